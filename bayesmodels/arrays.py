@@ -1,0 +1,51 @@
+"""Array types and the few numerical helpers that every layer shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+type Tensor = Any  # a PyTensor variable
+type Parameters = dict[str, Array]
+
+WORKING_VALUES = 500_000
+
+
+def chunks(length: int, width: int = 1, values: int = WORKING_VALUES) -> Iterator[slice]:
+    """Slices over ``length`` items of ``width`` numbers each, about ``values`` numbers a slice."""
+    step = max(1, values // max(1, width))
+    for start in range(0, length, step):
+        yield slice(start, min(start + step, length))
+
+
+def divide(top: Any, bottom: Any, otherwise: float = np.nan) -> Array:
+    """``top / bottom`` where ``bottom`` is positive, and ``otherwise`` elsewhere."""
+    top, bottom = np.broadcast_arrays(top, bottom)
+    return np.divide(top, bottom, out=np.full(top.shape, otherwise), where=bottom > 0)
+
+
+def log(values: Any) -> Array:
+    """The logarithm, with log(0) = -inf taken for granted."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def sum_trailing(values: Array, keep: int = 1) -> Array:
+    """Sum over all but the first ``keep`` axes."""
+    return values.sum(axis=tuple(range(keep, values.ndim)))
+
+
+def as_batch(parameters: Parameters) -> Parameters:
+    """One point as a batch of one draw."""
+    return {name: value[None] for name, value in parameters.items()}
+
+
+def take(parameters: Parameters, index: Any) -> Parameters:
+    """Some draws of a batch."""
+    return {name: value[index] for name, value in parameters.items()}
+
+
+def batch_size(parameters: Parameters) -> int:
+    return len(next(iter(parameters.values())))

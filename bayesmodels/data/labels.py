@@ -1,0 +1,147 @@
+"""Labels of groups, columns and categories, and the axes that carry them."""
+
+import itertools
+import math
+import urllib.parse
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmodels.arrays import Array
+from bayesmodels.errors import DataError, DataTypeError, listing, show
+from bayesmodels.storage.codec import storable
+
+type Label = str | int | float | bool
+
+
+@storable("axis")
+@dataclass(frozen=True)
+class Axis:
+    """One axis of a parameter. A hidden axis has length one, and results leave it out."""
+
+    name: str
+    labels: tuple[Label, ...] = (0,)
+    hidden: bool = False
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def pooled(self) -> "Axis":
+        """The axis of a parameter that all of this axis shares."""
+        return Axis(self.name, hidden=True)
+
+    def positions(self, labels: Iterable[Label]) -> Array:
+        """Where each label stands on this axis, or -1."""
+        place = {label: index for index, label in enumerate(self.labels)}
+        return np.array([place.get(label, -1) for label in labels], dtype=np.intp)
+
+    def union(self, other: "Axis") -> "Axis":
+        """Both axes' labels: sorted if both were, else in order of first appearance."""
+        if self.hidden != other.hidden:
+            raise DataError(
+                "Only one of the old and the new data has groups. Give groups= to both."
+            )
+        labels = tuple(dict.fromkeys(self.labels + other.labels))
+        if self.labels == in_order(self.labels) and other.labels == in_order(other.labels):
+            labels = in_order(labels)
+        return replace(self, labels=labels)
+
+    @property
+    def coordinate(self) -> list[Label]:
+        """The labels as one type, which xarray and netCDF need."""
+        mixed = len({isinstance(label, str) for label in self.labels}) > 1
+        return [str(label) for label in self.labels] if mixed else list(self.labels)
+
+
+NO_GROUPS = Axis("group", hidden=True)
+ONE_COLUMN = Axis("column", hidden=True)
+
+
+def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
+    return tuple(sorted(labels, key=lambda label: (isinstance(label, str), label)))
+
+
+def plain(label: Any) -> Label:
+    """A label as a plain Python value. Dates, intervals and the like become their text."""
+    if isinstance(label, np.generic) and label.dtype.kind in "biufU":
+        label = label.item()
+    if isinstance(label, bool | int) or (isinstance(label, float) and math.isfinite(label)):
+        return label
+    return str(label)
+
+
+def unique_labels(labels: Iterable[Any], what: str) -> tuple[Label, ...]:
+    """Labels that must each stand once, such as column names."""
+    result = tuple(plain(label) for label in labels)
+    texts = pd.Index([str(label) for label in result], dtype=object)
+    if texts.has_duplicates:
+        raise DataError(f"{what} repeat {listing(texts[texts.duplicated()].unique())}. Rename one.")
+    return result
+
+
+def as_series(values: Any, what: str) -> pd.Series:
+    """One value for each row."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        return values.iloc[:, 0]
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        values = values[:, 0]
+    if not pd.api.types.is_list_like(values, allow_sets=False):
+        values = [values]
+    if isinstance(values, dict) or getattr(values, "ndim", 1) != 1:
+        raise DataError(f"{what} must be a list with one value for each row, not {show(values)}.")
+    return pd.Series(values)
+
+
+def factorize(values: Any, what: str) -> tuple[Array, tuple[Label, ...]]:
+    """Each row's position among the sorted labels (-1 if missing), and those labels.
+
+    A pandas categorical keeps its own order, and the categories that no row has.
+    """
+    series = as_series(values, what)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return series.cat.codes.to_numpy(np.intp), unique_labels(series.cat.categories, what)
+    try:
+        codes, found = pd.factorize(series)
+    except TypeError:
+        odd = next(value for value in series if not pd.api.types.is_hashable(value))
+        raise DataTypeError(
+            f"{what} holds {show(odd)}, but each argument must be a string or a number."
+        ) from None
+    labels = unique_labels(found, f"As text, the labels of {what}")
+    axis = Axis(what, in_order(labels))
+    return np.append(axis.positions(labels), -1)[codes], axis.labels
+
+
+def group_axis(groups: Any, rows: int, name: str = "group") -> tuple[Array | None, Axis]:
+    """Each row's group, and the axis of groups."""
+    if groups is None:
+        return None, NO_GROUPS
+    codes, labels = factorize(groups, f"the {name} labels")
+    if len(codes) != rows:
+        raise DataError(f"There are {rows} rows but {len(codes)} {name} labels. Give one a row.")
+    if np.any(codes < 0):
+        raise DataError(
+            f"Row {np.argmax(codes < 0)} has no {name} label. Label that row, or leave it out."
+        )
+    return codes, Axis(name, labels)
+
+
+def element_labels(name: str, axes: Sequence[Axis]) -> list[str]:
+    """ArviZ's label for each element of a parameter, in C order: ``mu[setosa, width]``."""
+    visible = [axis.coordinate for axis in axes if not axis.hidden]
+    if not visible:
+        return [name]
+    return [f"{name}[{', '.join(map(str, labels))}]" for labels in itertools.product(*visible)]
+
+
+def safe_name(label: Label) -> str:
+    """A label as part of a variable's name: PyMC and netCDF refuse some characters."""
+    return "".join(
+        character
+        if character.isalnum() or character in " _-.+"
+        else urllib.parse.quote(character, "")
+        for character in str(label)
+    ).replace("__", "_%5F")

@@ -1,0 +1,193 @@
+"""Numbers from users' vectors and tables, checked cell by cell."""
+
+import decimal
+import numbers
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesmodels.arrays import Array
+from bayesmodels.data.labels import ONE_COLUMN, Axis, plain, unique_labels
+from bayesmodels.errors import DataError, DataTypeError, listing, show
+
+LARGEST_VALUE = 1e140  # squares and their sums must stay within float64
+
+
+def as_frame(data: Any, what: str = "The data") -> pd.DataFrame:
+    """Any vector or table as a DataFrame, without copying. A vector is one column."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return data.to_frame()
+    if data is None or isinstance(data, str | bytes | set) or sparse.issparse(data):
+        raise DataError(f"{what} must be a list, an array or a DataFrame, not {show(data)}.")
+    if hasattr(data, "to_pandas"):
+        return as_frame(data.to_pandas(), what)
+    if isinstance(data, Iterator | range):
+        data = list(data)
+    try:
+        if isinstance(data, Mapping):
+            return pd.DataFrame(dict(data))
+        if isinstance(data, list | tuple):
+            if len({len(row) if pd.api.types.is_list_like(row) else None for row in data}) > 1:
+                raise ValueError("its rows differ in length")
+            return pd.DataFrame(list(data))
+        return pd.DataFrame(np.atleast_1d(data), copy=False)
+    except ValueError as error:
+        raise DataError(
+            f"{what} must be a vector or a table with rows and columns: {error}."
+        ) from None
+
+
+def has_names(frame: pd.DataFrame) -> bool:
+    return not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+
+
+def column_axis(frame: pd.DataFrame) -> Axis:
+    """A table's columns. A single one is hidden, so that results say ``mu``, not ``mu[0]``."""
+    if frame.shape[1] == 0:
+        return ONE_COLUMN
+    return Axis("column", unique_labels(frame.columns, "The columns"), hidden=frame.shape[1] == 1)
+
+
+def select_columns(frame: pd.DataFrame, columns: Axis) -> pd.DataFrame:
+    """The fitted columns of new data: by name where both have names, else by position."""
+    fitted_by_name = columns.labels != tuple(range(len(columns)))
+    if has_names(frame) and (fitted_by_name or set(frame.columns) == set(columns.labels)):
+        positions = column_axis(frame).positions(columns.labels)
+        if np.all(positions >= 0):
+            return frame.iloc[:, positions]
+        if not frame.shape[1] == len(columns) == 1:
+            absent = [label for label, at in zip(columns.labels, positions, strict=True) if at < 0]
+            raise DataError(
+                f"The new data lacks the column {listing(absent)}; it has {listing(frame.columns)}. "
+                "Add it, with NaN where the value is unknown."
+            )
+    if frame.shape[1] != len(columns):
+        raise DataError(
+            f"The new data has {frame.shape[1]} columns, but the fit has {len(columns)}. "
+            "Give a table with one row for each case, such as [[1.0, 2.0]]."
+        )
+    return frame
+
+
+def cell(frame: pd.DataFrame, row: int, column: int) -> str:
+    """Where a value stands, for a message."""
+    place = f"row {show(plain(frame.index[row]))}"
+    if frame.shape[1] > 1 or has_names(frame):
+        place += f", column {show(plain(frame.columns[column]))}"
+    return place
+
+
+def numbers_of(frame: pd.DataFrame, what: str = "The data", copy: bool = True) -> Array:
+    """A table's cells as floats of shape (rows, columns), with NaN for the missing."""
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biuf":
+            _require_numbers(frame, position, what)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
+        values = frame.to_numpy(dtype=float, copy=copy)
+    else:
+        values = frame.astype(object).to_numpy(na_value=np.nan).astype(float)
+    if frame.shape[1] == 0:
+        return np.empty((0, 1))
+    if values.size and np.isinf([np.fmax.reduce(values, None), np.fmin.reduce(values, None)]).any():
+        require(frame, ~np.isinf(values), f"{what} must be finite", "Use NaN for a missing value.")
+    return values
+
+
+def _require_numbers(frame: pd.DataFrame, position: int, what: str) -> None:
+    column = frame.iloc[:, position]
+    odd = [
+        (row, value)
+        for row, (value, missing) in enumerate(zip(column, column.isna(), strict=True))
+        if not missing and not isinstance(value, numbers.Real | np.bool_ | decimal.Decimal)
+    ]
+    if not odd:
+        return
+    # In a column of text, the cell to name is the one that kept it from being read as numbers.
+    unreadable = pd.to_numeric(pd.Series([str(value) for _, value in odd]), errors="coerce").isna()
+    row, value = odd[int(unreadable.to_numpy().argmax())]
+    message = f"{what} must be numbers, but {cell(frame, row, position)} holds {show(value)}."
+    if isinstance(value, complex):
+        raise DataError(f"Complex data not supported. {message}")
+    if pd.api.types.is_scalar(value):
+        raise DataError(f"{message} Convert it to a number, or to NaN if it is missing.")
+    raise DataTypeError(f"{message} Each argument must be a string or a number.")
+
+
+def require(frame: pd.DataFrame, valid: Array, rule: str, advice: str = "") -> None:
+    """Refuse a table at its first cell that is not ``valid``."""
+    if not valid.all():
+        row, column = np.argwhere(~valid)[0]
+        raise DataError(
+            f"{rule}, but {cell(frame, row, column)} holds {show(frame.iloc[row, column])}. "
+            f"{advice}".strip()
+        )
+
+
+def measurements(frame: pd.DataFrame) -> Array:
+    """Continuous data to fit, whose squares neither overflow nor vanish."""
+    values = numbers_of(frame)
+    if values.size:
+        largest = np.fmax(np.fmax.reduce(values, axis=0), -np.fmin.reduce(values, axis=0))
+        extreme = (largest > LARGEST_VALUE) | ((largest > 0) & (largest < 1 / LARGEST_VALUE))
+        if extreme.any():
+            rule = "A column's largest value must lie between 1e-140 and 1e140 in size"
+            require(frame, ~(extreme & (abs(values) == largest)), rule, "Change its units.")
+    return values
+
+
+def outcomes(frame: pd.DataFrame) -> Array:
+    """Zeros and ones, with NaN for the missing."""
+    advice = "Give 0 and 1, or False and True, such as data == 'heads'."
+    try:
+        values = numbers_of(frame, "Outcomes")
+    except DataError as error:
+        raise type(error)(f"{str(error).rsplit('. ', 1)[0]}. {advice}") from None
+    require(
+        frame, (values == 0) | (values == 1) | np.isnan(values), "Outcomes must be 0 or 1", advice
+    )
+    return values
+
+
+def vector(data: Any, what: str, length: int | None = None, rule: str = "at least 0") -> Array:
+    """Numbers that accompany the rows, such as weights. One number serves every row."""
+    frame = as_frame(data, what)
+    values = numbers_of(frame, what)
+    if values.shape[1] != 1:
+        raise DataError(
+            f"{what} must be one number or a list, not a table of shape {values.shape}."
+        )
+    valid = {
+        "finite": ~np.isnan(values),
+        "at least 0": values >= 0,
+        "positive": values > 0,
+        "whole and at least 0": (values >= 0) & (values == np.round(values)),
+    }[rule]
+    require(frame, valid, f"{what} must be {rule}")
+    if length is None or len(values) == length:
+        return values[:, 0]
+    if not pd.api.types.is_list_like(data):
+        return np.full(length, values[0, 0])
+    raise DataError(f"{what} has {len(values)} values for {length} rows. Give one for each row.")
+
+
+def check_same_order(**columns: Any) -> None:
+    """Refuse pandas objects that hold the same rows in different orders: we pair by position."""
+    indexed = [
+        (name, value.index)
+        for name, value in columns.items()
+        if isinstance(value, pd.Series | pd.DataFrame)
+    ]
+    for name, index in indexed[1:]:
+        first, reference = indexed[0]
+        if len(index) == len(reference) and not index.equals(reference):
+            renumbered = any(each.equals(pd.RangeIndex(len(each))) for each in (index, reference))
+            if not renumbered and index.is_unique and index.isin(reference).all():
+                raise DataError(
+                    f"{first} and {name} have the same index in different orders. "
+                    f"Use {name}.loc[{first}.index], or pass plain arrays to pair them by position."
+                )

@@ -1,0 +1,246 @@
+"""What a family provides. Every parameter and statistic has the group axis first.
+
+Parameters that a method takes or returns as a *batch* have one more leading axis, of draws.
+"""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from bayesmodels.arrays import Array, Parameters, batch_size, chunks
+from bayesmodels.data.labels import NO_GROUPS, ONE_COLUMN, Axis
+from bayesmodels.data.rows import Rows
+from bayesmodels.families.marginals import Marginal
+from bayesmodels.families.targets import Target
+from bayesmodels.priors import Prior
+from bayesmodels.storage.codec import storable
+
+
+@storable("note")
+@dataclass(frozen=True, eq=False)
+class Note:
+    """A remark on the elements of a parameter at which ``where`` is true."""
+
+    parameter: str
+    where: Any
+    text: str
+
+
+@storable("point")
+@dataclass(frozen=True, eq=False)
+class Point:
+    """An MLE or a MAP. What does not exist is NaN, and a note says why."""
+
+    values: Parameters
+    notes: tuple[Note, ...] = ()
+    errors: Parameters = field(default_factory=dict)  # standard errors
+    log_likelihood: float = np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Existence:
+    """What is known, before any numerical work, of a posterior that has no closed form.
+
+    Attributes
+    ----------
+    tail_order : moments of a lower order than this exist; by parameter, infinite if left out
+    no_mode : the elements at which the posterior density has no maximum
+    """
+
+    tail_order: Parameters = field(default_factory=dict)
+    no_mode: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """Weighted sufficient statistics. ``+`` merges two batches; by default it adds the fields."""
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(a + b for a, b in zip(self.parts(), other.parts(), strict=True)))
+
+    def parts(self) -> list[Any]:
+        return [getattr(self, each.name) for each in dataclasses.fields(self)]
+
+    def regrouped(self, positions: Array, size: int) -> Self:
+        """The same statistics on a longer group axis, with no data in the new groups."""
+        return type(self)(*(regroup(part, positions, size) for part in self.parts()))
+
+
+def regroup(part: Any, positions: Array, size: int) -> Any:
+    if not isinstance(part, np.ndarray):
+        return None if part is None else part.regrouped(positions, size)
+    longer = np.zeros((size, *part.shape[1:]), part.dtype)
+    longer[positions] = part
+    return longer
+
+
+class ExactPosterior(ABC):
+    """A posterior in closed form."""
+
+    notes: tuple[Note, ...] = ()
+
+    @abstractmethod
+    def marginals(self) -> dict[str, Marginal]: ...
+
+    @abstractmethod
+    def mode(self) -> Point: ...
+
+    @abstractmethod
+    def sample(self, size: int, rng: np.random.Generator) -> Parameters: ...
+
+    @abstractmethod
+    def log_predictive(self, rows: Rows) -> Array:
+        """The log posterior predictive density of each row under each group: (rows, groups)."""
+
+    @abstractmethod
+    def log_evidence(self) -> Array | None:
+        """The log marginal likelihood in parts that add up; None under an improper prior."""
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A likelihood for some columns, with one set of parameters for each group."""
+
+    groups: Axis = NO_GROUPS
+    columns: Axis = ONE_COLUMN
+
+    discrete: ClassVar[bool] = False
+
+    @abstractmethod
+    def axes(self) -> dict[str, tuple[Axis, ...]]:
+        """Each parameter's axes."""
+
+    def shape(self, parameter: str) -> tuple[int, ...]:
+        return tuple(len(axis) for axis in self.axes()[parameter])
+
+    def public_name(self, parameter: str) -> str:
+        return parameter
+
+    def dims(self, parameter: str) -> tuple[str, ...]:
+        return tuple(axis.name for axis in self.axes()[parameter] if not axis.hidden)
+
+    # Data
+
+    def statistics(self, rows: Rows) -> Any:
+        """Mergeable statistics of the rows. A family without sufficient ones keeps the rows."""
+        return rows
+
+    def count_missing(self, rows: Rows) -> Array:
+        """Missing cells by group and column."""
+        if sparse.issparse(rows.values) or not (missing := np.isnan(rows.values)).any():
+            return np.zeros((len(self.groups), rows.values.shape[1]))
+        return replace(rows, weight=rows.weight if rows.weight is None else rows.weight > 0).totals(
+            missing.astype(float), len(self.groups)
+        )
+
+    def union(self, other: Self) -> Self:
+        """The family that has the labels of both."""
+        return replace(self, groups=self.groups.union(other.groups))
+
+    def embed(self, part: Any, wider: Self) -> Any:
+        """Statistics or rows of this family, as those of a family with more labels."""
+        return regroup(part, wider.groups.positions(self.groups.labels), len(wider.groups))
+
+    # Priors
+
+    @abstractmethod
+    def resolve(self, prior: Prior | None, statistics: Any) -> Prior:
+        """Check that a prior suits this family. None gives the default, written out."""
+
+    def fixed(self, prior: Prior) -> Parameters:
+        """The parameters that the prior fixes."""
+        return {}
+
+    def is_proper(self, prior: Prior) -> bool:
+        return True
+
+    @abstractmethod
+    def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
+        """A batch's log prior density, in the parameters that the prior is written in: (draws,)."""
+
+    @abstractmethod
+    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters | None:
+        """A batch from the prior, or None if it is improper."""
+
+    # Likelihood
+
+    @abstractmethod
+    def log_density(self, parameters: Parameters, rows: Rows) -> Array:
+        """Each row under each group of a batch, missing cells left out: (draws, rows, groups)."""
+
+    def pointwise(self, parameters: Parameters, rows: Rows) -> Array:
+        """Each row under its own group, unweighted: (draws, rows)."""
+        draws = batch_size(parameters)
+        result = np.empty((draws, len(rows)))
+        for group, members in rows.by_group():
+            own, own_rows = self.select_groups(parameters, [group]), rows[members]
+            for part in chunks(draws, len(own_rows) * rows.values.shape[1], 5_000_000):
+                batch = {name: value[part] for name, value in own.items()}
+                result[part, members] = self.log_density(batch, own_rows)[..., 0]
+        return result
+
+    def select_groups(self, parameters: Parameters, groups: Any) -> Parameters:
+        """A batch cut down to some groups. What all groups share is kept."""
+        return {
+            name: value[:, groups] if self.axes()[name][:1] == (self.groups,) else value
+            for name, value in parameters.items()
+        }
+
+    def log_likelihood(self, parameters: Parameters, statistics: Any) -> Array:
+        """The log likelihood of all the data for a batch: (draws,)."""
+        rows = statistics
+        total = np.zeros(batch_size(parameters))
+        for part in chunks(len(rows), len(total), 5_000_000):
+            total += self.pointwise(parameters, rows[part]) @ rows[part].weights
+        return total
+
+    @abstractmethod
+    def simulate(self, parameters: Parameters, rows: Rows, rng: np.random.Generator) -> Array:
+        """New values in the place of ``rows``, for a batch: (draws, rows, columns)."""
+
+    # Closed forms, where they exist
+
+    def maximum_likelihood(self, prior: Prior, statistics: Any) -> Point | None:
+        """The MLE with its standard errors. The prior matters only by what it fixes."""
+        return None
+
+    def conjugate(self, prior: Prior, statistics: Any) -> ExactPosterior | None:
+        return None
+
+    def prior_curve(
+        self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
+    ) -> Array | None:
+        """One element's marginal log prior density on a grid, for figures."""
+        return None
+
+    def likelihood_curve(
+        self, prior: Prior, statistics: Any, parameter: str, index: tuple[int, ...], grid: Array
+    ) -> Array | None:
+        """One element's profile log likelihood on a grid, up to a constant, for figures."""
+        return None
+
+    # PyMC
+
+    def existence(self, prior: Prior, statistics: Any) -> Existence:
+        """What exists under a prior that is not conjugate. Raises if the posterior is improper."""
+        return Existence()
+
+    def independent_cells(self) -> tuple[int, ...]:
+        """The shape of the leading axes along which the posterior factorises."""
+        return ()
+
+    @abstractmethod
+    def starts(self, prior: Prior, statistics: Any) -> list[Parameters]:
+        """Points from which to look for modes: near the data first, then near the prior."""
+
+    @abstractmethod
+    def target(self, prior: Prior, statistics: Any, around: Parameters) -> Target:
+        """The graph that we optimise and sample, standardised around a point."""
+
+    @abstractmethod
+    def add_to_model(self, prior: Prior, statistics: Any, rows: Rows, observed: str) -> None:
+        """Add priors and an observed variable, in the user's units, to the open ``pm.Model``."""

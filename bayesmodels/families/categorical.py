@@ -1,0 +1,252 @@
+"""Labels: the categorical likelihood, and its conjugate Dirichlet prior."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array, Parameters, divide, log, sum_trailing
+from bayesmodels.data.labels import Axis
+from bayesmodels.data.rows import Rows
+from bayesmodels.errors import PriorError, show
+from bayesmodels.families.base import ExactPosterior, Family, Note, Point, Statistics
+from bayesmodels.families.bernoulli import flip_log_likelihood
+from bayesmodels.families.marginals import BetaMarginal, Marginal
+from bayesmodels.families.targets import Coordinate, Target, Tensors, Terms
+from bayesmodels.families.user_graph import OBSERVATION, named_dims, observe, visible
+from bayesmodels.priors import Dirichlet, Flat, Jeffreys, PerParameter, Prior
+from bayesmodels.priors.base import broadcast
+from bayesmodels.storage.codec import storable
+
+AS_DIRICHLET = {Flat(): Dirichlet(1), Jeffreys(): Dirichlet(0.5)}
+
+
+@storable("tallies")
+@dataclass(frozen=True, eq=False)
+class Tallies(Statistics):
+    """Weighted counts of shape (groups, categories)."""
+
+    counts: Array
+
+
+def log_beta_function(concentration: Array) -> Array:
+    return special.gammaln(concentration).sum(axis=-1) - special.gammaln(concentration.sum(axis=-1))
+
+
+def sample_dirichlet(concentration: Array, size: int, rng: np.random.Generator) -> Array:
+    """Draws along the last axis. Gamma(a) is Gamma(a + 1) U^(1/a), whose log cannot underflow."""
+    shape = (size, *concentration.shape)
+    logs = np.log(rng.standard_gamma(concentration + 1, shape))
+    logs -= rng.standard_exponential(shape) / concentration
+    return np.maximum(special.softmax(logs, axis=-1), np.finfo(float).tiny)
+
+
+def look_up(probabilities: Array, codes: Array) -> Array:
+    """The log probability of each code, 0 where it is missing: (draws, rows, groups)."""
+    padded = np.pad(log(probabilities), [(0, 0), (0, 0), (0, 1)]).mT
+    return padded[:, np.nan_to_num(codes[:, 0], nan=-1).astype(np.intp)]
+
+
+@dataclass(frozen=True, eq=False)
+class DirichletPosterior(ExactPosterior):
+    concentration: Array
+    prior_normaliser: Any = 0.0
+
+    def marginals(self) -> dict[str, Marginal]:
+        total = self.concentration.sum(axis=-1, keepdims=True)
+        return {"p": BetaMarginal(self.concentration, total - self.concentration)}
+
+    def mode(self) -> Point:
+        excess = self.concentration - 1
+        if excess.shape[-1] == 1:
+            return Point({"p": np.ones_like(excess)})
+        unbounded = np.any(excess < 0, axis=-1, keepdims=True)
+        total = excess.sum(axis=-1, keepdims=True)
+        p = np.where(unbounded, np.nan, divide(excess, total))
+        notes = (
+            Note(
+                "p",
+                unbounded,
+                "no MAP: the posterior density is unbounded where an unseen category has probability 0",
+            ),
+            Note("p", ~unbounded & (total == 0), "no MAP: the posterior is flat"),
+            Note("p", (p == 0) | (p == 1), "MAP on the boundary"),
+        )
+        return Point({"p": p}, notes)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Parameters:
+        return {"p": sample_dirichlet(self.concentration, size, rng)}
+
+    def log_predictive(self, rows: Rows) -> Array:
+        return look_up(self.marginals()["p"].mean()[None], rows.values)[0]
+
+    def log_evidence(self) -> Array:
+        return log_beta_function(self.concentration) - self.prior_normaliser
+
+
+@storable("categorical_family")
+@dataclass(frozen=True)
+class CategoricalFamily(Family):
+    """One column of labels, held as positions on the axis ``categories``, with probabilities ``p``."""
+
+    categories: Axis = Axis("category")
+    name: str = "p"
+
+    discrete = True
+
+    def axes(self) -> dict[str, tuple[Axis, ...]]:
+        return {"p": (self.groups, self.categories)}
+
+    def public_name(self, parameter: str) -> str:
+        return self.name
+
+    def statistics(self, rows: Rows) -> Tallies:
+        groups, size = self.shape("p")
+        known = ~np.isnan(rows.values[:, 0])
+        rows = rows if known.all() else rows[known]
+        cells = rows.groups * size + rows.values[:, 0].astype(np.intp)
+        counts = np.bincount(cells, rows.weight, minlength=groups * size)
+        return Tallies(counts.reshape(groups, size).astype(float))
+
+    def union(self, other: Self) -> Self:
+        return replace(super().union(other), categories=self.categories.union(other.categories))
+
+    def embed(self, part: Any, wider: Self) -> Any:
+        part = super().embed(part, wider)
+        positions = wider.categories.positions(self.categories.labels)
+        if isinstance(part, Rows):
+            codes = np.nan_to_num(part.values, nan=-1).astype(np.intp)
+            return replace(part, values=np.append(positions, np.nan)[codes])
+        if isinstance(part, Tallies):
+            counts = np.zeros(wider.shape("p"))
+            counts[:, positions] = part.counts
+            return Tallies(counts)
+        return part
+
+    def resolve(self, prior: Prior | None, statistics: Tallies) -> Prior:
+        if isinstance(prior, PerParameter):
+            prior.allow("p")
+            prior = prior["p"]
+        prior = Dirichlet(1) if prior is None else prior
+        self.concentration(prior)
+        return prior
+
+    def concentration(self, prior: Prior) -> Array:
+        dirichlet = AS_DIRICHLET.get(prior, prior) if isinstance(prior, Prior) else prior
+        if not isinstance(dirichlet, Dirichlet):
+            raise PriorError(
+                f"{show(prior)} cannot be the prior of category probabilities. "
+                "Use a Dirichlet, Flat or Jeffreys."
+            )
+        return broadcast(dirichlet.a, self.shape("p"), prior)
+
+    def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
+        concentration = self.concentration(prior)
+        kernel = sum_trailing(special.xlogy(concentration - 1, parameters["p"]))
+        return {"p": kernel - log_beta_function(concentration).sum()}
+
+    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
+        return {"p": sample_dirichlet(self.concentration(prior), size, rng)}
+
+    def log_density(self, parameters: Parameters, rows: Rows) -> Array:
+        return look_up(parameters["p"], rows.values)
+
+    def log_likelihood(self, parameters: Parameters, statistics: Tallies) -> Array:
+        return sum_trailing(special.xlogy(statistics.counts, parameters["p"]))
+
+    def simulate(self, parameters: Parameters, rows: Rows, rng: np.random.Generator) -> Array:
+        cumulative = parameters["p"].cumsum(axis=-1)
+        uniform = rng.random((len(cumulative), len(rows)))
+        codes = np.zeros(uniform.shape, np.int64)
+        for category in range(len(self.categories) - 1):
+            codes += uniform > cumulative[:, rows.groups, category]
+        return codes[..., None]
+
+    def maximum_likelihood(self, prior: Prior, statistics: Tallies) -> Point:
+        total = statistics.counts.sum(axis=-1, keepdims=True)
+        p = divide(statistics.counts, total)
+        boundary = (p == 0) | (p == 1)
+        error = np.where(boundary, np.nan, np.sqrt(divide(p * (1 - p), total)))
+        notes = (
+            Note("p", total == 0, "no MLE: no data"),
+            Note("p", boundary, "MLE on the boundary, so it has no standard error"),
+        )
+        best = self.log_likelihood({"p": np.nan_to_num(p)[None]}, statistics)[0]
+        return Point({"p": p}, notes, {"p": error}, float(best))
+
+    def conjugate(self, prior: Prior, statistics: Tallies) -> ExactPosterior:
+        concentration = self.concentration(prior)
+        return DirichletPosterior(
+            concentration + statistics.counts, log_beta_function(concentration)
+        )
+
+    def prior_curve(
+        self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
+    ) -> Array | None:
+        concentration = self.concentration(prior)
+        own = concentration[index]
+        return BetaMarginal(own, concentration[index[0]].sum() - own).log_density(grid)
+
+    def likelihood_curve(
+        self, prior: Prior, statistics: Tallies, parameter: str, index: tuple[int, ...], grid: Array
+    ) -> Array:
+        own = statistics.counts[index]
+        return flip_log_likelihood(own, statistics.counts[index[0]].sum() - own, grid)
+
+    def starts(self, prior: Prior, statistics: Tallies) -> list[Parameters]:
+        return [{"p": self.conjugate(prior, statistics).marginals()["p"].mean()}]
+
+    def target(self, prior: Prior, statistics: Tallies, around: Parameters) -> Target:
+        return Target(
+            build_terms,
+            {"sticks": Coordinate(to_sticks(around["p"]))},
+            {"counts": statistics.counts, "concentration": self.concentration(prior)},
+            lambda position: {"p": from_sticks(position["sticks"])},
+        )
+
+    def add_probabilities(self, prior: Prior) -> Any:
+        axes = self.axes()["p"]
+        concentration = visible(self.concentration(prior), axes)
+        return lazy.pm.Dirichlet(self.name, concentration, dims=named_dims(axes)).reshape(
+            self.shape("p")
+        )
+
+    def add_to_model(self, prior: Prior, statistics: Tallies, rows: Rows, observed: str) -> None:
+        known = ~np.isnan(rows.values[:, 0])
+        dims, rows = OBSERVATION if known.all() else f"{observed}_cell", rows[known]
+        p = self.add_probabilities(prior)[rows.groups]
+        observe(
+            observed, lazy.pm.Categorical, rows.values[:, 0].astype(int), rows.weight, dims, p=p
+        )
+
+
+# Stick breaking: each coordinate is the log odds of a category against all those after it.
+# Under a Dirichlet the coordinates are independent, which suits NUTS.
+
+
+def to_sticks(p: Array) -> Array:
+    later = np.cumsum(p[..., ::-1], axis=-1)[..., -2::-1] if p.shape[-1] > 1 else p[..., :0]
+    return np.log(p[..., :-1] / later)
+
+
+def from_sticks(sticks: Array) -> Array:
+    edge = np.zeros((*sticks.shape[:-1], 1))
+    taken = np.concatenate([special.log_expit(sticks), edge], axis=-1)
+    left = np.concatenate([edge, special.log_expit(-sticks).cumsum(axis=-1)], axis=-1)
+    return np.maximum(np.exp(taken + left), np.finfo(float).tiny)
+
+
+def stick_log_probabilities(sticks: Any) -> Any:
+    """The graph of log(p). Its sum is also the log Jacobian of stick breaking."""
+    pt, size = lazy.pt, sticks.type.shape[-1]
+    taken, left = np.eye(size, size + 1), np.triu(np.ones((size, size + 1)), 1)
+    return -pt.softplus(-sticks) @ taken - pt.softplus(sticks) @ left
+
+
+def build_terms(position: Tensors, data: Tensors) -> Terms:
+    log_p = stick_log_probabilities(position["sticks"])
+    return Terms(
+        (data["counts"] * log_p).sum(), ((data["concentration"] - 1) * log_p).sum(), log_p.sum()
+    )

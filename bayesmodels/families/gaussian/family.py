@@ -1,0 +1,239 @@
+"""The Gaussian family: a mean for each group and column, and a covariance structure."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from bayesmodels.arrays import (
+    Array,
+    Parameters,
+    as_batch,
+    batch_size,
+    chunks,
+    divide,
+    sum_trailing,
+    take,
+)
+from bayesmodels.data.labels import Axis
+from bayesmodels.data.rows import Rows
+from bayesmodels.families.base import ExactPosterior, Existence, Family, Note, Point
+from bayesmodels.families.gaussian.completion import completed
+from bayesmodels.families.gaussian.conjugate import NormalWishart
+from bayesmodels.families.gaussian.covariance import LOG_TWO_PI, Covariance, Variances
+from bayesmodels.families.gaussian.estimates import maximum_likelihood
+from bayesmodels.families.gaussian.existence import existence, require_proper
+from bayesmodels.families.gaussian.moments import Moments
+from bayesmodels.families.gaussian.priors import Pieces, column_scales, take_apart, weak_prior
+from bayesmodels.families.gaussian.user_graph import add_gaussian
+from bayesmodels.families.gaussian.working_graph import gaussian_target
+from bayesmodels.families.targets import Target
+from bayesmodels.priors import Prior
+from bayesmodels.storage.codec import storable
+
+APPROXIMATE = "approximate posterior: missing cells enter by their expected statistics"
+
+_take_apart = lru_cache(maxsize=16)(take_apart)
+
+
+@storable("gaussian_family")
+@dataclass(frozen=True)
+class GaussianFamily(Family):
+    """Parameters ``mu``, and ``sigma`` or ``cov``.
+
+    Missing cells under a covariance matrix leave no conjugate posterior. With ``completes`` the
+    family offers an approximate one, from the statistics that EM expects at the MAP.
+    """
+
+    structure: Covariance = Variances()
+    completes: bool = False
+
+    def axes(self) -> dict[str, tuple[Axis, ...]]:
+        spread = self.structure.axes(self.groups, self.columns)
+        return {"mu": (self.groups, self.columns), self.structure.parameter: spread}
+
+    def statistics(self, rows: Rows) -> Moments:
+        return self.structure.moments(rows, len(self.groups))
+
+    def pieces(self, prior: Prior) -> Pieces:
+        return _take_apart(prior, self.structure, len(self.groups), len(self.columns))
+
+    def covariance(self, parameters: Parameters) -> Array:
+        return self.structure.from_parameter(parameters[self.structure.parameter])
+
+    def resolve(self, prior: Prior | None, statistics: Moments) -> Prior:
+        prior = weak_prior(self.structure, statistics) if prior is None else prior
+        pieces = self.pieces(prior)
+        for each in (pieces.mean, pieces.scale):
+            if not each.is_flat:
+                each.check()
+        return prior
+
+    def fixed(self, prior: Prior) -> Parameters:
+        return {
+            name: value for name, value in self.pieces(prior).fixed.items() if name in self.axes()
+        }
+
+    def is_proper(self, prior: Prior) -> bool:
+        return self.pieces(prior).is_proper
+
+    def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
+        return self.pieces(prior).log_density(parameters)
+
+    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters | None:
+        return self.pieces(prior).sample(size, rng)
+
+    def log_density(self, parameters: Parameters, rows: Rows) -> Array:
+        return self.structure.log_density(
+            rows.values, parameters["mu"], self.covariance(parameters)
+        )
+
+    def log_likelihood(self, parameters: Parameters, statistics: Moments) -> Array:
+        structure, side = self.structure, self.structure.order(len(self.columns))
+        total = np.empty(batch_size(parameters))
+        for part in chunks(len(total), statistics.scatter.size, 5_000_000):
+            batch = take(parameters, part)
+            covariance = self.covariance(batch)
+            misfit = structure.trace_ratio(statistics.scatter_about(batch["mu"]), covariance)
+            volume = statistics.count * (structure.log_determinant(covariance) + side * LOG_TWO_PI)
+            total[part] = -sum_trailing(misfit + volume) / 2
+        if statistics.incomplete:
+            total += super().log_likelihood(parameters, statistics.incomplete)
+        return total
+
+    def simulate(self, parameters: Parameters, rows: Rows, rng: np.random.Generator) -> Array:
+        values = rng.standard_normal((batch_size(parameters), len(rows), len(self.columns)))
+        for group, members in rows.by_group():
+            own = self.select_groups(parameters, [group])
+            values[:, members] = own["mu"] + self.structure.colour(
+                self.covariance(own), values[:, members]
+            )
+        return values
+
+    def maximum_likelihood(self, prior: Prior, statistics: Moments) -> Point | None:
+        point = maximum_likelihood(self.pieces(prior), statistics, self.groups, self.columns)
+        if (
+            point
+            and statistics.incomplete
+            and all(np.isfinite(v).all() for v in point.values.values())
+        ):
+            return replace(
+                point,
+                log_likelihood=float(self.log_likelihood(as_batch(point.values), statistics)[0]),
+            )
+        return point
+
+    def conjugate(self, prior: Prior, statistics: Moments) -> ExactPosterior | None:
+        pieces = self.pieces(prior)
+        form = pieces.conjugate()
+        if form is None or (statistics.incomplete and not self.completes):
+            return None
+        posterior = form.update(statistics)
+        require_proper(pieces, posterior, statistics, self.groups, self.columns)
+        if not (statistics.incomplete and isinstance(form, NormalWishart)):
+            return posterior
+        if (expected := completed(statistics, form)) is None:
+            return None
+        notes = tuple(Note(name, True, APPROXIMATE) for name in self.axes())
+        return replace(form.update(expected), evidence_offset=None, notes=notes)
+
+    def prior_curve(
+        self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
+    ) -> Array | None:
+        pieces = self.pieces(prior)
+        if pieces.wishart.is_proper:
+            density = pieces.wishart.marginals()[parameter].log_density(
+                grid.reshape(-1, *[1] * len(index))
+            )
+            return None if density is None else density[:, *index]
+        if parameter == "mu":
+            return pieces.mean.curve(index, grid)
+        if parameter == "sigma":
+            return pieces.scale.curve(index, grid) - (not pieces.wishart.in_sigma) * np.log(grid)
+        return None
+
+    def likelihood_curve(
+        self, prior: Prior, statistics: Moments, parameter: str, index: tuple[int, ...], grid: Array
+    ) -> Array | None:
+        structure, pieces = self.structure, self.pieces(prior)
+        if statistics.incomplete or (parameter == "cov" and index[1] != index[2]):
+            return None
+        moments, cell = statistics.by_column(), index[:2]
+        scatter = structure.pool(moments.scatter_about(pieces.fixed.get("mu", moments.mean)))
+        if parameter != "mu":
+            variance = structure.from_parameter(grid)
+            return (
+                -(structure.pool(moments.count)[cell] * np.log(variance) + scatter[cell] / variance)
+                / 2
+            )
+        count, scatter = (
+            np.broadcast_to(a, moments.mean.shape)[cell]
+            for a in (structure.pool(moments.count), scatter)
+        )
+        misfit = moments.count[cell] * (grid - moments.mean[cell]) ** 2
+        if pieces.spread_is_fixed:
+            variances = structure.diagonal(self.covariance(pieces.fixed))
+            return -misfit / np.broadcast_to(variances, moments.mean.shape)[cell] / 2
+        return -count / 2 * np.log1p(misfit / scatter) if scatter > 0 else None
+
+    def existence(self, prior: Prior, statistics: Moments) -> Existence:
+        pieces = self.pieces(prior)
+        if pieces.wishart.is_proper:
+            freedom = pieces.wishart.update(statistics).freedom
+            return Existence({"mu": freedom, "cov": freedom[..., None] / 2})
+        return existence(pieces, statistics, self.groups, self.columns)
+
+    def independent_cells(self) -> tuple[int, ...]:
+        if self.structure.pools_groups:
+            return ()
+        return self.shape("mu") if self.structure == Variances() else (len(self.groups),)
+
+    def starts(self, prior: Prior, statistics: Moments) -> list[Parameters]:
+        pieces, structure, columns = self.pieces(prior), self.structure, statistics.by_column()
+        name = structure.parameter
+        if pieces.wishart.is_proper or (pieces.conjugate() and not statistics.incomplete):
+            return [(pieces.conjugate() or pieces.wishart).update(statistics).mode().values]
+        overall, typical, _ = column_scales(statistics)
+        near_data = pieces.mean.inside(np.where(columns.count > 0, columns.mean, overall))
+        starts = []
+        for mean in (
+            [pieces.fixed["mu"]] if "mu" in pieces.fixed else [near_data, *pieces.mean.centres()]
+        ):
+            if pieces.spread_is_fixed:
+                starts.append({"mu": mean, name: pieces.fixed[name]})
+                continue
+            variance = divide(
+                structure.pool(columns.scatter_about(mean)), structure.pool(columns.count), 0
+            )
+            fallback = typical.mean() if structure.pools_columns else typical
+            own = pieces.scale.inside(np.sqrt(np.where(variance > 0, variance, fallback)))
+            for sigma in (
+                [pieces.fixed["sigma"]]
+                if "sigma" in pieces.fixed
+                else [own, *pieces.scale.centres()]
+            ):
+                starts.append(
+                    {
+                        "mu": mean,
+                        name: sigma
+                        if name == "sigma"
+                        else self._start_matrix(statistics, mean, sigma),
+                    }
+                )
+        return starts
+
+    def _start_matrix(self, statistics: Moments, mean: Array, sigma: Array) -> Array:
+        """A covariance with these scales, and the data's correlation about ``mean`` if it has one."""
+        scatter = self.structure.pool(statistics.scatter_about(mean))
+        singular = self.structure.singular(scatter).any(axis=1)[:, None, None]
+        scatter = np.where(singular, np.eye(len(self.columns)), scatter)
+        ratio = sigma / np.sqrt(self.structure.diagonal(scatter))
+        return scatter * ratio[..., None] * ratio[:, None]
+
+    def target(self, prior: Prior, statistics: Moments, around: Parameters) -> Target:
+        return gaussian_target(self.pieces(prior), statistics, around)
+
+    def add_to_model(self, prior: Prior, statistics: Moments, rows: Rows, observed: str) -> None:
+        add_gaussian(
+            self.pieces(prior), self.axes(), self.starts(prior, statistics)[0], rows, observed
+        )

@@ -1,0 +1,276 @@
+"""Every prior that a Gaussian accepts, taken apart into the pieces that the engines use."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayesmodels.arrays import Array, Parameters, divide, sum_trailing
+from bayesmodels.errors import PriorError, show
+from bayesmodels.families.gaussian.conjugate import KnownVariance, NormalWishart
+from bayesmodels.families.gaussian.covariance import Covariance, Matrices, positive_definite
+from bayesmodels.families.gaussian.moments import Moments
+from bayesmodels.families.restricted import POSITIVE, REAL, Restricted
+from bayesmodels.priors import (
+    LKJ,
+    Flat,
+    Jeffreys,
+    Normal,
+    NormalInverseGamma,
+    NormalInverseWishart,
+    PerParameter,
+    Prior,
+)
+from bayesmodels.priors.base import broadcast
+from bayesmodels.priors.joint import is_covariance
+
+WEAK_KAPPA = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """A prior as a product: ``wishart`` x ``mean`` x ``scale`` x LKJ(``eta``).
+
+    Attributes
+    ----------
+    wishart : a conjugate prior, or the reference prior of whatever has no other
+    mean, scale : priors on ``mu`` and on each ``sigma``; flat where ``wishart`` speaks
+    eta : of the LKJ prior on correlations, or None
+    jeffreys_scales : under LKJ, each variance has the prior 1 / variance
+    fixed : fixed ``mu``, ``sigma`` or ``cov``
+    """
+
+    wishart: NormalWishart
+    mean: Restricted
+    scale: Restricted
+    fixed: Parameters
+    eta: float | None = None
+    jeffreys_scales: bool = False
+
+    @property
+    def structure(self) -> Covariance:
+        return self.wishart.structure
+
+    @property
+    def spread_is_fixed(self) -> bool:
+        return self.structure.parameter in self.fixed
+
+    @property
+    def is_proper(self) -> bool:
+        mean = "mu" in self.fixed or not self.mean.is_flat
+        spread = "sigma" in self.fixed or "cov" in self.fixed or not self.scale.is_flat
+        return self.wishart.is_proper or (mean and spread)
+
+    def conjugate(self) -> NormalWishart | KnownVariance | None:
+        if self.eta is not None or "cov" in self.fixed or not self.scale.is_flat:
+            return None
+        if "sigma" not in self.fixed:
+            return self.wishart if self.mean.is_flat else None
+        zeros, normal = np.zeros(self.mean.shape), self.mean.shaped
+        if self.mean.is_flat:
+            return KnownVariance(self.structure, self.fixed["sigma"], zeros, zeros)
+        if isinstance(normal, Normal):
+            return KnownVariance(
+                self.structure, self.fixed["sigma"], zeros + normal.mu, zeros + normal.sigma**-2
+            )
+        return None
+
+    def log_density(self, parameters: Parameters) -> Parameters:
+        name, parts = self.structure.parameter, self.wishart.log_density_parts(parameters)
+        parts["mu"] = parts["mu"] + sum_trailing(self.mean.log_density(parameters["mu"]))
+        if self.eta is not None or name == "sigma":
+            covariance = self.structure.from_parameter(parameters[name])
+            variances = self.structure.diagonal(covariance)
+            parts[name] = parts[name] + sum_trailing(self.scale.log_density(np.sqrt(variances)))
+        if self.eta is not None:
+            log_variances = np.log(variances).sum(axis=-1, keepdims=True)
+            correlation = (self.eta - 1) * (
+                self.structure.log_determinant(covariance) - log_variances
+            )
+            correlation -= lkj_log_normaliser(self.eta, variances.shape[-1])
+            parts[name] = parts[name] + sum_trailing(
+                correlation - self.jeffreys_scales * log_variances
+            )
+        return {key: part for key, part in parts.items() if key not in self.fixed}
+
+    def sample(self, size: int, rng: np.random.Generator) -> Parameters | None:
+        if self.wishart.is_proper:
+            return self.wishart.sample(size, rng)
+        draws: dict[str, Any] = {
+            k: np.broadcast_to(v, (size, *v.shape)) for k, v in self.fixed.items()
+        }
+        for prior in (self.mean,) if "cov" in draws else (self.mean, self.scale):
+            if prior.name not in draws:
+                draws[prior.name] = prior.sample(size, rng)
+        if any(value is None for value in draws.values()):
+            return None
+        if self.eta is not None:
+            factor = draws["sigma"][..., None] * sample_lkj_factor(
+                self.eta, draws.pop("sigma").shape, rng
+            )
+            draws["cov"] = positive_definite(factor @ factor.mT)
+        return draws
+
+
+def lkj_log_normaliser(eta: float, side: int) -> float:
+    """Lewandowski, Kurowicka and Joe (2009), equation 16."""
+    rest = side - np.arange(1, side)
+    shape = eta + (rest - 1) / 2
+    return float(np.sum(rest * ((2 * eta - 2 + rest) * np.log(2) + special.betaln(shape, shape))))
+
+
+def sample_lkj_factor(eta: float, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Cholesky factors of LKJ matrices: the correlations of a Wishart with nu = 2 eta + d - 1."""
+    side = shape[-1]
+    factor = np.tril(rng.standard_normal((*shape, side)), -1)
+    factor += np.sqrt(rng.chisquare(2 * eta + side - 1 - np.arange(side), shape))[
+        ..., None
+    ] * np.eye(side)
+    return factor / np.linalg.norm(factor, axis=-1, keepdims=True)
+
+
+def take_apart(prior: Prior, structure: Covariance, groups: int, columns: int) -> Pieces:
+    """Check a prior against a model's shape, and split it into ``Pieces``."""
+    matrix, side = isinstance(structure, Matrices), structure.order(columns)
+    means = np.zeros((groups, columns))
+    counts = np.zeros((groups, 1 if matrix else columns))
+    blocks, scales = structure.pool(counts), structure.pool(means).shape
+    no_scatter = structure.from_diagonal(np.zeros(scales))
+
+    def pieces(wishart: NormalWishart, mean: Any = None, scale: Any = None, **rest: Any) -> Pieces:
+        return Pieces(
+            wishart,
+            Restricted(mean or Flat(), "mu", means.shape, REAL),
+            Restricted(scale or Flat(), "sigma", scales, POSITIVE),
+            rest.pop("fixed", {}),
+            **rest,
+        )
+
+    if isinstance(prior, NormalInverseGamma | NormalInverseWishart):
+        nu, psi = _wishart_parameters(prior, matrix, columns, no_scatter.shape)
+        mean, kappa = (
+            broadcast(prior.mu, means.shape, prior),
+            broadcast(prior.kappa, counts.shape, prior),
+        )
+        return pieces(
+            NormalWishart(structure, mean, kappa, broadcast(nu, blocks.shape, prior), psi)
+        )
+
+    mean, scale, eta, fixed_matrix = _entries(prior, matrix)
+    fixed = {} if fixed_matrix is None else {"cov": _matrix(fixed_matrix, no_scatter.shape, prior)}
+    if not isinstance(mean, Prior):
+        fixed["mu"], mean = broadcast(mean, means.shape, prior), None
+    if not isinstance(scale, Prior):
+        fixed["sigma"], scale = broadcast(scale, scales, prior), None
+        if np.any(fixed["sigma"] <= 0):
+            raise PriorError(f"A fixed sigma must be positive, but the prior is {show(prior)}.")
+    if "mu" in fixed and structure.parameter in fixed:
+        raise PriorError(f"{show(prior)} fixes every parameter. Give at least one a distribution.")
+    jeffreys = isinstance(scale, Jeffreys)
+    nu = 0 if jeffreys and eta is None else -(side + 1) if matrix else -1
+    wishart = NormalWishart(
+        structure,
+        fixed.get("mu", means),
+        counts + (np.inf if "mu" in fixed else 0),
+        blocks + nu,
+        no_scatter,
+        in_sigma=not matrix and not jeffreys,
+    )
+    mean = None if isinstance(mean, Jeffreys) else mean
+    return pieces(
+        wishart,
+        mean,
+        None if jeffreys else scale,
+        fixed=fixed,
+        eta=eta,
+        jeffreys_scales=jeffreys and eta is not None,
+    )
+
+
+def _entries(prior: Prior, matrix: bool) -> tuple[Any, Any, float | None, Any]:
+    """The entries for the mean and the scales, LKJ's eta, and a fixed covariance matrix."""
+    if isinstance(prior, Flat | Jeffreys):
+        return Flat(), prior, None, None
+    if isinstance(prior, LKJ):
+        prior = PerParameter({"cov": prior})
+    if not isinstance(prior, PerParameter):
+        raise PriorError(
+            f"{show(prior)} does not say which parameter of the Gaussian it describes. Name it, as "
+            "in {'mu': 'Normal(0, 1)', 'sigma': 'HalfNormal(1)'}, or use a conjugate prior."
+        )
+    prior.allow(*(("mu", "cov", "sigma") if matrix else ("mu", "sigma")))
+    mean, scale, covariance = prior.get("mu", Flat()), prior.get("sigma"), prior.get("cov")
+    if not matrix:
+        return mean, Jeffreys() if scale is None else scale, None, None
+    if isinstance(covariance, LKJ) and (scale is None) != (covariance.sd_dist is None):
+        return mean, covariance.sd_dist if scale is None else scale, covariance.eta, None
+    if scale is None and isinstance(covariance, Flat | Jeffreys | None):
+        return mean, covariance or Jeffreys(), None, None
+    if scale is None and not isinstance(covariance, Prior):
+        return mean, Flat(), None, covariance
+    raise PriorError(
+        f"{show(prior, 160)} does not describe a covariance matrix. Give LKJ with one prior on the "
+        "scales, as in {'cov': 'LKJ(2)', 'sigma': 'HalfNormal(1)'}; or give 'cov' alone as Flat, "
+        "Jeffreys or a fixed matrix; or use NormalInverseWishart."
+    )
+
+
+def _wishart_parameters(
+    prior: Prior, matrix: bool, columns: int, shape: tuple[int, ...]
+) -> tuple[Any, Array]:
+    if isinstance(prior, NormalInverseGamma):
+        if matrix:
+            raise PriorError(
+                f"{show(prior)} describes one variance, but {columns} columns have a covariance "
+                "matrix. Use NormalInverseWishart, or covariance='diagonal'."
+            )
+        return 2 * prior.alpha, broadcast(2 * prior.beta, shape, prior)
+    if not matrix and columns > 1:
+        raise PriorError(
+            f"{show(prior)} describes a covariance matrix, but the columns are independent. "
+            "Use NormalInverseGamma, or covariance='full'."
+        )
+    if prior.nu <= columns - 1:
+        raise PriorError(
+            f"With {columns} columns, NormalInverseWishart needs nu above {columns - 1}, not "
+            f"{show(prior.nu)}. Try nu={columns + 2}, at which psi is the mean covariance."
+        )
+    psi = _matrix(prior.psi, (shape[0], columns, columns), prior)
+    return prior.nu, psi.reshape(shape)
+
+
+def _matrix(value: Any, shape: tuple[int, ...], prior: Prior) -> Array:
+    if np.ndim(value) < 2:
+        value = np.diag(broadcast(value, shape[-1:], prior))
+    if np.shape(value)[-2:] != shape[-2:] or not is_covariance(value):
+        raise PriorError(
+            f"{show(prior)} needs a symmetric, positive definite matrix of {shape[-1]} by "
+            f"{shape[-1]}, one row for each column of the data."
+        )
+    return broadcast((value + value.mT) / 2, shape, prior)
+
+
+def column_scales(moments: Moments) -> tuple[Array, Array, Array]:
+    """Each column's overall mean, its variance within groups, and whether it is constant.
+
+    A column that varies only between groups takes its variance from that.
+    """
+    columns = moments.by_column()
+    count = columns.count.sum(axis=0)
+    origin = np.take_along_axis(columns.mean, columns.count.argmax(axis=0)[None], axis=0)[0]
+    mean = origin + divide((columns.count * (columns.mean - origin)).sum(axis=0), count, 0)
+    within = divide(columns.scatter.sum(axis=0), count - (columns.count > 0).sum(axis=0), 0)
+    overall = divide(columns.scatter_about(mean).sum(axis=0), count, 0)
+    variance = np.where(within > 0, within, divide(overall, np.maximum(count, 1)))
+    return mean, np.where(overall > 0, variance, 1.0), ~(overall > 0)
+
+
+def weak_prior(structure: Covariance, moments: Moments) -> Prior:
+    """A conjugate prior in the data's units, worth about one row, whose mean covariance is diagonal."""
+    mean, variance, constant = column_scales(moments)
+    if isinstance(structure, Matrices):
+        return NormalInverseWishart(mean, WEAK_KAPPA, len(mean) + 2, variance)
+    if structure.pools_columns:
+        variance = np.atleast_1d(variance.mean(where=~constant) if not constant.all() else 1.0)
+    return NormalInverseGamma(mean.squeeze(), WEAK_KAPPA, 1.5, variance.squeeze() / 2)

@@ -1,0 +1,85 @@
+"""A family's working graph: standardised coordinates, and sufficient statistics as data."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesmodels.arrays import Array, Parameters, Tensor
+
+type Tensors = dict[str, Tensor]
+
+
+class Terms(NamedTuple):
+    """The parts of a log density. Only the Jacobian must keep its constant.
+
+    ``log_jacobian`` leads from the coordinates to the parameters that the prior is written in.
+    """
+
+    log_likelihood: Tensor
+    log_prior: Tensor
+    log_jacobian: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    """An array of real numbers that stands for one parameter. Fields broadcast to ``start``.
+
+    Attributes
+    ----------
+    lower, upper : just inside the prior's support, where that is narrower than the parameter's range
+    reach : an optimum beyond this size lies at the edge of the range
+    lowest, highest : the parameter's own values at the two ends
+    corner, corner_width : where the prior has a kink, and how near to it rounding can be trusted
+    """
+
+    start: Array
+    lower: Any = -np.inf
+    upper: Any = np.inf
+    reach: Any = np.inf
+    lowest: Any = np.nan
+    highest: Any = np.nan
+    corner: Any = np.nan
+    corner_width: Any = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A graph and the numbers to feed it. Targets that differ only in numbers share one compilation.
+
+    Attributes
+    ----------
+    build : ``build(coordinates, data, *structure)`` gives the ``Terms``. ``data["prior_on"]`` is 0
+        when the likelihood alone is wanted, and the prior must then stay finite everywhere
+    constrain : turns a batch of coordinates into a batch of parameters
+    """
+
+    build: Callable[..., Terms]
+    coordinates: dict[str, Coordinate]
+    data: dict[str, Any]
+    constrain: Callable[[Parameters], Parameters]
+    structure: tuple[Hashable, ...] = field(default=())
+
+    def flat(self, attribute: str) -> Array:
+        """One field of all the coordinates, as a vector."""
+        return np.concatenate(
+            [
+                np.broadcast_to(getattr(each, attribute), each.start.shape).ravel()
+                for each in self.coordinates.values()
+            ]
+        ).astype(float)
+
+    def split(self, vectors: Array) -> Parameters:
+        """Vectors along the last axis, as named coordinates."""
+        parts, start = {}, 0
+        for name, each in self.coordinates.items():
+            part = vectors[..., start : start + each.start.size]
+            parts[name] = part.reshape(vectors.shape[:-1] + each.start.shape)
+            start += each.start.size
+        return parts
+
+    def parameters(self, vectors: Array) -> Parameters:
+        """The parameters at a batch of vectors."""
+        with np.errstate(over="ignore"):
+            return self.constrain(self.split(vectors))

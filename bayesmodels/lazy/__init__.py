@@ -1,0 +1,5 @@
+"""The slow libraries, each imported on first use: ``lazy.pm``, ``lazy.az``, ``lazy.plt``."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

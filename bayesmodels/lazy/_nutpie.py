@@ -1,0 +1,3 @@
+import nutpie
+
+__all__ = ["nutpie"]

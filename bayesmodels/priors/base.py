@@ -1,0 +1,123 @@
+"""What every prior is: a frozen, validated, comparable value with a text form."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bayesmodels.errors import PriorError, listing, show
+
+REQUIRED: Any = object()
+PRIOR_TYPES: dict[str, type["Prior"]] = {}
+
+
+class Prior:
+    """A distribution over parameters, named and parametrised as in PyMC."""
+
+    signature: ClassVar[Mapping[str, Any]] = {}  # parameter names in order, with their defaults
+    positive: ClassVar[tuple[str, ...]] = ()
+    parameters: Mapping[str, Any]
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        if not abstract and cls.__module__.startswith("bayesmodels."):
+            PRIOR_TYPES[cls.__name__] = cls
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        name = type(self).__name__
+        usage = f"{name} takes {listing(self.signature) or 'no parameters'}"
+        if len(values) > len(self.signature):
+            raise PriorError(f"{usage}, but got {len(values)} values.")
+        given = dict(zip(self.signature, values, strict=False))
+        if repeated := given.keys() & named.keys():
+            raise PriorError(f"{name} got {listing(repeated)} twice. Give each parameter once.")
+        given = {key: self.convert(key, value) for key, value in (given | named).items()}
+        with np.errstate(all="ignore"):
+            given = self.standard_form(given)
+        if unknown := given.keys() - self.signature.keys():
+            raise PriorError(f"{usage}, and cannot use {listing(sorted(unknown))} here.")
+        parameters = {key: given.get(key, default) for key, default in self.signature.items()}
+        if missing := [key for key, value in parameters.items() if value is REQUIRED]:
+            raise PriorError(f"{usage}, but {listing(missing)} is missing.")
+        parameters = {key: self.convert(key, value) for key, value in parameters.items()}
+        object.__setattr__(self, "parameters", parameters)
+        for key in self.positive:
+            self.require(parameters[key] > 0, f"{key} must be positive")
+        self.validate()
+
+    def convert(self, key: str, value: Any) -> Any:
+        return finite_numbers(value, f"{key} of {type(self).__name__}")
+
+    def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Rewrite one of PyMC's alternative parametrisations in the standard one."""
+        return given
+
+    def validate(self) -> None:
+        """Check what ``positive`` does not."""
+
+    def require(self, condition: Any, rule: str) -> None:
+        if not np.all(condition):
+            raise PriorError(f"{show(self, 120)} is not a distribution: {rule}.")
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some parameters changed."""
+        return type(self)(**{**self.parameters, **changes})
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.__dict__["parameters"][name]
+        except KeyError:
+            raise AttributeError(f"{type(self).__name__} has no parameter {name!r}") from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A prior cannot change. Use .replace({name}=...) for a new one.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(self.parameters.values())
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and repr(other) == repr(self)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __repr__(self) -> str:
+        values = ", ".join(write_value(v) for v in self.parameters.values() if v is not None)
+        return f"{type(self).__name__}({values})" if self.signature else type(self).__name__
+
+
+def finite_numbers(value: Any, what: str, infinite: bool = False) -> Any:
+    """A float, or a read-only array of them."""
+    try:
+        array = np.array(value)
+        valid = array.dtype.kind in "iuf" and array.size > 0
+    except ValueError:
+        valid = False
+    if not valid or not np.all(~np.isnan(array) if infinite else np.isfinite(array)):
+        raise PriorError(f"{what} must be a finite number or a list of them, not {show(value)}.")
+    array = array.astype(float)
+    array.flags.writeable = False
+    return array if array.ndim else float(array)
+
+
+def write_value(value: Any) -> str:
+    """The shortest text that reads back as the same value."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(write_value(item) for item in value)}]"
+    return repr(value + 0.0).removesuffix(".0") if isinstance(value, float) else repr(value)
+
+
+def broadcast(value: Any, shape: tuple[int, ...], prior: object) -> np.ndarray:
+    """A hyperparameter, repeated to the shape of the parameter that it describes."""
+    array = np.asarray(value, dtype=float)
+    if array.ndim == 1 and shape[1:] == (1,):
+        array = array[:, None]  # with one column, a list runs over the groups
+    try:
+        return np.broadcast_to(array, shape)
+    except ValueError:
+        wanted = tuple(length for length in shape if length > 1)
+        raise PriorError(
+            f"{show(prior, 120)} holds values of shape {np.shape(value)}, but the parameter has "
+            f"shape {wanted}. Give one number, or one for each element."
+        ) from None

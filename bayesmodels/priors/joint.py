@@ -1,0 +1,119 @@
+"""Reference priors, and priors on vectors, matrices or several parameters at once."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesmodels.errors import PriorError, listing, show, suggestion
+from bayesmodels.priors.base import REQUIRED, Prior, write_value
+from bayesmodels.priors.univariate import Univariate
+
+
+class Flat(Prior):
+    """Uniform in ``theta``; in ``mu`` and ``sigma``; in ``mu`` and ``cov``. Its MAP is the MLE."""
+
+
+class Jeffreys(Prior):
+    """Beta(1/2, 1/2) for a coin; for a Gaussian, det(cov) to the power -(d + 1) / 2."""
+
+
+class Dirichlet(Prior):
+    """Conjugate for categories. ``a`` is one number, or one for each category."""
+
+    signature = {"a": REQUIRED}
+    positive = ("a",)
+
+
+class NormalInverseGamma(Prior):
+    """variance ~ InverseGamma(alpha, beta), and mean ~ Normal(mu, variance / kappa)."""
+
+    signature = {"mu": REQUIRED, "kappa": REQUIRED, "alpha": REQUIRED, "beta": REQUIRED}
+    positive = ("kappa", "alpha", "beta")
+
+
+class NormalInverseWishart(Prior):
+    """cov ~ InverseWishart(nu, psi), and mean ~ Normal(mu, cov / kappa).
+
+    ``psi`` is a matrix, its diagonal, or a multiple of the identity.
+    """
+
+    signature = {"mu": REQUIRED, "kappa": REQUIRED, "nu": REQUIRED, "psi": REQUIRED}
+    positive = ("kappa", "nu")
+
+    def validate(self) -> None:
+        self.require(np.ndim(self.kappa) == np.ndim(self.nu) == 0, "kappa and nu must be numbers")
+        if np.ndim(self.psi) < 2:
+            self.require(self.psi > 0, "psi must be positive")
+        else:
+            self.require(is_covariance(self.psi), "psi must be symmetric and positive definite")
+
+
+class LKJ(Prior):
+    """A prior on a covariance's correlations, with density det(corr) to the power ``eta - 1``.
+
+    The scales take their prior from ``sd_dist``, or from an entry for ``"sigma"`` beside this one.
+    """
+
+    signature = {"eta": REQUIRED, "sd_dist": None}
+    positive = ("eta",)
+
+    def convert(self, key: str, value: Any) -> Any:
+        if key != "sd_dist":
+            return super().convert(key, value)
+        if not isinstance(value, Univariate | Flat | Jeffreys | None):
+            raise PriorError(
+                f"sd_dist of LKJ must be a prior such as HalfNormal(2.5), not {show(value)}."
+            )
+        return value
+
+    def validate(self) -> None:
+        self.require(np.ndim(self.eta) == 0, "eta must be a number")
+
+
+class PerParameter(Prior, Mapping[str, Any], abstract=True):
+    """Independent priors by parameter name, written as a dict. A number fixes its parameter."""
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        object.__setattr__(self, "parameters", dict(sorted(entries.items())))
+
+    def allow(self, *names: str) -> None:
+        """Refuse entries for anything but the model's parameters."""
+        for name in self:
+            if name not in names:
+                raise PriorError(
+                    f"The prior names {show(name)}, but the model's parameters are "
+                    f"{listing(names)}. {suggestion(name, names)}"
+                )
+
+    def replace(self, **changes: Any) -> "PerParameter":
+        return PerParameter({**self.parameters, **changes})
+
+    def __getitem__(self, name: str) -> Any:
+        return self.parameters[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.parameters)
+
+    def __len__(self) -> int:
+        return len(self.parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PerParameter, (self.parameters,)
+
+    def __repr__(self) -> str:
+        return f"{{{', '.join(f'{key!r}: {write_value(value)}' for key, value in self.items())}}}"
+
+
+def is_covariance(matrix: np.ndarray) -> bool:
+    """Whether the last two axes hold symmetric positive definite matrices."""
+    if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
+        return False
+    variances = np.diagonal(matrix, axis1=-2, axis2=-1)
+    if np.any(variances <= 0):
+        return False
+    correlation = matrix / np.sqrt(variances[..., None] * variances[..., None, :])
+    return bool(
+        np.allclose(correlation, correlation.mT, rtol=0, atol=1e-10)
+        and np.all(np.linalg.eigvalsh(correlation) > 0)
+    )

@@ -1,0 +1,1 @@
+"""Saved files: netCDF with a JSON description, and no pickle."""

@@ -1,0 +1,78 @@
+"""Records become JSON and a list of arrays, and back. Only registered types are ever built."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesmodels.arrays import Array
+from bayesmodels.errors import FileError, show
+from bayesmodels.priors import Prior, as_prior
+
+_TYPES: dict[str, type] = {}
+_TAGS: dict[type, str] = {}
+
+
+def storable[Record: type](tag: str) -> Callable[[Record], Record]:
+    """Let a dataclass be saved. The tag and the field names become part of the file format."""
+
+    def register(record: Record) -> Record:
+        _TYPES[tag], _TAGS[record] = record, tag
+        return record
+
+    return register
+
+
+def encode(value: Any, arrays: list[Array]) -> Any:
+    """JSON for a value. Its arrays are appended to ``arrays`` and stand as their positions."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, Prior):
+        return {"prior": str(value)}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        arrays.append(value)
+        return {"array": len(arrays) - 1, "shape": list(value.shape), "dtype": value.dtype.name}
+    if sparse.issparse(value):
+        value = sparse.csr_array(value)
+        return {"sparse": encode([value.data, value.indices, value.indptr, value.shape], arrays)}
+    if isinstance(value, list | tuple):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, Mapping):
+        return {"mapping": encode(list(value.items()), arrays)}
+    if type(value) in _TAGS:
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        encoded = {name: encode(field, arrays) for name, field in fields.items()}
+        return {"record": _TAGS[type(value)], "fields": encoded}
+    raise FileError(f"{show(value)} cannot be saved. Use numbers, text, lists and dicts.")
+
+
+def decode(node: Any, arrays: list[Array]) -> Any:
+    """The inverse of ``encode``. Lists come back as tuples."""
+    match node:
+        case list():
+            return tuple(decode(item, arrays) for item in node)
+        case {"float": text}:
+            return float(text)
+        case {"prior": text}:
+            return as_prior(text)
+        case {"array": position, "shape": shape, "dtype": dtype}:
+            return arrays[position].astype(dtype, copy=False).reshape(shape)
+        case {"sparse": parts}:
+            *arguments, shape = decode(parts, arrays)
+            matrix = sparse.csr_array(tuple(arguments), shape=shape)
+            matrix.check_format()
+            return matrix
+        case {"mapping": items}:
+            return dict(decode(items, arrays))
+        case {"record": tag, "fields": fields}:
+            return _TYPES[tag](**{name: decode(field, arrays) for name, field in fields.items()})
+        case dict():
+            raise ValueError(f"unknown entry {show(node)}")
+    return node
