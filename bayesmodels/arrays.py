@@ -23,7 +23,7 @@ def chunks(length: int, width: int = 1, values: int = WORKING_VALUES) -> Iterato
 def divide(top: Any, bottom: Any, otherwise: float = np.nan) -> Array:
     """``top / bottom`` where ``bottom`` is positive, and ``otherwise`` elsewhere."""
     top, bottom = np.broadcast_arrays(top, bottom)
-    return np.divide(top, bottom, out=np.full(top.shape, otherwise), where=bottom > 0)
+    return np.divide(top, bottom, out=np.full(top.shape, otherwise, float), where=bottom > 0)
 
 
 def log(values: Any) -> Array:

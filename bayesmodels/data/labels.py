@@ -145,3 +145,23 @@ def safe_name(label: Label) -> str:
         else urllib.parse.quote(character, "")
         for character in str(label)
     ).replace("__", "_%5F")
+
+
+def listed_groups(
+    values: Any, groups: Any, count: int, earlier: Axis | None
+) -> tuple[Array | None, Axis]:
+    """The groups of a list with one entry a group, such as counts. They keep the list's order.
+
+    Without ``groups``, a Series is labelled by its index and a list by position.
+    """
+    if groups is None and count == 1 and (earlier is None or earlier.hidden):
+        return None, NO_GROUPS
+    if groups is None:
+        groups = values.index if isinstance(values, pd.Series) else range(count)
+        if earlier and not earlier.hidden and tuple(groups) != earlier.labels:
+            raise DataError(f"The fit has the groups {listing(earlier.labels)}. Give groups= too.")
+    codes, axis = group_axis(groups, count)
+    assert codes is not None
+    if len(axis) != count or len(np.unique(codes)) != count:
+        return codes, axis
+    return np.arange(count), Axis(axis.name, tuple(axis.labels[code] for code in codes))

@@ -59,6 +59,13 @@ class Rows:
     def weights(self) -> Array:
         return np.ones(len(self)) if self.weight is None else self.weight
 
+    @property
+    def informative(self) -> Array:
+        """Which rows have at least one cell."""
+        if sparse.issparse(self.values) or not np.isnan(self.values[:, 0]).any():
+            return np.ones(len(self), bool)
+        return ~np.isnan(self.values).all(axis=1)
+
     def regrouped(self, positions: Array, size: int) -> Self:
         """The same rows on a longer group axis, where group ``g`` stands at ``positions[g]``."""
         return self if self.group is None else replace(self, group=positions[self.group])

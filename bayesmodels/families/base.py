@@ -120,8 +120,15 @@ class Family(ABC):
     def public_name(self, parameter: str) -> str:
         return parameter
 
-    def dims(self, parameter: str) -> tuple[str, ...]:
-        return tuple(axis.name for axis in self.axes()[parameter] if not axis.hidden)
+    @abstractmethod
+    def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
+        """The values that an element can take."""
+
+    def count_free(self, prior: Prior) -> int:
+        """The number of parameters that vary freely."""
+        return sum(
+            int(np.prod(self.shape(name))) for name in self.axes().keys() - self.fixed(prior)
+        )
 
     # Data
 
@@ -163,8 +170,8 @@ class Family(ABC):
         """A batch's log prior density, in the parameters that the prior is written in: (draws,)."""
 
     @abstractmethod
-    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters | None:
-        """A batch from the prior, or None if it is improper."""
+    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
+        """A batch from the prior, without the parameters whose prior is improper."""
 
     # Likelihood
 

@@ -102,6 +102,9 @@ class BernoulliFamily(Family):
     def axes(self) -> dict[str, tuple[Axis, ...]]:
         return {"theta": (self.groups, self.columns)}
 
+    def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
+        return UNIT
+
     def statistics(self, rows: Rows) -> Flips:
         groups = len(self.groups)
         heads = rows.totals(zero_missing(rows.values), groups)
@@ -139,11 +142,11 @@ class BernoulliFamily(Family):
         # SciPy's uniform Beta wobbles by one rounding error, which would pass for information.
         return {"theta": sum_trailing(density) * (AS_BETA.get(prior, prior) != Beta(1, 1))}
 
-    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters | None:
+    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
         if beta := self._beta(prior):
             return BetaPosterior(*beta).sample(size, rng)
         theta = self._restricted(prior).sample(size, rng)
-        return None if theta is None else {"theta": off_the_edges(theta)}
+        return {} if theta is None else {"theta": off_the_edges(theta)}
 
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
         return log_probability(parameters["theta"], rows.values)

@@ -14,6 +14,7 @@ from bayesmodels.errors import PriorError, show
 from bayesmodels.families.base import ExactPosterior, Family, Note, Point, Statistics
 from bayesmodels.families.bernoulli import flip_log_likelihood
 from bayesmodels.families.marginals import BetaMarginal, Marginal
+from bayesmodels.families.restricted import UNIT
 from bayesmodels.families.targets import Coordinate, Target, Tensors, Terms
 from bayesmodels.families.user_graph import OBSERVATION, named_dims, observe, visible
 from bayesmodels.priors import Dirichlet, Flat, Jeffreys, PerParameter, Prior
@@ -101,6 +102,12 @@ class CategoricalFamily(Family):
 
     def public_name(self, parameter: str) -> str:
         return self.name
+
+    def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
+        return UNIT
+
+    def count_free(self, prior: Prior) -> int:
+        return len(self.groups) * (len(self.categories) - 1)
 
     def statistics(self, rows: Rows) -> Tallies:
         groups, size = self.shape("p")

@@ -172,7 +172,15 @@ class Restricted:
             corner, corner_width = with_width(kink)
             start = np.clip(forward(around), -reach, reach)
         return Coordinate(
-            start, lower + below, upper - above, reach, lowest, highest, corner, corner_width
+            start,
+            lower + below,
+            upper - above,
+            reach,
+            lowest,
+            highest,
+            corner,
+            corner_width,
+            self.bounds,
         )
 
     @cached_property

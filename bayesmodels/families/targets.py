@@ -31,6 +31,7 @@ class Coordinate:
     lower, upper : just inside the prior's support, where that is narrower than the parameter's range
     reach : an optimum beyond this size lies at the edge of the range
     lowest, highest : the parameter's own values at the two ends
+    ends : the same without the prior
     corner, corner_width : where the prior has a kink, and how near to it rounding can be trusted
     """
 
@@ -42,6 +43,7 @@ class Coordinate:
     highest: Any = np.nan
     corner: Any = np.nan
     corner_width: Any = 0.0
+    ends: tuple[float, float] = (np.nan, np.nan)
 
 
 @dataclass(frozen=True, eq=False)

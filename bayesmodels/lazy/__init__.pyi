@@ -6,3 +6,4 @@ from ._nutpie import nutpie as nutpie
 from ._pymc import pm as pm
 from ._pymc import pt as pt
 from ._pymc import pytensor as pytensor
+from ._dask import dask as dask

@@ -27,6 +27,7 @@ from bayesmodels.families.gaussian.moments import Moments
 from bayesmodels.families.gaussian.priors import Pieces, column_scales, take_apart, weak_prior
 from bayesmodels.families.gaussian.user_graph import add_gaussian
 from bayesmodels.families.gaussian.working_graph import gaussian_target
+from bayesmodels.families.restricted import POSITIVE, REAL
 from bayesmodels.families.targets import Target
 from bayesmodels.priors import Prior
 from bayesmodels.storage.codec import storable
@@ -51,6 +52,17 @@ class GaussianFamily(Family):
     def axes(self) -> dict[str, tuple[Axis, ...]]:
         spread = self.structure.axes(self.groups, self.columns)
         return {"mu": (self.groups, self.columns), self.structure.parameter: spread}
+
+    def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
+        signed = parameter == "mu" or (parameter == "cov" and index[-1] != index[-2])
+        return REAL if signed else POSITIVE
+
+    def count_free(self, prior: Prior) -> int:
+        count, fixed = super().count_free(prior), self.pieces(prior).fixed
+        if self.structure.parameter != "cov" or "cov" in fixed:
+            return count
+        blocks, side, _ = self.shape("cov")
+        return count - blocks * side * (side + (1 if "sigma" in fixed else -1)) // 2
 
     def statistics(self, rows: Rows) -> Moments:
         return self.structure.moments(rows, len(self.groups))
@@ -80,7 +92,7 @@ class GaussianFamily(Family):
     def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
         return self.pieces(prior).log_density(parameters)
 
-    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters | None:
+    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
         return self.pieces(prior).sample(size, rng)
 
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:

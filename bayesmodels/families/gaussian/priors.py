@@ -94,7 +94,7 @@ class Pieces:
             )
         return {key: part for key, part in parts.items() if key not in self.fixed}
 
-    def sample(self, size: int, rng: np.random.Generator) -> Parameters | None:
+    def sample(self, size: int, rng: np.random.Generator) -> Parameters:
         if self.wishart.is_proper:
             return self.wishart.sample(size, rng)
         draws: dict[str, Any] = {
@@ -103,12 +103,10 @@ class Pieces:
         for prior in (self.mean,) if "cov" in draws else (self.mean, self.scale):
             if prior.name not in draws:
                 draws[prior.name] = prior.sample(size, rng)
-        if any(value is None for value in draws.values()):
-            return None
-        if self.eta is not None:
-            factor = draws["sigma"][..., None] * sample_lkj_factor(
-                self.eta, draws.pop("sigma").shape, rng
-            )
+        draws = {name: value for name, value in draws.items() if value is not None}
+        if self.eta is not None and "sigma" in draws:
+            sigma = draws.pop("sigma")
+            factor = sigma[..., None] * sample_lkj_factor(self.eta, sigma.shape, rng)
             draws["cov"] = positive_definite(factor @ factor.mT)
         return draws
 

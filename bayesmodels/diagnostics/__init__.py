@@ -1,0 +1,1 @@
+"""Checks on draws and tables, each of which ends in plain advice."""

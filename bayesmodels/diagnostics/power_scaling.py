@@ -1,0 +1,137 @@
+"""Sensitivity to the prior by power-scaling (Kallioinen et al. 2024), and prior-data conflict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array
+from bayesmodels.console import quiet
+from bayesmodels.diagnostics.report import Check, Status, some
+
+NAME = "prior-data conflict"
+POWERS = (0.99, 1.01)
+SENSITIVE = 0.05  # ArviZ's threshold
+MAX_PARETO_K = 0.7
+SURPRISING = 0.01
+FEWEST_DRAWS = 100
+FLAT = "cannot judge: a flat prior has no power to scale"
+
+
+@dataclass(frozen=True, eq=False)
+class PowerScaling:
+    """Each element's sensitivity. If it cannot be judged, ``obstacle`` says why."""
+
+    labels: list[str]
+    prior: Array
+    likelihood: Array
+    pareto_k: float
+    obstacle: str = ""
+
+    def table(self) -> pd.DataFrame:
+        moved, informed = self.prior >= SENSITIVE, self.likelihood >= SENSITIVE
+        verdicts = np.select(
+            [moved & informed, moved],
+            ["potential prior-data conflict", "potential strong prior / weak likelihood"],
+            "insensitive to small changes of the prior",
+        )
+        columns = {"prior": self.prior, "likelihood": self.likelihood, "pareto_k": self.pareto_k}
+        columns["diagnosis"] = self.obstacle or verdicts
+        return pd.DataFrame(columns, pd.Index(self.labels, name="parameter"))
+
+
+def scale_powers(draws: dict[str, Array], log_prior: Array, log_likelihood: Array) -> PowerScaling:
+    """All arrays have the shape (chains, draws)."""
+    labels, nothing = list(draws), np.full(len(draws), np.nan)
+    if log_prior.size < FEWEST_DRAWS or not draws:
+        return PowerScaling(labels, nothing, nothing, np.nan, "cannot judge: too few draws")
+    values = np.array([(each - each.flat[0]) / np.ptp(each) for each in draws.values()])
+    prior, prior_k = _sensitivity(values, log_prior)
+    likelihood, likelihood_k = _sensitivity(values, log_likelihood)
+    pareto_k, obstacle = float(np.fmax(prior_k, likelihood_k)), ""
+    if _is_constant(log_prior):
+        prior, obstacle = nothing, FLAT
+    elif not pareto_k <= MAX_PARETO_K or np.isnan(prior).any():
+        obstacle = "cannot judge: the importance weights are unreliable"
+    return PowerScaling(labels, prior, likelihood, pareto_k, obstacle)
+
+
+def _is_constant(log_density: Array) -> bool:
+    return bool(np.ptp(log_density) <= 1e-12 * (1 + abs(log_density).max()))
+
+
+def _sensitivity(values: Array, log_density: Array) -> tuple[Array, float]:
+    if not np.isfinite(log_density).all():
+        return np.full(len(values), np.nan), np.nan
+    if _is_constant(log_density):
+        return np.zeros(len(values)), np.nan
+    tools, centred = lazy.array_stats, log_density - log_density.mean()
+    try:
+        with quiet():
+            weights = [
+                special.softmax(tools.power_scale_lw(centred, p, axis=(0, 1))) for p in POWERS
+            ]
+            pareto_k = max(float(tools.psislw((1 - p) * centred.ravel())[1]) for p in POWERS)
+            found = [tools.power_scale_sense(each, *weights, *POWERS) for each in values]
+    except ValueError:  # ArviZ refuses a tail whose values are all the same
+        return np.full(len(values), np.nan), np.nan
+    return np.array(found, dtype=float), pareto_k
+
+
+def check_prior(
+    scaling: PowerScaling, pairs: dict[str, tuple[Array, Array]], deviance: Array, free: int
+) -> Check:
+    """Power-scaling flags every informative prior, so a conflict needs one more sign.
+
+    Either the posterior lies in the prior's tail, or it lies far from the likelihood's peak.
+
+    Parameters
+    ----------
+    pairs : prior and posterior draws of each element that has a proper prior
+    deviance : at each draw, twice the log likelihood's fall from its maximum
+    free : the number of free parameters
+    """
+    if scaling.obstacle == FLAT:
+        message = (
+            "Power-scaling cannot move a flat prior, so it says nothing about whether the prior "
+            "matters. Refit under other priors with bayesmodels.sensitivity."
+        )
+        return Check(NAME, Status.UNKNOWN, message)
+    if scaling.obstacle:
+        reason = scaling.obstacle.removeprefix("cannot judge: ")
+        return Check(
+            NAME, Status.UNKNOWN, f"Power-scaling failed ({reason}). Use bayesmodels.sensitivity."
+        )
+    moved = [
+        label
+        for label, each in zip(scaling.labels, scaling.prior, strict=True)
+        if each >= SENSITIVE
+    ]
+    if not moved:
+        largest = scaling.prior.max()
+        message = (
+            f"Small changes of the prior's strength barely move the posterior ({largest:.3f})."
+        )
+        return Check(NAME, Status.OK, message)
+    in_tail = any(
+        _tail(*pairs[label]) * len(moved) < SURPRISING for label in moved if label in pairs
+    )
+    pulled = np.isfinite(deviance).all() and stats.chi2.sf(deviance, free).mean() < SURPRISING
+    if in_tail or pulled:
+        message = (
+            f"The prior and the data conflict on {some(moved)}, so the posterior is a compromise "
+            "that neither supports. Check the prior's location, scale and units."
+        )
+        return Check(NAME, Status.PROBLEM, message)
+    message = (
+        f"The prior shapes the posterior of {some(moved)}, though the data do not contradict it. "
+        "Report other priors beside it, with bayesmodels.sensitivity."
+    )
+    return Check(NAME, Status.CAUTION, message)
+
+
+def _tail(prior: Array, posterior: Array) -> float:
+    below = float(np.searchsorted(np.sort(prior), posterior).mean()) / len(prior)
+    return 2 * min(below, 1 - below)

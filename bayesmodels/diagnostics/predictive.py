@@ -1,0 +1,84 @@
+"""Whether the model describes the rows: their influence, and replicates of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array
+from bayesmodels.console import quiet
+from bayesmodels.diagnostics.power_scaling import FEWEST_DRAWS, MAX_PARETO_K
+from bayesmodels.diagnostics.report import Check, Status, some
+
+SURPRISING = 0.01
+STATISTICS = {"mean": np.mean, "sd": np.std, "minimum": np.min, "maximum": np.max}
+
+
+def check_influence(log_likelihood: Array, subsampled: bool) -> Check:
+    """Pareto k of leave-one-out, from pointwise values of shape (chains, draws, rows)."""
+    values = np.unique(
+        log_likelihood.reshape(-1, log_likelihood.shape[-1]).T, axis=0, return_counts=True
+    )
+    (distinct, counts), scope = (
+        values,
+        f" of {log_likelihood.shape[-1]:,} sampled" if subsampled else "",
+    )
+    varies = np.ptp(distinct, axis=1) > 1e-12
+    if distinct.shape[1] < FEWEST_DRAWS or not varies.any():
+        return Check("Pareto k", Status.UNKNOWN, "There are too few distinct draws.")
+    with quiet():
+        pareto_k = np.array([_pareto_k(each) for each in distinct[varies]])
+    if high := counts[varies][~(pareto_k <= MAX_PARETO_K)].sum():
+        message = (
+            f"{high} observation(s){scope} sway the posterior strongly (Pareto k up to "
+            f"{pareto_k.max():.2f}), so az.loo is unreliable. Look for outliers, or add data."
+        )
+        return Check("Pareto k", Status.PROBLEM, message)
+    message = f"No observation{scope} sways the posterior (Pareto k at most {pareto_k.max():.2f})."
+    return Check("Pareto k", Status.OK, message)
+
+
+def _pareto_k(log_likelihood: Array) -> float:
+    try:
+        return float(lazy.array_stats.psislw(log_likelihood)[1])
+    except ValueError:  # a tail whose values are all the same is bounded
+        return 0.0
+
+
+def check_replicates(comparisons: Sequence[tuple[str, Array, Array, bool]]) -> Check:
+    """Compare statistics of each (name, observed, replicated, discrete) with their replicates'."""
+    found = []
+    for name, seen, copies, discrete in comparisons:
+        present = ~np.isnan(seen)
+        if present.sum() < 2:
+            continue
+        seen, copies = seen[present], copies[:, present]
+        for statistic, function in STATISTICS.items():
+            with np.errstate(all="ignore"):
+                own, others = function(seen - seen[0]), function(copies - seen[0], axis=1)
+                found.append((_two_sided(own, others, discrete), f"{statistic} of {name}"))
+    if not found:
+        return Check("predictive check", Status.UNKNOWN, "There are too few rows to replicate.")
+    failed = [text for p_value, text in sorted(found) if p_value * len(found) < SURPRISING]
+    if failed:
+        message = (
+            f"Data simulated from the posterior do not reproduce the observed {some(failed)}. "
+            "Look for outliers or skew, or a prior that is far off."
+        )
+        return Check("predictive check", Status.PROBLEM, message)
+    message = "Simulated data reproduce the observed mean, sd, minimum and maximum."
+    return Check("predictive check", Status.OK, message)
+
+
+def _two_sided(own: float, others: Array, discrete: bool) -> float:
+    """The tail share. Beyond every replicate, an exponential tail continues it."""
+    slack = 1e-9 * abs(own) * discrete
+    if np.mean(others <= own + slack) < np.mean(others >= own - slack):
+        own, others = -own, -others
+    share = float(np.mean(others >= own - slack))
+    if share == 0:
+        edge = np.quantile(others, 0.95)
+        excess = others[others >= edge].mean() - edge + 1e-300
+        share = min(0.05 * stats.expon.sf((own - edge) / excess), 1 / len(others))
+    return 2 * share

@@ -1,0 +1,1 @@
+"""From statistics and a prior to estimates, posteriors and a ``Fit``. No model is named here."""

@@ -1,0 +1,116 @@
+"""A family's working graph as a PyMC model, compiled once for each structure and shape."""
+
+import ctypes
+from collections.abc import Callable, Hashable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array, Tensor
+from bayesmodels.console import quiet
+from bayesmodels.errors import LimitError
+from bayesmodels.families.targets import Target, Tensors, Terms
+from bayesmodels.inference.newton import Box
+
+MAX_FREE_PARAMETERS = 3_000
+FAR = 1e300  # stands for an infinite bound, which the graph could not subtract
+
+type Layout = tuple[tuple[str, tuple[int, ...]], ...]
+
+
+def _unpack(vector: Tensor, layout: Layout) -> Tensors:
+    parts, start = {}, 0
+    for name, shape in layout:
+        size = int(np.prod(shape))
+        part = vector[start : start + size].reshape(shape) if shape else vector[start]
+        parts[name], start = lazy.pt.specify_shape(part, shape) if shape else part, start + size
+    return parts
+
+
+@lru_cache(maxsize=64)
+def _compile(
+    build: Callable[..., Terms], structure: tuple[Hashable, ...], coordinates: Layout, data: Layout
+) -> Any:
+    """Every number enters through one ``pm.Data``, so that new data and priors need no compiling."""
+    pm, pt = lazy.pm, lazy.pt
+    size, length = (sum(int(np.prod(shape)) for _, shape in each) for each in (coordinates, data))
+    with quiet(), lazy.pytensor.config.change_flags(mode="FAST_COMPILE"):
+        with pm.Model(model=None, check_bounds=False) as model:
+            numbers = _unpack(pm.Data("numbers", np.ones(length)), data)
+            free = pm.Flat("free", shape=size)
+            below, above = pt.softplus(numbers["low"] - free), pt.softplus(free - numbers["high"])
+            position = numbers["centre"] + numbers["scale"] * (free + below - above)
+            terms = build(_unpack(position, coordinates), numbers, *structure)
+            pm.Potential("likelihood", terms.log_likelihood)
+            pm.Potential("prior", numbers["prior_on"] * terms.log_prior)
+            jacobian = terms.log_jacobian - (below + above).sum()
+            pm.Potential("jacobian", numbers["jacobian_on"] * jacobian)
+        return lazy.nutpie.compile_pymc_model(model, jitter_rvs=set())
+
+
+class Density:
+    """A log density over a target's coordinates, and its gradient, up to a constant.
+
+    Without ``prior`` it is the likelihood, which is the posterior under flat priors. With
+    ``jacobian`` it is the density of the coordinates, which a sampler needs.
+    """
+
+    def __init__(self, target: Target, prior: bool = True, jacobian: bool = False) -> None:
+        self.target, self.prior, self.jacobian = target, prior, jacobian
+        self.start = target.flat("start")
+        if len(self.start) > MAX_FREE_PARAMETERS:
+            raise LimitError(
+                f"The PyMC route takes {MAX_FREE_PARAMETERS:,} free parameters at most, and this "
+                f"model has {len(self.start):,}. Use a conjugate prior, or fewer columns or groups."
+            )
+
+    @cached_property
+    def box(self) -> Box:
+        flat, reach = self.target.flat, self.target.flat("reach")
+        if not self.prior:
+            return Box.open(reach)
+        return Box(flat("lower"), flat("upper"), reach, flat("corner"), flat("corner_width"))
+
+    def model(self, centre: Any = 0.0, scale: Any = 1.0, low: Any = -FAR, high: Any = FAR) -> Any:
+        """nutpie's model of ``(x - centre) / scale``, which is folded into ``low`` to ``high``."""
+        target = self.target
+        frame = {"centre": centre, "scale": scale, "low": low, "high": high}
+        data = target.data | {"prior_on": self.prior, "jacobian_on": self.jacobian}
+        data |= {name: np.broadcast_to(value, self.start.shape) for name, value in frame.items()}
+        compiled = _compile(
+            target.build,
+            target.structure,
+            tuple((name, each.start.shape) for name, each in target.coordinates.items()),
+            tuple((name, np.shape(value)) for name, value in data.items()),
+        )
+        return compiled.with_data(numbers=np.concatenate([np.ravel(v) for v in data.values()]))
+
+    @cached_property
+    def _function(self) -> Callable[[Array], tuple[float, Array]]:
+        return compiled_function(self.model())
+
+    def __call__(self, position: Array) -> tuple[float, Array]:
+        return self._function(position)
+
+
+def fold(free: Array, low: Array, high: Array) -> Array:
+    """The graph's map of the real line onto a range. Well inside it, it is the identity."""
+    return free + np.logaddexp(0, low - free) - np.logaddexp(0, free - high)
+
+
+def compiled_function(model: Any) -> Callable[[Array], tuple[float, Array]]:
+    """The log density and gradient that nutpie compiled; minus infinity where either fails."""
+    size, call = model.n_dim, model.compiled_logp_func.ctypes
+    position, gradient, value = np.zeros(size), np.zeros(size), np.zeros(1)
+    double = ctypes.POINTER(ctypes.c_double)
+    pointers = [each.ctypes.data_as(double) for each in (position, gradient, value)]
+
+    def evaluate(point: Array) -> tuple[float, Array]:
+        position[:] = point
+        if call(size, *pointers, model.user_data.ctypes.data):
+            return -np.inf, np.zeros(size)
+        return float(value[0]), gradient.copy()
+
+    return evaluate

@@ -1,0 +1,76 @@
+"""The evidence where it has no closed form: importance sampling on randomised Sobol points."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from bayesmodels.arrays import Array
+from bayesmodels.errors import UndefinedError
+from bayesmodels.inference.modes import Mode, Search
+
+REPLICATES, POINTS = 8, 2048
+FREEDOM = 4.0  # of the Student t proposal, whose tails must cover the posterior's
+FEWEST_EFFECTIVE = 100
+
+
+class Evidence(NamedTuple):
+    log_value: float
+    error: float = 0.0  # the Monte Carlo standard error of the logarithm
+
+
+def estimate_evidence(search: Search, modes: list[Mode], rng: np.random.Generator) -> Evidence:
+    """Each mode has its own proposal, and counts the points that are nearest to it."""
+    logs = np.array([_log_weights(search, mode, modes, rng) for mode in modes])
+    weights = np.exp(logs - logs.max())
+    if not weights.sum() ** 2 / (weights**2).sum() >= FEWEST_EFFECTIVE:
+        raise UndefinedError(
+            "The evidence could not be estimated: the posterior is too far from normal for its "
+            "number of parameters. Use a conjugate prior, or compare models with az.loo."
+        )
+    replicates = weights.sum(axis=0).mean(axis=-1)
+    error = stats.sem(replicates) / replicates.mean()
+    return Evidence(float(np.log(replicates.mean()) + logs.max()), float(error))
+
+
+def _log_weights(search: Search, mode: Mode, modes: list[Mode], rng: np.random.Generator) -> Array:
+    optimum, density = mode.optimum, mode.density
+    size, (lower, upper) = len(optimum.position), density.box.limits
+    slope = np.where(optimum.free, 0, density(optimum.position)[1])
+    widths = np.minimum(1 / np.hypot(1 / optimum.scale, slope), upper - lower)
+    axes = optimum.axes()
+    covariance = axes.T @ axes if len(axes) == size else np.diag(widths**2)
+    centre, factor = optimum.position, np.linalg.cholesky(covariance)
+
+    def weigh() -> tuple[Array, Array]:
+        uniform = stats.qmc.Sobol(size, rng=rng).random(POINTS) + 2.0**-31
+        standard = special.stdtrit(FREEDOM, uniform)
+        points = centre + standard @ factor.T
+        inside = np.all((points >= lower) & (points <= upper), axis=1)
+        if len(modes) > 1:
+            inside[inside] = _nearest(
+                density.target.parameters(points[inside]), modes
+            ) == modes.index(mode)
+        values = np.full(POINTS, -np.inf)
+        values[inside] = [density(point)[0] for point in points[inside]]
+        proposal = stats.t.logpdf(standard, FREEDOM).sum(axis=1) - np.log(np.diagonal(factor)).sum()
+        return points, values - proposal
+
+    points, logs = weigh()  # a first pass moves the proposal to the posterior's mean and spread
+    weights = special.softmax(logs)
+    if 1 / np.sum(weights**2) > 30 * size:
+        centre = weights @ points
+        factor = np.linalg.cholesky(np.atleast_2d(np.cov(points.T, aweights=weights)))
+    return np.array([weigh()[1] for _ in range(REPLICATES)]) + search.log_offset(mode)
+
+
+def _nearest(batch: dict[str, Array], modes: list[Mode]) -> Array:
+    def distance(mode: Mode) -> Array:
+        gaps = [
+            ((values - mode.values[name])[:, error > 0] / error[error > 0]) ** 2
+            for (name, values), error in zip(batch.items(), mode.errors.values(), strict=True)
+        ]
+        return np.hstack(gaps).sum(axis=1)
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.argmin([distance(mode) for mode in modes], axis=0)

@@ -1,0 +1,267 @@
+"""The result of fitting a model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesmodels.console import printable
+from bayesmodels.data.rows import Rows
+from bayesmodels.diagnostics.report import Diagnosis
+from bayesmodels.errors import SamplingWarning, check_choice, warn
+from bayesmodels.inference import checks, datatree, figures, selection
+from bayesmodels.inference.observed import Data, merge
+from bayesmodels.inference.options import Options
+from bayesmodels.inference.solutions import ESTIMATES, Predictive, Solution, solve
+from bayesmodels.inference.table import Interval, as_table, summarise
+from bayesmodels.priors import Prior, PriorLike
+from bayesmodels.storage import netcdf
+from bayesmodels.storage.atomic import PathLike
+from bayesmodels.storage.codec import storable
+
+MAX_SAVED_ROW_VALUES = 2_000_000
+
+
+class Specification(Protocol):
+    """What a fit needs of its model. The model's parts are independent given the data."""
+
+    @property
+    def prior(self) -> Any: ...
+
+    def with_prior(self, prior: PriorLike) -> Self: ...
+
+    def priors(self, data: Data) -> list[Prior | None]:
+        """Each part's prior."""
+
+    def read(self, data: Any, like: Data | None, named: dict[str, Any]) -> Data:
+        """A user's data in parts, with the columns of ``like`` if that is given."""
+
+    def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
+        """Rows to predict, for each part."""
+
+
+@storable("fit")
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A model's MLE, MAP and posterior, given some data. Made by a model's ``fit``."""
+
+    model: Specification
+    solutions: tuple[Solution, ...]
+
+    @classmethod
+    def solve(
+        cls, model: Specification, data: Data, options: Options, progressbar: bool | None = None
+    ) -> Self:
+        pairs = zip(data, model.priors(data), strict=True)
+        fit = cls(model, tuple(solve(each, prior, options, progressbar) for each, prior in pairs))
+        fit.warn_of_failed_sampling()
+        return fit
+
+    def warn_of_failed_sampling(self) -> None:
+        if problems := [c.message for c in checks.sampling(self.solutions) if c.is_problem]:
+            warn(f"The posterior draws are unreliable. {' '.join(problems)}", SamplingWarning)
+
+    @property
+    def data(self) -> Data:
+        return tuple(solution.observed for solution in self.solutions)
+
+    @property
+    def options(self) -> Options:
+        return self.solutions[0].options
+
+    @property
+    def method(self) -> str:
+        """``"exact"`` or ``"pymc"``."""
+        return "exact" if all(each.method == "exact" for each in self.solutions) else "pymc"
+
+    @property
+    def random_seed(self) -> int:
+        """The seed that repeats this fit, even if none was given."""
+        return int(self.options.random_seed)
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        """The priors in full, defaults written out, by the parameters that they describe."""
+        return {
+            ", ".join(map(each.family.public_name, each.family.axes())): each.prior
+            for each in self.solutions
+        }
+
+    @property
+    def n_observations(self) -> float:
+        return max(each.size for each in self.data)
+
+    @property
+    def n_missing(self) -> int:
+        """The number of missing cells."""
+        return int(sum(each.missing.sum() for each in self.data))
+
+    def compare(self, ci_prob: float = 0.95, ci_kind: str = "eti") -> pd.DataFrame:
+        """The MLE, the MAP and the posterior side by side, one row for each element.
+
+        Parameters
+        ----------
+        ci_prob : the credible interval's probability
+        ci_kind : ``"eti"`` for equal tails, or ``"hdi"`` for the shortest interval
+
+        Returns
+        -------
+        DataFrame, never rounded. ``map_gap`` is the MAP less the mean, in posterior sds. What does
+        not exist is NaN, and ``note`` says why.
+        """
+        return as_table(summarise(self.solutions, Interval(ci_prob, ci_kind)), "parameter")
+
+    def _estimate(self, estimate: str) -> xr.Dataset:
+        arrays = {}
+        for solution in self.solutions:
+            arrays |= datatree.parameter_arrays(solution, solution.point(estimate).values)
+        return xr.Dataset(arrays).copy(deep=True)
+
+    @property
+    def mle(self) -> xr.Dataset:
+        """The maximum likelihood estimate."""
+        return self._estimate("mle")
+
+    @property
+    def map(self) -> xr.Dataset:
+        """The joint mode, taken in the parameters that the prior is written in."""
+        return self._estimate("map")
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """ArviZ's DataTree, built on first use."""
+        return self.to_idata()
+
+    def to_idata(self, max_values: float = datatree.MAX_ROW_VALUES) -> xr.DataTree:
+        """A new DataTree, whose groups with an entry for each row may hold ``max_values`` each."""
+        tree, lack = self._tree(max_values)
+        if lack:
+            warn(f"idata has no log_likelihood and no predictive groups: {lack}.")
+        return tree.copy(deep=True) if tree.nbytes < 1e8 else tree
+
+    def _tree(self, max_values: float) -> tuple[xr.DataTree, str | None]:
+        return datatree.build(self.solutions, max_values)
+
+    def diagnose(self) -> Diagnosis:
+        """ArviZ's checks and ours. It prints as advice, and ``.ok`` says whether all passed."""
+        return checks.diagnose(self.solutions)
+
+    def plot(self, var_names: str | list[str] | None = None, ci_prob: float = 0.95) -> Any:
+        """Prior, likelihood and posterior with the estimates marked, as a matplotlib ``Figure``.
+
+        ``var_names`` takes parameters or single elements. More than twelve make a forest plot.
+        """
+        return figures.plot(self.solutions, var_names, Interval(ci_prob))
+
+    def probability(
+        self, parameter: str, *, above: float | None = None, below: float | None = None
+    ) -> Any:
+        """The posterior probability that a parameter lies above a value, below one, or between.
+
+        A float for one element, such as ``"theta"`` or ``"mu[mass]"``; a Series for several.
+        """
+        return selection.probability(self.solutions, parameter, above, below)
+
+    def predictive(self, rows: list[Rows], estimate: str) -> Predictive:
+        """The parts' log densities added up, for rows that are already validated."""
+        check_choice("estimate", estimate, ESTIMATES)
+        total, shaky = np.zeros((1, 1)), np.zeros((1, 1), bool)
+        for solution, own in zip(self.solutions, rows, strict=False):
+            part = solution.log_predictive(own, estimate)
+            total, shaky = total + part.values, shaky | part.shaky
+        return Predictive(total, shaky)
+
+    def log_predictive(
+        self, x: Any, estimate: str = "posterior", *, groups: Any = None, **named: Any
+    ) -> Any:
+        """The log density of new rows, each on its own. Missing cells are marginalised.
+
+        Parameters
+        ----------
+        x : one value, a vector or a table, like the data
+        estimate : ``"posterior"`` for the posterior predictive, or the plug-in ``"map"`` or ``"mle"``
+        groups : each row's group, or one for all
+
+        Returns
+        -------
+        An array with one value a row, or a float for one value. If the fit has groups and none
+        is given, a DataFrame with a column for each group.
+        """
+        values, shaky = self.predictive(self.model.new_rows(x, self.data, named), estimate)
+        axis, shaky = self.data[0].family.groups, np.broadcast_to(shaky, values.shape)
+        if groups is not None or axis.hidden:
+            own = np.arange(len(values)), selection.group_positions(axis, groups, len(values))
+            values, shaky = values[own], shaky[own]
+        warn_of_few_draws(shaky)
+        if values.ndim == 2:
+            index = x.index if isinstance(x, pd.Series | pd.DataFrame) else None
+            index = index if index is not None and len(index) == len(values) else None
+            return pd.DataFrame(values, index, pd.Index(axis.labels, name=axis.name))
+        return float(values[0]) if np.ndim(x) == 0 and len(values) == 1 else values
+
+    @property
+    def log_evidence(self) -> float:
+        """The log marginal likelihood of the observations in their order.
+
+        Without a closed form it is a Monte Carlo estimate, with the error ``log_evidence_se``.
+        Under an improper prior there is none, and asking is an error.
+        """
+        return sum(solution.evidence.log_value for solution in self.solutions)
+
+    @property
+    def log_evidence_se(self) -> float:
+        return float(np.linalg.norm([solution.evidence.error for solution in self.solutions]))
+
+    @property
+    def max_log_likelihood(self) -> float:
+        """The log likelihood at the MLE; infinite if it is unbounded."""
+        return sum(solution.point("mle").log_likelihood for solution in self.solutions)
+
+    def update(self, data: Any = None, *, progressbar: bool | None = None, **named: Any) -> Self:
+        """The fit to the old and the new data together. It takes data as the model's ``fit`` does."""
+        merged = merge(self.data, self.model.read(data, self.data, named))
+        return self.solve(self.model, merged, self.options, progressbar)
+
+    def refit(self, prior: PriorLike, *, progressbar: bool | None = None) -> Self:
+        """The fit to the same data under another prior."""
+        return self.solve(self.model.with_prior(prior), self.data, self.options, progressbar)
+
+    def save(self, path: PathLike) -> None:
+        """Write one netCDF file, which ``bayesmodels.load`` and ``arviz.from_netcdf`` both open."""
+        self.write(path, self.for_saving())
+
+    def for_saving(self) -> Self:
+        return type(self)(self.model, tuple(each.for_saving() for each in self.solutions))
+
+    def write(self, path: PathLike, record: Any) -> None:
+        """Save a record that holds this fit, beside the fit's ArviZ groups."""
+        size = self.options.size * sum(each.size for each in self.solutions)
+        tree = self._tree(MAX_SAVED_ROW_VALUES)[0] if size <= datatree.MAX_ROW_VALUES else None
+        attributes = {
+            "model": repr(self.model),
+            "priors": str(self.priors),
+            "method": self.method,
+            "random_seed": str(self.random_seed),
+        }
+        netcdf.write(path, record, tree, attributes)
+
+    def _headline(self) -> str:
+        missing = f", {self.n_missing:,} missing" if self.n_missing else ""
+        size = f"{self.n_observations:,.10g} observations{missing}"
+        return printable(f"{self.model!r:.200} on {size}; method {self.method}")
+
+    def __repr__(self) -> str:
+        return f"<Fit of {self._headline()}>"
+
+
+def warn_of_few_draws(shaky: Any) -> None:
+    if np.any(shaky):
+        rows = np.unique(np.nonzero(shaky)[0])
+        warn(
+            f"The predictive density of {len(rows)} row(s), first row {rows[0]}, rests on few "
+            "effective draws and is probably too low. Use more draws, or a conjugate prior.",
+            SamplingWarning,
+        )

@@ -1,0 +1,42 @@
+"""Posterior draws, and what their convergence checks found."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bayesmodels.arrays import Array, Parameters
+from bayesmodels.diagnostics.convergence import Convergence, convergence
+from bayesmodels.errors import LimitError
+from bayesmodels.storage.codec import storable
+
+MAX_DRAWN_VALUES = 100_000_000
+
+
+@storable("sample")
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A batch of draws, chain after chain, and the sampler's statistics as (chains, draws)."""
+
+    draws: Parameters
+    chains: int
+    stats: dict[str, Array] = field(default_factory=dict)
+
+    def by_chain(self, values: Array) -> Array:
+        return values.reshape(self.chains, -1, *values.shape[1:])
+
+    @property
+    def divergences(self) -> int:
+        return int(np.sum(self.stats.get("diverging", 0)))
+
+    @cached_property
+    def convergence(self) -> dict[str, Convergence]:
+        return {name: convergence(self.by_chain(values)) for name, values in self.draws.items()}
+
+
+def check_size(draws: int, parameters: int) -> None:
+    if draws * parameters > MAX_DRAWN_VALUES:
+        raise LimitError(
+            f"{draws:,} draws of {parameters:,} parameters are past the limit of "
+            f"{MAX_DRAWN_VALUES:,} values. Fit with fewer draws or chains."
+        )

@@ -1,0 +1,271 @@
+"""One family's MLE, MAP and posterior, in closed form or through PyMC."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from bayesmodels.arrays import Array, Parameters, as_batch, chunks
+from bayesmodels.console import printable
+from bayesmodels.data.labels import element_labels
+from bayesmodels.data.rows import Rows
+from bayesmodels.errors import OptionError, UndefinedError, show
+from bayesmodels.families import Family
+from bayesmodels.families.base import ExactPosterior, Existence, Note, Point
+from bayesmodels.families.marginals import Marginal, SampledMarginal
+from bayesmodels.inference import points
+from bayesmodels.inference.evidence import Evidence, estimate_evidence
+from bayesmodels.inference.modes import Search
+from bayesmodels.inference.nuts import sample_modes
+from bayesmodels.inference.observed import Observed
+from bayesmodels.inference.options import Options
+from bayesmodels.inference.sample import Sample, check_size
+from bayesmodels.priors import Prior
+from bayesmodels.storage.codec import storable
+
+ESTIMATES = ("posterior", "map", "mle")
+PREFER_CLOSED_FORM, FEWEST_EFFECTIVE = 100, 25  # effective draws behind a predictive density
+MAX_SAVED_EXACT_VALUES = 5_000_000
+
+
+class Predictive(NamedTuple):
+    """Log densities of shape (rows, groups), and which of them rest on too few draws."""
+
+    values: Array
+    shaky: Array | bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Solution(ABC):
+    observed: Observed
+    prior: Prior
+    options: Options
+
+    method: ClassVar[str]
+
+    @property
+    def family(self) -> Family:
+        return self.observed.family
+
+    @cached_property
+    def fixed(self) -> Parameters:
+        return self.family.fixed(self.prior)
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names of those that are estimated."""
+        return [name for name in self.family.axes() if name not in self.fixed]
+
+    @property
+    def size(self) -> int:
+        return sum(int(np.prod(self.family.shape(name))) for name in self.family.axes())
+
+    def labels(self, parameter: str) -> list[str]:
+        return element_labels(self.family.public_name(parameter), self.family.axes()[parameter])
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return self.options.rng(self.observed.name, purpose)
+
+    @cached_property
+    def closed_form(self) -> ExactPosterior | None:
+        return self.family.conjugate(self.prior, self.observed.statistics)
+
+    @abstractmethod
+    def point(self, estimate: str) -> Point: ...
+
+    @abstractmethod
+    def sample(self) -> Sample | None: ...
+
+    @abstractmethod
+    def marginals(self) -> dict[str, Marginal]:
+        """Empty if there is neither a closed form nor a sample."""
+
+    @abstractmethod
+    def posterior_notes(self) -> tuple[Note, ...]: ...
+
+    @abstractmethod
+    def posterior_predictive(self, rows: Rows) -> Predictive: ...
+
+    def for_saving(self) -> Self:
+        return self
+
+    def require_sample(self) -> Sample:
+        if (sample := self.sample()) is None:
+            raise UndefinedError(
+                "This needs posterior draws, but draws was 0. Fit with draws=1000."
+            )
+        return sample
+
+    def plug_in(self, estimate: str) -> Parameters:
+        """A point estimate that exists in every element."""
+        point = self.point(estimate)
+        for name in self.parameters:
+            if (absent := np.isnan(point.values[name])).any():
+                index = int(absent.argmax())
+                reasons = [
+                    note.text
+                    for note in point.notes
+                    if note.parameter == name
+                    and np.broadcast_to(note.where, absent.shape).flat[index]
+                ]
+                raise UndefinedError(
+                    f"estimate={estimate!r} does not exist for {printable(self.labels(name)[index])} "
+                    f"({'; '.join(reasons)}). Use estimate='posterior'."
+                )
+        return point.values
+
+    def log_predictive(self, rows: Rows, estimate: str) -> Predictive:
+        if estimate == "posterior":
+            return self.posterior_predictive(rows)
+        return Predictive(self.family.log_density(as_batch(self.plug_in(estimate)), rows)[0])
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        family, statistics = self.family, self.observed.statistics
+        if not family.is_proper(self.prior):
+            raise UndefinedError(
+                f"There is no evidence under the improper prior {show(self.prior)}. "
+                "Use a proper prior, or compare models with az.loo."
+            )
+        if self.closed_form and (parts := self.closed_form.log_evidence()) is not None:
+            return Evidence(float(np.sum(parts)))
+        search = Search(family, self.prior, statistics)
+        modes = search.massive(family.starts(self.prior, statistics))
+        return estimate_evidence(search, modes, self.rng("evidence"))
+
+
+@storable("exact_solution")
+@dataclass(frozen=True, eq=False)
+class ExactSolution(Solution):
+    """Everything is computed on first use. ``saved`` holds the draws that a file came with."""
+
+    saved: Sample | None = None
+
+    method = "exact"
+
+    @property
+    def posterior(self) -> ExactPosterior:
+        assert self.closed_form is not None
+        return self.closed_form
+
+    @cached_property
+    def _mle(self) -> Point:
+        point = self.family.maximum_likelihood(self.prior, self.observed.statistics)
+        assert point is not None
+        return point
+
+    @cached_property
+    def _map(self) -> Point:
+        return self.posterior.mode()
+
+    def point(self, estimate: str) -> Point:
+        return self._mle if estimate == "mle" else self._map
+
+    @cached_property
+    def _sample(self) -> Sample:
+        check_size(self.options.size, self.size)
+        draws = self.posterior.sample(self.options.size, self.rng("posterior"))
+        return Sample(draws, self.options.chains)
+
+    def sample(self) -> Sample | None:
+        return self.saved or (self._sample if self.options.draws else None)
+
+    def marginals(self) -> dict[str, Marginal]:
+        return self.posterior.marginals()
+
+    def posterior_notes(self) -> tuple[Note, ...]:
+        return self.posterior.notes
+
+    def posterior_predictive(self, rows: Rows) -> Predictive:
+        return Predictive(self.posterior.log_predictive(rows))
+
+    def for_saving(self) -> Self:
+        """With its draws, which another NumPy might not repeat, unless they are very many."""
+        small = self.options.size * self.size <= MAX_SAVED_EXACT_VALUES
+        return replace(self, saved=self.sample()) if small else self
+
+
+@storable("sampled_solution")
+@dataclass(frozen=True, eq=False)
+class SampledSolution(Solution):
+    mle: Point
+    map: Point
+    drawn: Sample | None
+    tail_order: Parameters
+    notes: tuple[Note, ...] = ()
+
+    method = "pymc"
+
+    def point(self, estimate: str) -> Point:
+        return self.mle if estimate == "mle" else self.map
+
+    def sample(self) -> Sample | None:
+        return self.drawn
+
+    def marginals(self) -> dict[str, Marginal]:
+        if self.drawn is None:
+            return {}
+        draws, orders = self.drawn.draws, self.tail_order
+        return {
+            name: SampledMarginal(draws[name], orders.get(name, np.inf)) for name in self.parameters
+        }
+
+    def posterior_notes(self) -> tuple[Note, ...]:
+        return self.notes
+
+    def posterior_predictive(self, rows: Rows) -> Predictive:
+        """The mean density over the draws. Far in the tail a few draws carry it, and it is too low."""
+        draws, groups = self.require_sample().draws, len(self.family.groups)
+        values, effective = np.empty((2, len(rows), groups))
+        for part in chunks(len(rows), self.options.size * groups, 4_000_000):
+            logs = self.family.log_density(draws, rows[part])
+            highest = np.maximum(logs.max(axis=0), -np.finfo(float).max)
+            weights = np.exp(logs - highest)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                values[part] = highest + np.log(weights.mean(axis=0))
+                effective[part] = np.nan_to_num(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+        few = effective < min(PREFER_CLOSED_FORM, self.options.size / 2)
+        if few.any() and self.closed_form and not self.closed_form.notes:
+            return Predictive(np.where(few, self.closed_form.log_predictive(rows), values))
+        return Predictive(values, effective < FEWEST_EFFECTIVE)
+
+
+def solve(
+    observed: Observed, prior: Prior | None, options: Options, progressbar: bool | None
+) -> Solution:
+    family, statistics = observed.family, observed.statistics
+    prior = family.resolve(prior, statistics)
+    exact = ExactSolution(observed, prior, options)
+    if exact.closed_form is not None and options.method != "pymc":
+        return exact
+    if options.method == "exact":
+        gaps = " when cells are missing" if observed.missing.any() else ""
+        raise OptionError(
+            f"method='exact' needs a closed form, and the prior {show(prior)} has none for this "
+            f"model{gaps}. Use method='auto'."
+        )
+    check_size(options.size, exact.size)
+    if closed := exact.closed_form:
+        existence = Existence({name: m.tail_order() for name, m in closed.marginals().items()})
+    else:
+        existence = family.existence(prior, statistics)
+    search = Search(family, prior, statistics, no_mode=existence.no_mode)
+    sample, notes = None, ()
+    if options.draws:
+        modes = search.massive(family.starts(prior, statistics))
+        sample = sample_modes(modes, options, exact.rng("posterior"), progressbar)
+        if len(modes) > 1:
+            text = f"the posterior has {len(modes)} modes"
+            notes = tuple(Note(name, True, text) for name in family.axes())
+    return SampledSolution(
+        observed,
+        prior,
+        options,
+        points.maximum_likelihood(search),
+        points.maximum_a_posteriori(search, closed.mode() if closed else None),
+        sample,
+        {name: np.asarray(order, float) for name, order in existence.tail_order.items()},
+        notes,
+    )

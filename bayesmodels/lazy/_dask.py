@@ -1,0 +1,3 @@
+import dask
+
+__all__ = ["dask"]

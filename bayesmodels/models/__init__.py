@@ -1,0 +1,1 @@
+"""What users build. Each model only says how rows join groups."""

@@ -1,0 +1,177 @@
+"""What every model shares: one prior, ``fit`` and ``to_pymc``."""
+
+import dataclasses
+import inspect
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+
+from bayesmodels import lazy
+from bayesmodels.console import quiet
+from bayesmodels.data.labels import Axis, group_axis
+from bayesmodels.data.rows import Rows
+from bayesmodels.data.tables import as_frame, check_same_order, column_axis, select_columns, vector
+from bayesmodels.errors import DataError, LimitError, OptionError, listing, show, suggestion
+from bayesmodels.families.user_graph import OBSERVATION
+from bayesmodels.inference.datatree import MAX_ROW_VALUES
+from bayesmodels.inference.fit import Fit
+from bayesmodels.inference.observed import Data, count_rows, merge, observations
+from bayesmodels.inference.options import Options
+from bayesmodels.priors import Prior, PriorLike, as_prior
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """An immutable specification. Fitting returns a new ``Fit``."""
+
+    prior: Any = None
+
+    fit_type: ClassVar[type[Fit]] = Fit
+
+    def __post_init__(self) -> None:
+        prior = self.__dataclass_fields__["prior"].default if self.prior is None else self.prior
+        object.__setattr__(self, "prior", None if prior is None else as_prior(prior))
+
+    def with_prior(self, prior: PriorLike) -> Self:
+        """The same model under another prior."""
+        return dataclasses.replace(self, prior=prior)
+
+    def priors(self, data: Data) -> list[Prior | None]:
+        return [self.prior] * len(data)
+
+    @abstractmethod
+    def observe(self, data: Any, like: Data | None, *args: Any, **named: Any) -> Data:
+        """Validate the data, and join its rows to groups. Keywords here are ``fit``'s too."""
+
+    @abstractmethod
+    def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]: ...
+
+    def read(self, data: Any, like: Data | None, named: dict[str, Any]) -> Data:
+        accepted = [*inspect.signature(self.observe).parameters][2:]
+        for name in named.keys() - accepted:
+            known = [*accepted, *(field.name for field in dataclasses.fields(Options))]
+            raise OptionError(f"{type(self).__name__} takes no {name}=. {suggestion(name, known)}")
+        if hasattr(data, "to_delayed"):
+            return self._read_partitions(data, like, named)
+        data, named = take_columns(data, named)
+        check_same_order(data=data, **named)
+        return self.observe(data, like, **named)
+
+    def _read_partitions(self, data: Any, like: Data | None, named: dict[str, Any]) -> Data:
+        """A Dask collection: each worker sums up its partition, and only statistics come back."""
+        for name, value in named.items():
+            if pd.api.types.is_list_like(value):
+                raise DataError(f"With a Dask DataFrame, {name}= must be the name of a column.")
+        summarise = lazy.dask.delayed(partial(_statistics, self, like, named))
+        parts = lazy.dask.compute(*map(summarise, data.to_delayed()))
+        if not any(parts):
+            raise DataError("The data has no rows.")
+        return reduce(merge, filter(None, parts))
+
+    def fit(
+        self,
+        data: Any = None,
+        *,
+        method: str = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_seed: Any = None,
+        progressbar: bool | None = None,
+        **named: Any,
+    ) -> Any:
+        """Find the MLE, the MAP and the posterior.
+
+        Parameters
+        ----------
+        data : a list, array, Series or DataFrame. NaN marks a missing value
+        method : ``"exact"`` for closed forms; ``"pymc"`` for ``pm.find_MAP`` and NUTS; ``"auto"``
+            for the first where it exists
+        draws, chains : posterior draws in each chain; ``draws=0`` skips sampling
+        random_seed : without one, a seed is drawn and kept as ``fit.random_seed``
+        progressbar : by default, shown for long work in a terminal or notebook
+        **named : the model's other data, such as ``groups=`` and ``weights=``. With a DataFrame,
+            each may be the name of a column
+
+        Returns
+        -------
+        Fit
+        """
+        options = Options(method, draws, chains, random_seed)
+        observed = self.read(data, None, named)
+        if not any(each.size for each in observed) and any(each.missing.any() for each in observed):
+            raise DataError("Every value is missing. Give at least one observation.")
+        return self.fit_type.solve(self, observed, options, progressbar)
+
+    def to_pymc(self, data: Any = None, **named: Any) -> Any:
+        """An ordinary ``pm.Model`` in the data's units, to draw, sample or extend."""
+        return self.graph(self.read(data, None, named))
+
+    def graph(self, data: Data) -> Any:
+        if any(each.rows is None for each in data):
+            raise DataError("A PyMC graph needs the rows. Pass a pandas table, not a Dask one.")
+        size = count_rows(data)
+        if size * sum(len(each.family.columns) for each in data) > MAX_ROW_VALUES:
+            raise LimitError(
+                f"A graph observes {MAX_ROW_VALUES:,} values at most, and there are {size:,.0f} "
+                "rows. Use fit, which needs only their statistics."
+            )
+        axes = [axis for each in data for own in each.family.axes().values() for axis in own]
+        axes += [each.family.columns for each in data]
+        coordinates = {axis.name: axis.coordinate for axis in axes if not axis.hidden}
+        coordinates[OBSERVATION] = list(range(int(size)))
+        with quiet(), lazy.pm.Model(coords=coordinates, model=None) as model:
+            for each, prior, rows in zip(data, self.priors(data), observations(data), strict=True):
+                prior = each.family.resolve(prior, each.statistics)
+                each.family.add_to_model(prior, each.statistics, rows, each.name)
+        return model
+
+
+def _statistics(model: Model, like: Data | None, named: dict[str, Any], part: Any) -> Data:
+    return tuple(each.without_rows() for each in model.read(part, like, named)) if len(part) else ()
+
+
+def take_columns(data: Any, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Split off the columns of a DataFrame that keywords name, as in ``groups="arm"``."""
+    names = {key: value for key, value in named.items() if isinstance(value, str)}
+    if not isinstance(data, pd.DataFrame) or not names:
+        return data, named
+    for key, name in names.items():
+        if name not in data.columns:
+            raise DataError(
+                f"{key}={show(name)} is not a column of the data. {suggestion(name, data.columns)}"
+            )
+    columns = {key: data[name] for key, name in names.items()}
+    return data.drop(columns=list(names.values())), named | columns
+
+
+def table_of(data: Any, like: Data | None) -> tuple[pd.DataFrame, Axis]:
+    """The data as a table, with the columns of the earlier data if there was any."""
+    frame = as_frame(data)
+    if frame.empty:
+        raise DataError("The data is empty. Give at least one value.")
+    if like is None:
+        return frame, column_axis(frame)
+    return select_columns(frame, like[0].family.columns), like[0].family.columns
+
+
+def new_table(values: Any, like: Data, named: dict[str, Any]) -> pd.DataFrame:
+    """Rows to predict. For a fit of several columns, a flat list of that length is one row."""
+    if named:
+        raise OptionError(f"log_predictive takes no {listing(named)} for this model.")
+    frame, columns = as_frame(values), like[0].family.columns
+    if (
+        len(columns) > 1
+        and frame.shape == (len(columns), 1)
+        and not isinstance(values, pd.DataFrame)
+    ):
+        frame = frame.T
+    return select_columns(frame, columns)
+
+
+def grouped_rows(values: Any, groups: Any, weights: Any, known: Any = None) -> tuple[Rows, Axis]:
+    codes, axis = group_axis(groups, len(values))
+    weight = None if weights is None else vector(weights, "weights", len(values))
+    return Rows(values, codes, weight, known), axis

@@ -1,0 +1,33 @@
+"""Intervals and point estimates, one row each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmodels.plots import style
+
+MAX_ROWS = 150
+
+
+def forest(table: pd.DataFrame, facets: Sequence[str], probability: float) -> Any:
+    """One panel for each facet. The table has the columns mle, map, mean, lower and upper."""
+    parts = list(table.groupby(np.array(facets), sort=False))
+    longest = max(len(part) for _, part in parts)
+    width = 3.2 + 0.07 * min(40, max(len(str(label)) for label in table.index))
+    figure, axes = style.grid(len(parts), width, 0.9 + 0.3 * longest)
+    for panel, (facet, part) in zip(axes, parts, strict=True):
+        rows = np.arange(len(part))
+        label = f"{style.percent(probability)} interval"
+        panel.hlines(rows, part["lower"], part["upper"], color=style.POSTERIOR, label=label)
+        for offset, name in ((0, "mean"), (-0.24, "mle"), (0.24, "map")):
+            panel.plot(
+                part[name], rows + offset, linestyle="", markersize=4, **style.ESTIMATORS[name]
+            )
+        panel.set_yticks(rows, [style.text(label) for label in part.index], fontsize="small")
+        panel.set(xlabel=style.text(facet), ylim=(len(part) - 0.4, -0.6))
+        panel.locator_params(axis="x", nbins=4)
+        panel.grid(axis="x", alpha=0.25)
+    style.legend(figure)
+    return figure
