@@ -10,3 +10,7 @@ from .models.coin import Coin as Coin
 from .models.gaussian import Gaussian as Gaussian
 
 __version__: str
+from .decisions.loss import decide as decide
+from .decisions.probabilities import class_posterior as class_posterior
+from .models.bayes_rule import BayesRule as BayesRule
+from .models.classifier.estimator import BayesClassifier as BayesClassifier

@@ -1,6 +1,6 @@
 """Array types and the few numerical helpers that every layer shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,3 +49,34 @@ def take(parameters: Parameters, index: Any) -> Parameters:
 
 def batch_size(parameters: Parameters) -> int:
     return len(next(iter(parameters.values())))
+
+
+class Estimate(float):
+    """A number with its Monte Carlo ``standard_error``, which is 0 if it is exact."""
+
+    standard_error: float
+
+    def __new__(cls, value: float, standard_error: float = 0.0) -> "Estimate":
+        estimate = super().__new__(cls, value)
+        estimate.standard_error = float(standard_error)
+        return estimate
+
+
+def bisect(increasing: Callable[[Array], Array], level: Any, brackets: Sequence[Any]) -> Array:
+    """Where a function reaches a level, between the least and greatest of some brackets.
+
+    The halving is done on the floats' ordinal numbers, so 64 steps give every digit at any scale.
+    """
+
+    def ordinal(values: Array) -> Array:  # its own inverse
+        return np.where(values < 0, np.iinfo(np.int64).min - values, values)
+
+    ends = np.array(np.broadcast_arrays(*brackets), dtype=float)
+    low, high = (ordinal(np.asarray(each).view(np.int64)) for each in (ends.min(0), ends.max(0)))
+    for _ in range(64):
+        middle = low // 2 + high // 2 + (low & high & 1)
+        if np.all(middle == low):
+            break
+        short = increasing(ordinal(middle).view(float)) < level
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return ordinal(high).view(float)

@@ -2,7 +2,7 @@
 
 import decimal
 import numbers
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def as_frame(data: Any, what: str = "The data") -> pd.DataFrame:
             if len({len(row) if pd.api.types.is_list_like(row) else None for row in data}) > 1:
                 raise ValueError("its rows differ in length")
             return pd.DataFrame(list(data))
-        return pd.DataFrame(np.atleast_1d(data), copy=False)
+        return pd.DataFrame(np.atleast_1d(np.asanyarray(data)), copy=False)
     except ValueError as error:
         raise DataError(
             f"{what} must be a vector or a table with rows and columns: {error}."
@@ -53,14 +53,18 @@ def column_axis(frame: pd.DataFrame) -> Axis:
     return Axis("column", unique_labels(frame.columns, "The columns"), hidden=frame.shape[1] == 1)
 
 
-def select_columns(frame: pd.DataFrame, columns: Axis) -> pd.DataFrame:
-    """The fitted columns of new data: by name where both have names, else by position."""
+def select_columns(frame: pd.DataFrame, columns: Axis, rename: bool = True) -> pd.DataFrame:
+    """The fitted columns of new data: by name where both have names, else by position.
+
+    With ``rename``, a single column is taken whatever its name.
+    """
     fitted_by_name = columns.labels != tuple(range(len(columns)))
     if has_names(frame) and (fitted_by_name or set(frame.columns) == set(columns.labels)):
         positions = column_axis(frame).positions(columns.labels)
         if np.all(positions >= 0):
-            return frame.iloc[:, positions]
-        if not frame.shape[1] == len(columns) == 1:
+            in_place = np.array_equal(positions, np.arange(frame.shape[1]))
+            return frame if in_place else frame.iloc[:, positions]
+        if not (rename and frame.shape[1] == len(columns) == 1):
             absent = [label for label, at in zip(columns.labels, positions, strict=True) if at < 0]
             raise DataError(
                 f"The new data lacks the column {listing(absent)}; it has {listing(frame.columns)}. "
@@ -140,8 +144,39 @@ def measurements(frame: pd.DataFrame) -> Array:
     return values
 
 
-def outcomes(frame: pd.DataFrame) -> Array:
-    """Zeros and ones, with NaN for the missing."""
+def _sparse_numbers(matrix: Any, valid: Callable[[Array], Array], rule: str, copy: bool) -> Any:
+    """A CSR matrix of floats, refused at its first stored cell that is not ``valid``."""
+    for index in np.flatnonzero(~valid(matrix.data))[:1]:
+        row = np.searchsorted(matrix.indptr, index, side="right") - 1
+        raise DataError(
+            f"{rule}, but row {row}, column {matrix.indices[index]} holds {show(matrix.data[index])}. "
+            "Check the value, or choose another family."
+        )
+    parts = (matrix.data.astype(float, copy=False), matrix.indices, matrix.indptr)
+    return sparse.csr_array(parts, shape=matrix.shape, copy=copy)
+
+
+def counts(frame: Any, whole: bool = True, copy: bool = True) -> Any:
+    """Counts, dense with NaN for the missing, or sparse."""
+    rule = f"Counts must be {'whole numbers of ' * whole}at least 0 and below 1e15"
+
+    def valid(values: Array) -> Array:
+        within = (values >= 0) & (values < 1e15)
+        return within & (values == np.round(values)) if whole else within
+
+    if sparse.issparse(frame):
+        return _sparse_numbers(frame, valid, rule, copy)
+    values = numbers_of(frame, "Counts", copy)
+    require(frame, valid(values) | np.isnan(values), rule, "Use NaN for a missing value.")
+    return values
+
+
+def outcomes(frame: Any) -> Any:
+    """Zeros and ones, dense with NaN for the missing, or sparse."""
+    if sparse.issparse(frame):
+        return _sparse_numbers(
+            frame, lambda v: (v == 0) | (v == 1), "Outcomes must be 0 or 1", True
+        )
     advice = "Give 0 and 1, or False and True, such as data == 'heads'."
     try:
         values = numbers_of(frame, "Outcomes")

@@ -16,8 +16,11 @@ from bayesmodels.data.labels import NO_GROUPS, ONE_COLUMN, Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.families.marginals import Marginal
 from bayesmodels.families.targets import Target
-from bayesmodels.priors import Prior
+from bayesmodels.errors import PriorError
+from bayesmodels.priors import PerParameter, Prior
 from bayesmodels.storage.codec import storable
+
+APPROXIMATE = "approximate posterior: missing cells enter by their expected statistics"
 
 
 @storable("note")
@@ -60,7 +63,8 @@ class Statistics:
     """Weighted sufficient statistics. ``+`` merges two batches; by default it adds the fields."""
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*(a + b for a, b in zip(self.parts(), other.parts(), strict=True)))
+        pairs = zip(self.parts(), other.parts(), strict=True)
+        return type(self)(*(b if a is None else a if b is None else a + b for a, b in pairs))
 
     def parts(self) -> list[Any]:
         return [getattr(self, each.name) for each in dataclasses.fields(self)]
@@ -179,6 +183,10 @@ class Family(ABC):
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
         """Each row under each group of a batch, missing cells left out: (draws, rows, groups)."""
 
+    def row_constant(self, rows: Rows) -> Array:
+        """What ``log_density`` and ``log_predictive`` leave out, as no parameter bears on it."""
+        return np.zeros(len(rows))
+
     def pointwise(self, parameters: Parameters, rows: Rows) -> Array:
         """Each row under its own group, unweighted: (draws, rows)."""
         draws = batch_size(parameters)
@@ -188,6 +196,7 @@ class Family(ABC):
             for part in chunks(draws, len(own_rows) * rows.values.shape[1], 5_000_000):
                 batch = {name: value[part] for name, value in own.items()}
                 result[part, members] = self.log_density(batch, own_rows)[..., 0]
+        result += self.row_constant(rows)
         return result
 
     def select_groups(self, parameters: Parameters, groups: Any) -> Parameters:
@@ -251,3 +260,16 @@ class Family(ABC):
     @abstractmethod
     def add_to_model(self, prior: Prior, statistics: Any, rows: Rows, observed: str) -> None:
         """Add priors and an observed variable, in the user's units, to the open ``pm.Model``."""
+
+
+def only_entry(prior: Prior, name: str) -> Prior:
+    """The prior of a model's only parameter, whether or not it came under that name."""
+    if not isinstance(prior, PerParameter):
+        return prior
+    prior.allow(name)
+    if not isinstance(prior[name], Prior):
+        raise PriorError(
+            f"Fixing {name} leaves nothing to estimate. To test a value, give {name} a prior and "
+            f"use bayes_factor(fit, null={{{name!r}: ...}})."
+        )
+    return prior[name]

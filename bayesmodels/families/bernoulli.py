@@ -11,7 +11,15 @@ from bayesmodels.arrays import Array, Parameters, divide, sum_trailing
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError
-from bayesmodels.families.base import ExactPosterior, Existence, Family, Note, Point, Statistics
+from bayesmodels.families.base import (
+    ExactPosterior,
+    Existence,
+    Family,
+    Note,
+    Point,
+    Statistics,
+    only_entry,
+)
 from bayesmodels.families.counts import count_log_probability, project, zero_missing
 from bayesmodels.families.marginals import BetaMarginal, Marginal
 from bayesmodels.families.restricted import LOGIT_REACH, UNIT, Restricted, prior_term
@@ -114,15 +122,7 @@ class BernoulliFamily(Family):
         return Flips(heads, rows.totals(zero_missing(1 - rows.values), groups))
 
     def resolve(self, prior: Prior | None, statistics: Flips) -> Prior:
-        if isinstance(prior, PerParameter):
-            prior.allow("theta")
-            prior = prior["theta"]
-            if not isinstance(prior, Prior):
-                raise PriorError(
-                    "Fixing theta leaves nothing to estimate. To test a value, give theta a prior "
-                    "and use bayes_factor(fit, null={'theta': ...})."
-                )
-        prior = Beta(1, 1) if prior is None else prior
+        prior = Beta(1, 1) if prior is None else only_entry(prior, "theta")
         if self._beta(prior) is None:
             self._restricted(prior).check()
         return prior

@@ -11,7 +11,7 @@ from bayesmodels.arrays import Array, Parameters, divide, log, sum_trailing
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError, show
-from bayesmodels.families.base import ExactPosterior, Family, Note, Point, Statistics
+from bayesmodels.families.base import ExactPosterior, Family, Note, Point, Statistics, only_entry
 from bayesmodels.families.bernoulli import flip_log_likelihood
 from bayesmodels.families.marginals import BetaMarginal, Marginal
 from bayesmodels.families.restricted import UNIT
@@ -54,6 +54,7 @@ def look_up(probabilities: Array, codes: Array) -> Array:
 class DirichletPosterior(ExactPosterior):
     concentration: Array
     prior_normaliser: Any = 0.0
+    notes: tuple[Note, ...] = ()
 
     def marginals(self) -> dict[str, Marginal]:
         total = self.concentration.sum(axis=-1, keepdims=True)
@@ -83,7 +84,9 @@ class DirichletPosterior(ExactPosterior):
     def log_predictive(self, rows: Rows) -> Array:
         return look_up(self.marginals()["p"].mean()[None], rows.values)[0]
 
-    def log_evidence(self) -> Array:
+    def log_evidence(self) -> Array | None:
+        if self.prior_normaliser is None:
+            return None
         return log_beta_function(self.concentration) - self.prior_normaliser
 
 
@@ -107,7 +110,7 @@ class CategoricalFamily(Family):
         return UNIT
 
     def count_free(self, prior: Prior) -> int:
-        return len(self.groups) * (len(self.categories) - 1)
+        return len(self.groups) * (self.shape("p")[1] - 1)
 
     def statistics(self, rows: Rows) -> Tallies:
         groups, size = self.shape("p")
@@ -133,10 +136,7 @@ class CategoricalFamily(Family):
         return part
 
     def resolve(self, prior: Prior | None, statistics: Tallies) -> Prior:
-        if isinstance(prior, PerParameter):
-            prior.allow("p")
-            prior = prior["p"]
-        prior = Dirichlet(1) if prior is None else prior
+        prior = Dirichlet(1) if prior is None else only_entry(prior, "p")
         self.concentration(prior)
         return prior
 

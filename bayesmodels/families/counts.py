@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from bayesmodels.arrays import Array
 
@@ -26,3 +26,63 @@ def count_log_probability(counts: Any, probabilities: Array) -> Array:
         return project(counts, np.log(probabilities))
     total = project(counts, np.log(np.where(impossible, 1, probabilities)))
     return np.where(project(counts, impossible.astype(float)) > 0, -np.inf, total)
+
+
+def row_sums(counts: Any, values: Array) -> Array:
+    """Each row's sum of ``values``, which has one number for each stored cell of a CSR matrix."""
+    return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape) @ np.ones(
+        counts.shape[1]
+    )
+
+
+def as_sparse(values: Any) -> Any:
+    return values if sparse.issparse(values) else sparse.csr_array(np.nan_to_num(values))
+
+
+def _small_integers(values: Array, most: int) -> Array | None:
+    if not len(values) or values.max() > most:
+        return None
+    whole = values.astype(np.int32)
+    return whole if np.array_equal(whole, values) else None
+
+
+def log_factorials(values: Any) -> Array:
+    """Each row's sum of log(count!)."""
+    counts = as_sparse(values)
+    if (whole := _small_integers(counts.data, 100_000)) is None:
+        return row_sums(counts, special.gammaln(counts.data + 1))
+    return row_sums(counts, special.gammaln(np.arange(whole.max() + 1) + 1.0)[whole])
+
+
+def log_rising(start: Any, steps: Any) -> Array:
+    """log(Gamma(start + steps) / Gamma(start)), which keeps its digits for a large ``start``."""
+    safe = np.where(steps > 0, steps, 1)
+    return np.where(steps > 0, special.gammaln(safe) - special.betaln(start, safe), 0)
+
+
+def sum_log_rising(values: Any, start: Array) -> Array:
+    """Each row's sum of ``log_rising`` over its cells, for each group's starts: (rows, groups).
+
+    Counts repeat, so each pair of a column and a count is evaluated once.
+    """
+    counts = as_sparse(values)
+    rows, columns = counts.shape
+    whole = _small_integers(counts.data, 20_000_000 // columns - 1)
+    if whole is None or counts.nnz < 10_000:
+        cells = (log_rising(own[counts.indices], counts.data) for own in start)
+        return np.column_stack([row_sums(counts, each) for each in cells])
+    keys = whole * np.int32(columns) + counts.indices
+    used = np.zeros(int(keys.max()) + 1, bool)
+    used[keys] = True
+    steps, column = np.divmod(np.flatnonzero(used), columns)
+    table, steps = start.T[column], steps[:, None]
+    table = np.where(table < 1e6, special.gammaln(table + steps) - special.gammaln(table), np.nan)
+    if (large := np.isnan(table)).any():
+        table[large] = log_rising(
+            start.T[column][large], np.broadcast_to(steps, table.shape)[large]
+        )
+    positions = (np.cumsum(used, dtype=np.int32) - 1)[keys]
+    return (
+        sparse.csr_array((np.ones(counts.nnz), positions, counts.indptr), (rows, len(table)))
+        @ table
+    )

@@ -1,6 +1,7 @@
 """Marginal distributions of all the elements of one parameter at once."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, divide
+from bayesmodels.arrays import Array, bisect, divide, log
 
 GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -228,3 +229,67 @@ class SampledMarginal(Marginal):
     def highest_density(self, probability: float) -> tuple[Array, Array]:
         interval = lazy.array_stats.hdi(self.draws, probability, axis=0)
         return interval[..., 0], interval[..., 1]
+
+
+@dataclass(frozen=True, eq=False)
+class GammaMarginal(Marginal):
+    alpha: Array
+    beta: Array
+
+    def mean(self) -> Array:
+        return self.alpha / self.beta
+
+    def sd(self) -> Array:
+        return np.sqrt(self.alpha) / self.beta
+
+    def quantile(self, probability: Any) -> Array:
+        return special.gammaincinv(self.alpha, probability) / self.beta
+
+    def below(self, value: Any) -> Array:
+        return special.gammainc(self.alpha, self.beta * np.maximum(value, 0))
+
+    def above(self, value: Any) -> Array:
+        return special.gammaincc(self.alpha, self.beta * np.maximum(value, 0))
+
+    def log_density(self, value: Any) -> Array:
+        return stats.gamma.logpdf(value, self.alpha, scale=1 / self.beta)
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureMarginal(Marginal):
+    """A weighted average of marginals. Each weight is a number, or one for each element."""
+
+    parts: Sequence[Marginal]
+    weights: Array
+
+    def _average(self, values: Iterable[Any]) -> Array:
+        return np.asarray(sum(w * value for w, value in zip(self.weights, values, strict=True)))
+
+    def mean(self) -> Array:
+        first = self.parts[0].mean()
+        return first + self._average(part.mean() - first for part in self.parts)
+
+    def sd(self) -> Array:
+        mean = self.mean()
+        spreads = np.array([np.hypot(part.sd(), part.mean() - mean) for part in self.parts])
+        largest = spreads.max(axis=0)
+        return largest * np.sqrt(self._average(divide(spreads, largest, 0) ** 2))
+
+    def quantile(self, probability: Any) -> Array:
+        return bisect(self.below, probability, [part.quantile(probability) for part in self.parts])
+
+    def below(self, value: Any) -> Array:
+        return self._average(part.below(value) for part in self.parts)
+
+    def above(self, value: Any) -> Array:
+        return self._average(part.above(value) for part in self.parts)
+
+    def log_density(self, value: Any) -> Array:
+        terms = [
+            log(w) + part.log_density(value)
+            for w, part in zip(self.weights, self.parts, strict=True)
+        ]
+        return special.logsumexp(terms, axis=0)
+
+    def tail_order(self) -> Any:
+        return np.min([part.tail_order() for part in self.parts], axis=0)

@@ -171,7 +171,8 @@ class Fit:
         total, shaky = np.zeros((1, 1)), np.zeros((1, 1), bool)
         for solution, own in zip(self.solutions, rows, strict=False):
             part = solution.log_predictive(own, estimate)
-            total, shaky = total + part.values, shaky | part.shaky
+            total = total + part.values + solution.family.row_constant(own)[:, None]
+            shaky = shaky | part.shaky
         return Predictive(total, shaky)
 
     def log_predictive(

@@ -22,6 +22,7 @@ class Observed:
     rows : None once only the statistics are kept
     size : the number of observations, that is the sum of the rows' weights
     missing : the missing cells, by group and column
+    stand_ins : a few weighted rows in the place of those that are gone, for a model that needs some
     """
 
     name: str
@@ -30,6 +31,7 @@ class Observed:
     rows: Rows | None
     size: float
     missing: Array
+    stand_ins: Rows | None = None
 
     @classmethod
     def of(cls, family: Family, rows: Rows, name: str = "y") -> Self:
@@ -44,20 +46,28 @@ class Observed:
         """The same data under a family with more labels."""
         if family == self.family:
             return self
-        parts = (self.statistics, self.rows, self.missing)
-        statistics, rows, missing = (self.family.embed(part, family) for part in parts)
-        return replace(self, family=family, statistics=statistics, rows=rows, missing=missing)
+        names = ("statistics", "rows", "missing", "stand_ins")
+        parts = {name: self.family.embed(getattr(self, name), family) for name in names}
+        return replace(self, family=family, **parts)
 
     def __add__(self, other: Self) -> Self:
         family = self.family.union(other.family)
         first, second = self.widened(family), other.widened(family)
+        whole = first.rows is not None and second.rows is not None
         return replace(
             first,
+            stand_ins=None
+            if whole
+            else _join(first.rows or first.stand_ins, second.rows or second.stand_ins),
             statistics=first.statistics + second.statistics,
-            rows=None if first.rows is None or second.rows is None else first.rows + second.rows,
+            rows=_join(first.rows, second.rows),
             size=first.size + second.size,
             missing=first.missing + second.missing,
         )
+
+
+def _join(first: Rows | None, second: Rows | None) -> Rows | None:
+    return None if first is None or second is None else first + second
 
 
 type Data = tuple[Observed, ...]

@@ -64,3 +64,11 @@ def legend(figure: Any, columns: int = 4, title: str | None = None) -> None:
 
 def percent(probability: float) -> str:
     return f"{100 * probability:.6g}%"
+
+
+def log_sizes(panel: Any, sizes: Any) -> None:
+    """A logarithmic x axis, labelled at the sample sizes themselves."""
+    panel.set_xscale("log")
+    shown = list(sizes)[:: math.ceil(len(sizes) / 7)]
+    panel.set_xticks(shown, [f"{size:,.10g}" for size in shown])
+    panel.set_xticks([], minor=True)

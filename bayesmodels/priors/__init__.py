@@ -10,6 +10,7 @@ from bayesmodels.priors.joint import (
     LKJ,
     PerParameter,
 )
+from bayesmodels.priors.mixture import Mixture
 from bayesmodels.priors.reading import PriorLike, as_prior
 from bayesmodels.priors.univariate import (
     Univariate,
@@ -67,6 +68,7 @@ __all__ = [
     "LogNormal",
     "Logistic",
     "LogitNormal",
+    "Mixture",
     "Moyal",
     "Normal",
     "NormalInverseGamma",

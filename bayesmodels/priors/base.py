@@ -1,6 +1,7 @@
 """What every prior is: a frozen, validated, comparable value with a text form."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ class Prior:
     signature: ClassVar[Mapping[str, Any]] = {}  # parameter names in order, with their defaults
     positive: ClassVar[tuple[str, ...]] = ()
     parameters: Mapping[str, Any]
+    read: ClassVar[Any]  # turns any form of a prior into one; set where the forms are known
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         if not abstract and cls.__module__.startswith("bayesmodels."):
@@ -74,15 +76,30 @@ class Prior:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(self.parameters.values())
 
+    @cached_property
+    def _key(self) -> Hashable:
+        return type(self), tuple((name, _as_key(value)) for name, value in self.parameters.items())
+
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and repr(other) == repr(self)
+        return isinstance(other, Prior) and other._key == self._key
 
     def __hash__(self) -> int:
-        return hash(repr(self))
+        return hash(self._key)
+
+    def written(self, most: float = np.inf) -> str:
+        """The text form, with any list of more than ``most`` numbers cut short."""
+        values = ", ".join(write_value(v, most) for v in self.parameters.values() if v is not None)
+        return f"{type(self).__name__}({values})" if self.signature else type(self).__name__
+
+    def __str__(self) -> str:
+        return self.written()
 
     def __repr__(self) -> str:
-        values = ", ".join(write_value(v) for v in self.parameters.values() if v is not None)
-        return f"{type(self).__name__}({values})" if self.signature else type(self).__name__
+        return self.written(1000)
+
+
+def _as_key(value: Any) -> Hashable:
+    return (value.shape, (value + 0.0).tobytes()) if isinstance(value, np.ndarray) else value
 
 
 def finite_numbers(value: Any, what: str, infinite: bool = False) -> Any:
@@ -99,12 +116,16 @@ def finite_numbers(value: Any, what: str, infinite: bool = False) -> Any:
     return array if array.ndim else float(array)
 
 
-def write_value(value: Any) -> str:
+def write_value(value: Any, most: float = np.inf) -> str:
     """The shortest text that reads back as the same value."""
+    if isinstance(value, Prior):
+        return value.written(most)
     if isinstance(value, np.ndarray):
+        if value.size > most:
+            return f"<{' x '.join(map(str, value.shape))} numbers>"
         value = value.tolist()
     if isinstance(value, list | tuple):
-        return f"[{', '.join(write_value(item) for item in value)}]"
+        return f"[{', '.join(write_value(item, most) for item in value)}]"
     return repr(value + 0.0).removesuffix(".0") if isinstance(value, float) else repr(value)
 
 

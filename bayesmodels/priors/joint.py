@@ -61,6 +61,7 @@ class LKJ(Prior):
     def convert(self, key: str, value: Any) -> Any:
         if key != "sd_dist":
             return super().convert(key, value)
+        value = None if value is None else self.read(value)
         if not isinstance(value, Univariate | Flat | Jeffreys | None):
             raise PriorError(
                 f"sd_dist of LKJ must be a prior such as HalfNormal(2.5), not {show(value)}."
@@ -101,8 +102,9 @@ class PerParameter(Prior, Mapping[str, Any], abstract=True):
     def __reduce__(self) -> tuple[Any, ...]:
         return PerParameter, (self.parameters,)
 
-    def __repr__(self) -> str:
-        return f"{{{', '.join(f'{key!r}: {write_value(value)}' for key, value in self.items())}}}"
+    def written(self, most: float = np.inf) -> str:
+        entries = (f"{key!r}: {write_value(value, most)}" for key, value in self.items())
+        return f"{{{', '.join(entries)}}}"
 
 
 def is_covariance(matrix: np.ndarray) -> bool:

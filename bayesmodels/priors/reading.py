@@ -40,6 +40,9 @@ def as_prior(value: PriorLike) -> Prior:
     return prior
 
 
+Prior.read = staticmethod(as_prior)
+
+
 def _entry(value: Any) -> Any:
     """A prior, or the numbers that fix a parameter."""
     if isinstance(value, str):

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from bayesmodels.arrays import Array
 from bayesmodels.errors import FileError, show
-from bayesmodels.priors import Prior, as_prior
+from bayesmodels.priors import PerParameter, Prior, as_prior
+from bayesmodels.priors.base import PRIOR_TYPES
 
 _TYPES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
@@ -35,7 +36,8 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, Prior):
-        return {"prior": str(value)}
+        name = "dict" if isinstance(value, PerParameter) else type(value).__name__
+        return {"prior": name, "parameters": encode(value.parameters, arrays)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         arrays.append(value)
         return {"array": len(arrays) - 1, "shape": list(value.shape), "dtype": value.dtype.name}
@@ -60,8 +62,10 @@ def decode(node: Any, arrays: list[Array]) -> Any:
             return tuple(decode(item, arrays) for item in node)
         case {"float": text}:
             return float(text)
-        case {"prior": text}:
-            return as_prior(text)
+        case {"prior": "dict", "parameters": entries}:
+            return as_prior(decode(entries, arrays))
+        case {"prior": name, "parameters": parameters}:
+            return PRIOR_TYPES[name](**decode(parameters, arrays))
         case {"array": position, "shape": shape, "dtype": dtype}:
             return arrays[position].astype(dtype, copy=False).reshape(shape)
         case {"sparse": parts}:

@@ -278,6 +278,14 @@ class Matrices(Covariance):
     def log_density(
         self, values: Array, mean: Array, covariance: Array, freedom: Any = None
     ) -> Array:
+        if np.isnan(values[:1]).any() and 0 < (seen := ~np.isnan(values).all(axis=0)).sum() < len(
+            seen
+        ):
+            values, mean, covariance = (
+                values[:, seen],
+                mean[..., seen],
+                covariance[..., seen, :][..., seen],
+            )
         draws, groups, size = mean.shape
         whitener = np.broadcast_to(inverse_factor(covariance), (draws, groups, size, size))
         half_log = np.log(self.diagonal(whitener)).sum(axis=-1)

@@ -17,7 +17,7 @@ from bayesmodels.arrays import (
 )
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
-from bayesmodels.families.base import ExactPosterior, Existence, Family, Note, Point
+from bayesmodels.families.base import APPROXIMATE, ExactPosterior, Existence, Family, Note, Point
 from bayesmodels.families.gaussian.completion import completed
 from bayesmodels.families.gaussian.conjugate import NormalWishart
 from bayesmodels.families.gaussian.covariance import LOG_TWO_PI, Covariance, Variances
@@ -31,8 +31,6 @@ from bayesmodels.families.restricted import POSITIVE, REAL
 from bayesmodels.families.targets import Target
 from bayesmodels.priors import Prior
 from bayesmodels.storage.codec import storable
-
-APPROXIMATE = "approximate posterior: missing cells enter by their expected statistics"
 
 _take_apart = lru_cache(maxsize=16)(take_apart)
 

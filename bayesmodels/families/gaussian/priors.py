@@ -264,11 +264,19 @@ def column_scales(moments: Moments) -> tuple[Array, Array, Array]:
     return mean, np.where(overall > 0, variance, 1.0), ~(overall > 0)
 
 
+def weak_kappa(moments: Moments) -> float:
+    """So small that a group far from the overall mean does not inflate its covariance."""
+    (mean, variance, _), columns = column_scales(moments), moments.by_column()
+    return WEAK_KAPPA / float(
+        np.max((columns.mean - mean) ** 2 / variance, where=columns.count > 0, initial=1)
+    )
+
+
 def weak_prior(structure: Covariance, moments: Moments) -> Prior:
     """A conjugate prior in the data's units, worth about one row, whose mean covariance is diagonal."""
     mean, variance, constant = column_scales(moments)
     if isinstance(structure, Matrices):
-        return NormalInverseWishart(mean, WEAK_KAPPA, len(mean) + 2, variance)
+        return NormalInverseWishart(mean, weak_kappa(moments), len(mean) + 2, variance)
     if structure.pools_columns:
         variance = np.atleast_1d(variance.mean(where=~constant) if not constant.all() else 1.0)
-    return NormalInverseGamma(mean.squeeze(), WEAK_KAPPA, 1.5, variance.squeeze() / 2)
+    return NormalInverseGamma(mean.squeeze(), weak_kappa(moments), 1.5, variance.squeeze() / 2)

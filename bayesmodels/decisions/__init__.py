@@ -1,0 +1,1 @@
+"""Bayes' rule and Bayes decisions, on arrays and tables of any classifier."""

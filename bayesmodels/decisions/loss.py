@@ -1,0 +1,163 @@
+"""Losses, and the action of least risk."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmodels.arrays import Array
+from bayesmodels.data.labels import Label, plain, unique_labels
+from bayesmodels.data.tables import has_names
+from bayesmodels.decisions.probabilities import SUM_TOLERANCE, by_class, class_table
+from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show
+
+FORM = "Write it as {true class: {action: cost}}, or as a DataFrame with a row for each true class."
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """``costs[true class, action]``."""
+
+    classes: tuple[Label, ...]
+    actions: tuple[Label, ...]
+    costs: Array
+
+    def choose(self, probabilities: Array) -> Array:
+        """The position of each row's best action; the first of them in a tie."""
+        return (probabilities @ self.costs).argmin(axis=-1)
+
+    def labels(self, positions: Array) -> Array:
+        return pd.Series(self.actions).to_numpy()[positions]
+
+    def table(self, probabilities: Array, index: Any = None) -> pd.DataFrame:
+        risks = probabilities @ self.costs
+        table = pd.DataFrame(risks, index, [f"risk[{action}]" for action in self.actions])
+        table.insert(0, "action", self.labels(risks.argmin(axis=1)))
+        return table
+
+    def among_classes(self) -> "Loss":
+        """The loss of naming a class: these costs if every class is an action, else the 0-1 loss."""
+        if self.actions[: len(self.classes)] != self.classes:
+            return as_loss(None, self.classes)
+        return Loss(self.classes, self.classes, self.costs[:, : len(self.classes)])
+
+    def as_dict(self) -> dict[Label, dict[Label, float]]:
+        rows = (dict(zip(self.actions, row, strict=True)) for row in self.costs.tolist())
+        return dict(zip(self.classes, rows, strict=True))
+
+    def likelihood_ratio_threshold(self, class_prior: Array, favoured: Any = None) -> float:
+        """Name ``favoured``, by default the first class, where its likelihood ratio exceeds this."""
+        if len(self.classes) != 2 or self.actions != self.classes:
+            raise UndefinedError(
+                "One threshold needs two classes that are also the only actions, but the actions "
+                f"are {listing(self.actions)}. Use decide."
+            )
+        if favoured is not None and favoured not in self.classes:
+            raise OptionError(
+                f"{show(favoured)} is not a class. Choose from {listing(self.classes)}."
+            )
+        regrets = np.diagonal(self.costs[:, ::-1]) - np.diagonal(self.costs)
+        if np.any(regrets <= 0):
+            raise UndefinedError(
+                "A threshold needs each mistake to cost more than the right answer."
+            )
+        own, other = (regrets * class_prior)[:: -1 if favoured == self.classes[1] else 1]
+        return float(other / own) if own else np.inf
+
+
+def as_loss(loss: Any, classes: Sequence[Label]) -> Loss:
+    """A user's loss, matched to the classes by label. None is the 0-1 loss."""
+    classes = tuple(classes)
+    if loss is None:
+        return Loss(classes, classes, 1 - np.eye(len(classes)))
+    if isinstance(loss, pd.DataFrame):
+        unique_labels(loss.columns, "The actions")
+        loss = pd.Series([row.dropna() for _, row in loss.iterrows()], loss.index)
+    elif isinstance(loss, np.ndarray | list | tuple):
+        if np.asarray(loss, dtype=object).shape != (len(classes),) * 2:
+            raise OptionError(
+                f"A loss without labels must be square, in the order {listing(classes)}. {FORM}"
+            )
+        loss = {
+            true: dict(zip(classes, row, strict=True))
+            for true, row in zip(classes, loss, strict=True)
+        }
+    elif not isinstance(loss, Mapping):
+        raise OptionError(f"{show(loss)} is not a loss. {FORM}")
+    rows = []
+    for true, row in zip(classes, by_class(loss, classes, "The loss"), strict=True):
+        if not isinstance(row, Mapping | pd.Series):
+            raise OptionError(f"The loss of {show(true)} is {show(row)}. {FORM}")
+        rows.append({plain(action): cost for action, cost in row.items()})
+    named = dict.fromkeys(action for row in rows for action in row)
+    # A cost of a class for itself is left out only where classes are actions, and then all are.
+    implied = any(
+        true in named and true not in row for true, row in zip(classes, rows, strict=True)
+    )
+    first = [label for label in classes if implied or label in named]
+    actions = unique_labels(dict.fromkeys([*first, *named]), "As text, the actions")
+    if not actions:
+        raise OptionError(f"The loss has no actions. {FORM}")
+    costs = [
+        [_cost(row, true, action) for action in actions]
+        for true, row in zip(classes, rows, strict=True)
+    ]
+    return Loss(classes, actions, np.array(costs))
+
+
+def _cost(row: dict[Label, Any], true: Label, action: Label) -> float:
+    if action not in row and action != true:
+        raise OptionError(
+            f"The loss has no cost for the action {show(action)} when the class is {show(true)}. "
+            "Add it, or check the spelling: only a class's cost for itself may be left out."
+        )
+    cost = row.get(action, 0.0)
+    if not isinstance(cost, numbers.Real) or not np.isfinite(float(cost)):
+        raise OptionError(
+            f"The cost of {show(action)} when the class is {show(true)} must be a finite number, "
+            f"not {show(cost)}."
+        )
+    return float(cost)
+
+
+def decide(probabilities: Any, loss: Any = None, classes: Any = None) -> pd.DataFrame:
+    """The action of least expected loss, for any classifier's probabilities.
+
+    Parameters
+    ----------
+    probabilities : a DataFrame with a column for each class; a dict or Series for one row; an
+        array of shape (rows, classes); or the answer to a network's query
+    loss : ``{true class: {action: cost}}``, or a DataFrame; by default every error costs 1
+    classes : an array's column labels, such as ``classifier.classes_``; by default 0, 1, ...
+
+    Returns
+    -------
+    DataFrame with ``action``, and ``risk[<action>]`` for each action.
+
+    Examples
+    --------
+    >>> loss = {"ill": {"well": 10, "refer": 0.5}, "well": {"ill": 1, "refer": 0.5}}
+    >>> decide({"ill": 0.2, "well": 0.8}, loss).to_dict("records")
+    [{'action': 'refer', 'risk[ill]': 0.8, 'risk[well]': 2.0, 'risk[refer]': 0.5}]
+    """
+    if isinstance(probabilities, pd.DataFrame) and list(probabilities.columns[:1]) == [
+        "probability"
+    ]:
+        probabilities = probabilities["probability"]
+    frame, values = class_table(probabilities, classes, "Probabilities")
+    totals = values.sum(axis=1)
+    for row in np.flatnonzero(abs(totals - 1) > 10 * SUM_TOLERANCE)[:1]:
+        raise DataError(
+            f"The probabilities of row {show(frame.index[row])} sum to {totals[row]:.8g}, not 1. "
+            "Give one column for each class."
+        )
+    try:
+        matched = as_loss(loss, unique_labels(frame.columns, "The classes"))
+    except OptionError as error:
+        if has_names(frame):
+            raise
+        raise OptionError(f"{error} To label an array's columns, pass classes=.") from None
+    return matched.table(values, frame.index)

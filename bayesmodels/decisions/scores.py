@@ -1,0 +1,58 @@
+"""How good class probabilities were, once the classes are known."""
+
+import numpy as np
+import pandas as pd
+
+from bayesmodels.arrays import Array, divide
+from bayesmodels.decisions.loss import Loss
+
+SCORES = ("error", "log_loss", "brier", "realised_loss", "expected_loss")
+
+
+def scores(log_probabilities: Array, truth: Array, weight: Array, loss: Loss) -> dict[str, float]:
+    """Weighted means. Nothing is clipped: a true class of probability 0 costs an infinite log loss."""
+    probabilities, rows = np.exp(log_probabilities), np.arange(len(truth))
+    risks = probabilities @ loss.costs
+    by_row = (
+        probabilities.argmax(axis=1) != truth,
+        -log_probabilities[rows, truth],
+        ((probabilities - np.eye(len(loss.classes))[truth]) ** 2).sum(axis=1),
+        loss.costs[truth, risks.argmin(axis=1)],
+        risks.min(axis=1),
+    )
+    return {
+        name: float(np.average(each, weights=weight))
+        for name, each in zip(SCORES, by_row, strict=True)
+    }
+
+
+def calibration(probabilities: Array, truth: Array, weight: Array, bins: int = 10) -> pd.DataFrame:
+    """Stated probability against observed frequency: of the second class of two, else of every class."""
+    happened = np.eye(probabilities.shape[1])[truth]
+    shown = slice(1, None) if probabilities.shape[1] == 2 else slice(None)
+    stated, happened = probabilities[:, shown], happened[:, shown]
+    where = np.minimum(stated * bins, bins - 1).astype(int).ravel()
+    count, stated, happened = (
+        np.bincount(where, (weight[:, None] * each).ravel(), bins)
+        for each in (np.ones_like(stated), stated, happened)
+    )
+    table = pd.DataFrame(
+        {"stated": divide(stated, count), "observed": divide(happened, count), "count": count}
+    )
+    return table[count > 0]
+
+
+def rejection(probabilities: Array, truth: Array, weight: Array, loss: Loss) -> pd.DataFrame:
+    """The mean loss of the rows that are kept, as the riskiest are rejected first."""
+    risks = probabilities @ loss.costs
+    _, rank = np.unique(risks.min(axis=1), return_inverse=True)  # rows of equal risk go together
+    kept, realised, expected = (
+        np.cumsum(np.bincount(rank, weight * each))
+        for each in (1, loss.costs[truth, risks.argmin(axis=1)], risks.min(axis=1))
+    )
+    columns = {
+        "rejected": 1 - kept / kept[-1],
+        "realised": realised / kept,
+        "expected": expected / kept,
+    }
+    return pd.DataFrame(columns)[::-1].reset_index(drop=True)

@@ -1,0 +1,169 @@
+"""Rows of counts, such as words in documents: the multinomial, given each row's total."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse, special
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
+from bayesmodels.data.labels import Axis
+from bayesmodels.data.rows import Rows
+from bayesmodels.families import categorical
+from bayesmodels.families.base import APPROXIMATE, ExactPosterior, Family, Note, Point
+from bayesmodels.families.categorical import CategoricalFamily, DirichletPosterior, Tallies
+from bayesmodels.families.counts import (
+    count_log_probability,
+    log_factorials,
+    log_rising,
+    project,
+    sum_log_rising,
+    zero_missing,
+)
+from bayesmodels.families.targets import Target, Tensors, Terms
+from bayesmodels.families.user_graph import OBSERVATION, observe
+from bayesmodels.priors import Prior
+from bayesmodels.storage.codec import storable
+
+MAX_ITERATIONS = 10_000
+
+
+@storable("term_tallies")
+@dataclass(frozen=True, eq=False)
+class TermTallies(Tallies):
+    """With each group's multinomial coefficients, and the rows that have missing cells."""
+
+    constant: Array
+    incomplete: Rows | None = None
+
+
+def totals(rows: Rows) -> Array:
+    return zero_missing(rows.values) @ np.ones(rows.values.shape[1])
+
+
+def present_cells(rows: Rows) -> Array | None:
+    """1 for each observed cell, or None if all are."""
+    if sparse.issparse(rows.values) or not (missing := np.isnan(rows.values)).any():
+        return None
+    return 1.0 - missing
+
+
+class TermPosterior(DirichletPosterior):
+    def log_predictive(self, rows: Rows) -> Array:
+        """The Dirichlet-multinomial."""
+        present = present_cells(rows)
+        size = self.concentration.sum(axis=1) if present is None else present @ self.concentration.T
+        return sum_log_rising(rows.values, self.concentration) - log_rising(
+            size, totals(rows)[:, None]
+        )
+
+
+@storable("multinomial_family")
+@dataclass(frozen=True)
+class MultinomialFamily(CategoricalFamily):
+    """The columns are the categories. A row with missing cells is multinomial in the others."""
+
+    def axes(self) -> dict[str, tuple[Axis, ...]]:
+        return {"p": (self.groups, self.columns)}
+
+    def union(self, other: Self) -> Self:
+        return Family.union(self, other)
+
+    def embed(self, part: Any, wider: Self) -> Any:
+        return Family.embed(self, part, wider)
+
+    def statistics(self, rows: Rows) -> TermTallies:
+        groups, present = len(self.groups), present_cells(rows)
+        incomplete = None
+        if present is not None:
+            incomplete = rows[~present.all(axis=1) & (totals(rows) * rows.weights > 0)] or None
+        constant = rows.totals(self.row_constant(rows)[:, None], groups)[:, 0]
+        return TermTallies(rows.totals(zero_missing(rows.values), groups), constant, incomplete)
+
+    def row_constant(self, rows: Rows) -> Array:
+        return special.gammaln(totals(rows) + 1) - log_factorials(rows.values)
+
+    def log_density(self, parameters: Parameters, rows: Rows) -> Array:
+        density = count_log_probability(zero_missing(rows.values), parameters["p"])
+        if (present := present_cells(rows)) is None:
+            return density
+        share = project(present, parameters["p"])
+        return density - totals(rows)[:, None] * log(np.where(share > 0, share, 1))
+
+    def log_likelihood(self, parameters: Parameters, statistics: Any) -> Array:
+        total = super().log_likelihood(parameters, statistics) + statistics.constant.sum()
+        if rows := statistics.incomplete:
+            share = project(present_cells(rows), parameters["p"])[
+                :, np.arange(len(rows)), rows.groups
+            ]
+            total -= log(share) @ (totals(rows) * rows.weights)
+        return total
+
+    def simulate(self, parameters: Parameters, rows: Rows, rng: np.random.Generator) -> Array:
+        p = parameters["p"][:, rows.groups]
+        if (present := present_cells(rows)) is not None:
+            p = p * present + 1e-300
+        return rng.multinomial(
+            np.round(totals(rows)).astype(np.int64), p / p.sum(-1, keepdims=True)
+        )
+
+    def _completed(self, statistics: TermTallies, extra: Any) -> TermTallies:
+        """The counts that EM expects, with ``extra`` added to them in the M step."""
+        if not (rows := statistics.incomplete):
+            return statistics
+        missing, counts = np.isnan(rows.values), statistics.counts
+        for _ in range(MAX_ITERATIONS):
+            p = (counts + extra)[rows.groups]
+            unseen = missing * p * divide(totals(rows), (p * ~missing).sum(axis=1), 0)[:, None]
+            counts, previous = statistics.counts + rows.totals(unseen, len(counts)), counts
+            if np.allclose(counts, previous, rtol=1e-12, atol=0):
+                break
+        return replace(statistics, counts=counts, incomplete=None)
+
+    def maximum_likelihood(self, prior: Prior, statistics: Any) -> Point:
+        point = super().maximum_likelihood(prior, self._completed(statistics, 0))
+        if not statistics.incomplete:
+            return point
+        best = self.log_likelihood(as_batch({"p": np.nan_to_num(point.values["p"])}), statistics)
+        return Point(point.values, point.notes, {}, float(best[0]))
+
+    def conjugate(self, prior: Prior, statistics: Any) -> ExactPosterior:
+        concentration = self.concentration(prior)
+        counts = self._completed(statistics, np.maximum(concentration - 1, 0)).counts
+        if statistics.incomplete:
+            return TermPosterior(concentration + counts, None, (Note("p", True, APPROXIMATE),))
+        normaliser = categorical.log_beta_function(concentration) - statistics.constant
+        return TermPosterior(concentration + counts, normaliser)
+
+    def target(self, prior: Prior, statistics: Any, around: Parameters) -> Target:
+        target = super().target(prior, statistics, around)
+        if not (rows := statistics.incomplete):
+            return target
+        data = {
+            "row_group": np.eye(len(self.groups))[rows.groups],
+            "row_present": present_cells(rows),
+            "row_total": totals(rows) * rows.weights,
+        }
+        return replace(target, build=build_incomplete_terms, data=target.data | data)
+
+    def add_to_model(self, prior: Prior, statistics: Any, rows: Rows, observed: str) -> None:
+        p, counts = self.add_probabilities(prior)[rows.groups], zero_missing(rows.values)
+        if (present := present_cells(rows)) is not None:
+            p = p * np.where(present.any(axis=1, keepdims=True), present, 1)
+            p /= p.sum(axis=-1, keepdims=True)
+        counts = counts.toarray() if sparse.issparse(counts) else counts
+        if np.any(counts != np.round(counts)):  # PyMC would round them
+            lazy.pm.Potential(
+                observed, (rows.weights[:, None] * counts * lazy.pt.log(p + (counts == 0))).sum()
+            )
+            return
+        dims, whole = (OBSERVATION, self.columns.name), counts.astype(np.int64)
+        observe(observed, lazy.pm.Multinomial, whole, rows.weight, dims, n=whole.sum(axis=1), p=p)
+
+
+def build_incomplete_terms(position: Tensors, data: Tensors) -> Terms:
+    pt, terms = lazy.pt, categorical.build_terms(position, data)
+    p = pt.exp(categorical.stick_log_probabilities(position["sticks"]))
+    share = (data["row_group"] @ p * data["row_present"]).sum(axis=1)
+    return terms._replace(log_likelihood=terms.log_likelihood - data["row_total"] @ pt.log(share))

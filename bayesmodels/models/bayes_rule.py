@@ -1,0 +1,215 @@
+"""Bayes decision theory for class densities that are known."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesmodels.arrays import Array, Estimate, log
+from bayesmodels.data.labels import unique_labels
+from bayesmodels.data.tables import as_frame, numbers_of, require
+from bayesmodels.decisions.loss import Loss, as_loss
+from bayesmodels.decisions.probabilities import class_probabilities, normalise
+from bayesmodels.errors import DataError, OptionError, UndefinedError, check_whole, show
+from bayesmodels.plots.classes import densities_on_a_line, regions_in_a_plane
+
+TAILS = np.concatenate([np.logspace(-300, -4, 600), special.expit(np.linspace(-9, 0, 2000))])
+
+
+class BayesRule:
+    """The best possible classifier, and its error.
+
+    Parameters
+    ----------
+    densities : ``{label: frozen SciPy distribution}``, continuous, discrete or multivariate
+    class_prior : ``{label: probability}``; equal by default
+    loss : ``{true class: {action: cost}}``; by default every error costs 1
+
+    Examples
+    --------
+    >>> from scipy.stats import norm
+    >>> rule = BayesRule({"a": norm(0, 0.5**0.5), "b": norm(1, 0.5**0.5)})
+    >>> rule.thresholds().round(6).tolist(), round(rule.bayes_error(), 6)
+    ([0.5], 0.23975)
+    """
+
+    def __init__(
+        self, densities: Mapping[Any, Any], class_prior: Any = None, loss: Any = None
+    ) -> None:
+        if not isinstance(densities, Mapping) or len(densities) < 2:
+            raise OptionError(
+                f"densities must map two or more labels to distributions, not {show(densities)}."
+            )
+        self.classes = unique_labels(densities, "The classes")
+        self._densities = list(densities.values())
+        forms = {_form(label, density) for label, density in densities.items()}
+        if len(forms) > 1:
+            raise OptionError(
+                "The densities must have one dimension, and be all discrete or all continuous."
+            )
+        ((self._dimension, self._discrete),) = forms
+        self._prior = class_probabilities(class_prior, self.classes)
+        self._loss = as_loss(loss, self.classes)
+
+    def _log_joint(self, x: Array) -> Array:
+        x = x.reshape(-1) if self._dimension == 1 else x
+        with np.errstate(all="ignore"):
+            logs = [
+                each.logpmf(x) if self._discrete else each.logpdf(x) for each in self._densities
+            ]
+        return np.column_stack(logs) + log(self._prior)
+
+    def posterior(self, x: Any) -> pd.DataFrame:
+        """p(class | x), with a row for each point and a column for each class."""
+        frame = as_frame(x, "x")
+        if frame.shape == (self._dimension, 1):
+            frame = frame.T.reset_index(drop=True) if self._dimension > 1 else frame
+        if frame.shape[1] != self._dimension:
+            raise DataError(
+                f"x has {frame.shape[1]} columns, but the densities have {self._dimension}."
+            )
+        values = numbers_of(frame, "x")
+        require(frame, ~np.isnan(values), "x must be complete")
+        return pd.DataFrame(normalise(self._log_joint(values)), frame.index, list(self.classes))
+
+    def decide(self, x: Any) -> pd.DataFrame:
+        """Each point's ``action``, and the risk of each action."""
+        posterior = self.posterior(x)
+        return self._loss.table(posterior.to_numpy(), posterior.index)
+
+    def likelihood_ratio_threshold(self, favoured: Any = None) -> float:
+        """Of two classes, decide the first (or ``favoured``) where its likelihood ratio exceeds this."""
+        return self._loss.likelihood_ratio_threshold(self._prior, favoured)
+
+    def _choose(self, x: Array, loss: Loss) -> Array:
+        """Each point's action, or -1 where no class can produce it."""
+        joint = np.minimum(self._log_joint(x), 1e300)
+        possible = np.isfinite(joint.max(axis=1))
+        chosen = np.full(len(joint), -1)
+        chosen[possible] = loss.choose(normalise(joint[possible]))
+        return chosen
+
+    def _regions(self, loss: Loss) -> tuple[Array, Array]:
+        """The thresholds, by bisection on a grid of every class's quantiles, and the actions between."""
+        if self._dimension > 1 or not hasattr(self._densities[0], "ppf"):
+            raise UndefinedError(
+                "Thresholds need distributions of one variable. Use decide or plot."
+            )
+        tails = TAILS[1e-15 < TAILS] if self._discrete else TAILS
+        with np.errstate(all="ignore"):
+            grid = np.unique([[each.ppf(tails), each.isf(tails)] for each in self._densities])
+        grid = grid[abs(grid) < 1e100]
+        chosen = self._choose(grid, loss)
+        grid, chosen = grid[chosen >= 0], chosen[chosen >= 0]
+        thresholds, actions = [], [chosen[0]]
+        for index in np.flatnonzero(np.diff(chosen)):
+            low = grid[index]
+            while (
+                actions[-1] != chosen[index + 1]
+            ):  # a narrow region may lie between two grid points
+                high = grid[index + 1]
+                while (
+                    low
+                    < (middle := (low + high) // 2 if self._discrete else low / 2 + high / 2)
+                    < high
+                ):
+                    same = self._choose(np.array([middle]), loss)[0] in (actions[-1], -1)
+                    low, high = (middle, high) if same else (low, middle)
+                thresholds.append(low / 2 + high / 2)
+                actions.append(self._choose(np.array([high]), loss)[0])
+                low = high
+        return np.array(thresholds), np.array(actions)
+
+    def thresholds(self) -> Array:
+        """In one dimension, the points at which the best action changes, in increasing order."""
+        return self._regions(self._loss)[0]
+
+    def regions(self) -> pd.DataFrame:
+        """In one dimension, each interval's ``lower`` and ``upper`` end and its ``action``."""
+        thresholds, actions = self._regions(self._loss)
+        edges = {"lower": [-np.inf, *thresholds], "upper": [*thresholds, np.inf]}
+        return pd.DataFrame({**edges, "action": self._loss.labels(actions)})
+
+    def bayes_error(self, draws: int = 200_000, random_seed: int = 0) -> Estimate:
+        """The least probability of error, whatever the loss. See ``risk`` for the arguments."""
+        return self._risk(as_loss(None, self.classes), draws, random_seed)
+
+    def risk(self, draws: int = 200_000, random_seed: int = 0) -> Estimate:
+        """The mean loss of the best rule, as a float with a ``standard_error``.
+
+        In one dimension the densities are integrated over the regions. Above that it is a Monte
+        Carlo estimate from ``draws`` points of each class.
+        """
+        return self._risk(self._loss, draws, random_seed)
+
+    def _risk(self, loss: Loss, draws: int, random_seed: int) -> Estimate:
+        if all(hasattr(each, "ppf") for each in self._densities):
+            thresholds, actions = self._regions(loss)
+            edges, risk = np.array([-np.inf, *thresholds, np.inf]), 0.0
+            for prior, costs, each in zip(self._prior, loss.costs, self._densities, strict=True):
+                below = each.cdf(edges)
+                risk += (
+                    prior
+                    * costs[actions]
+                    @ np.where(below[:-1] < 0.5, np.diff(below), -np.diff(each.sf(edges)))
+                )
+            return Estimate(risk)
+        risks = np.array(
+            [
+                (normalise(self._log_joint(points)) @ loss.costs).min(axis=1)
+                if prior
+                else np.zeros(draws)
+                for prior, points in zip(self._prior, self._draw(draws, random_seed), strict=True)
+            ]
+        )
+        variance = self._prior**2 @ risks.var(axis=1, ddof=1) / draws
+        return Estimate(self._prior @ risks.mean(axis=1), np.sqrt(variance))
+
+    def _draw(self, draws: int, random_seed: int) -> list[Array]:
+        check_whole("draws", draws, 2, 100_000_000)
+        rng = np.random.default_rng(check_whole("random_seed", random_seed, 0))
+        return [
+            each.rvs(size=draws, random_state=rng).reshape(draws, -1) for each in self._densities
+        ]
+
+    def plot(self) -> Any:
+        """The densities and the decision regions. In one dimension the errors are shaded."""
+        if self._dimension > 2:
+            raise UndefinedError(f"A figure shows one or two dimensions, not {self._dimension}.")
+        ends = np.array([np.quantile(each, [0.01, 0.99], axis=0) for each in self._draw(20_000, 0)])
+        low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
+        low, high = low - 0.12 * (high - low), high + 0.12 * (high - low)
+        names = self.classes, self._loss.actions
+        if self._dimension == 1:
+            grid = np.linspace(low[0], high[0], 2001)
+            points = np.round(grid) if self._discrete else grid
+            joint, chosen = np.exp(self._log_joint(points)), self._choose(points, self._loss)
+            figure = densities_on_a_line(grid, joint, chosen, *names, "x", shade_errors=True)
+            title = f"Bayes error {self.bayes_error():.4g}; risk {self.risk():.4g}"
+            figure.axes[0].set_title(title, loc="right", fontsize="small")
+            return figure
+        first, second = np.linspace(low, high, 250).T
+        joint = self._log_joint(np.stack(np.meshgrid(first, second), axis=-1).reshape(-1, 2))
+        joint = np.maximum(joint, -1e300).reshape(250, 250, -1)
+        densities = np.exp(joint)
+        return regions_in_a_plane(
+            (first, second), densities, normalise(joint) @ self._loss.costs, *names, ("x1", "x2")
+        )
+
+
+def _form(label: Any, density: Any) -> tuple[int, bool]:
+    """A distribution's dimension, and whether it is discrete."""
+    try:
+        point = np.asarray(density.rvs(random_state=0))
+        discrete = not hasattr(density, "logpdf")
+        valid = np.size((density.logpmf if discrete else density.logpdf)(point)) == 1
+    except (AttributeError, TypeError, ValueError):
+        valid = False
+    if not valid or callable(density):
+        raise OptionError(
+            f"The density of {show(label)} must be one frozen SciPy distribution with valid "
+            f"parameters, such as scipy.stats.norm(0, 1), not {show(density)}."
+        )
+    return point.size, discrete

@@ -1,0 +1,1 @@
+"""The Bayes classifier: class-conditional families, joined by Bayes' rule."""

@@ -1,0 +1,186 @@
+"""Which family each column of a table belongs to."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesmodels.arrays import Array
+from bayesmodels.data.labels import Axis, plain, unique_labels
+from bayesmodels.data.tables import as_frame, cell, select_columns
+from bayesmodels.errors import DataError, DataTypeError, OptionError, check_choice, show, suggestion
+from bayesmodels.storage.codec import storable
+
+FAMILIES = (
+    "gaussian",
+    "mixture",
+    "kernel",
+    "bernoulli",
+    "categorical",
+    "poisson",
+    "multinomial",
+    "complement",
+)
+SPARSE_FAMILIES = ("bernoulli", "poisson", "multinomial", "complement")
+MAX_DENSIFIED = 50_000_000
+
+type Table = Any  # a DataFrame, or a sparse matrix in CSR form
+
+
+@storable("layout")
+@dataclass(frozen=True)
+class Layout:
+    columns: Axis
+    families: tuple[str, ...]
+
+    @cached_property
+    def blocks(self) -> list[tuple[str, Array]]:
+        """Each family with the positions of its columns. Each categorical column stands alone."""
+        families, blocks = np.array(self.families), []
+        for family in FAMILIES:
+            positions = np.flatnonzero(families == family)
+            parts = positions[:, None] if family == "categorical" else [positions]
+            blocks += [(family, part) for part in parts if len(part)]
+        return blocks
+
+    def align(self, table: Table) -> Table:
+        """New rows, with the fitted columns in their order."""
+        by_name = not sparse.issparse(table) and any(
+            isinstance(each, str) for each in table.columns
+        )
+        if table.shape[1] != len(self.columns) and not (by_name and self.names):
+            raise DataError(
+                f"X has {table.shape[1]} features, but BayesClassifier is expecting "
+                f"{len(self.columns)} features as input."
+            )
+        return (
+            table if sparse.issparse(table) else select_columns(table, self.columns, rename=False)
+        )
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The column names, if all are text."""
+        labels = self.columns.labels
+        return tuple(map(str, labels)) if all(isinstance(each, str) for each in labels) else ()
+
+
+def as_table(data: Any) -> Table:
+    if (
+        isinstance(data, pd.DataFrame)
+        and data.shape[1]
+        and all(isinstance(t, pd.SparseDtype) for t in data.dtypes)
+    ):
+        data = data.sparse.to_dense() if data.size <= MAX_DENSIFIED else data.sparse.to_coo()
+    if sparse.issparse(data) and data.ndim == 2:
+        table = sparse.csr_array(data)
+        if not table.has_canonical_format:
+            table = table.copy()
+            table.sum_duplicates()
+    else:
+        if (
+            hasattr(data, "__array__")
+            and not hasattr(data, "to_pandas")
+            and not hasattr(data, "iloc")
+        ):
+            data = np.asarray(data)
+        table = as_frame(data, "X")
+        flat = (
+            isinstance(data, list | tuple) and len(data) and not pd.api.types.is_list_like(data[0])
+        )
+        if flat or getattr(data, "ndim", 2) < 2:
+            raise DataError(
+                "X must be a table with a row for each case, but it is a vector. Reshape your data: "
+                "[[1.0], [2.0]] is one column, and [[1.0, 2.0]] is one row."
+            )
+    for count, what in zip(table.shape, ("sample", "feature"), strict=True):
+        if count == 0:
+            raise DataError(
+                f"X has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required."
+            )
+    return table
+
+
+def take(table: Table, positions: Array, family: str) -> Table:
+    """Some columns, sparse only if their family can keep them so."""
+    if sparse.issparse(table):
+        part = table if len(positions) == table.shape[1] else table[:, positions]
+        if family in SPARSE_FAMILIES:
+            return part
+        if np.prod(part.shape) > MAX_DENSIFIED:
+            raise DataError(
+                f"The family {family!r} needs dense columns, and this sparse matrix is too large "
+                "for that. Use families='multinomial', 'bernoulli' or 'poisson'."
+            )
+        return pd.DataFrame(part.toarray(), columns=positions)
+    return table if len(positions) == table.shape[1] else table.iloc[:, positions]
+
+
+def infer_layout(table: Table, families: Any) -> Layout:
+    """``families`` is one name for all columns, or names for some; the others follow their types."""
+    size = table.shape[1]
+    labels = (
+        tuple(range(size))
+        if sparse.issparse(table)
+        else unique_labels(table.columns, "The columns")
+    )
+    columns = Axis("column", labels)
+    if families is not None and not isinstance(families, Mapping):
+        check_choice("families", families, FAMILIES)
+        return Layout(columns, (families,) * size)
+    named = {plain(column): family for column, family in (families or {}).items()}
+    for (column, family), position in zip(named.items(), columns.positions(named), strict=True):
+        if position < 0:
+            raise OptionError(
+                f"families names {show(column)}, which is not a column. {suggestion(column, labels)}"
+            )
+        check_choice(f"The family of {show(column)}", family, FAMILIES)
+    if sparse.issparse(table):
+        chosen = tuple(named.get(label, "multinomial") for label in labels)
+    else:
+        kinds = zip(labels, table.dtypes, strict=True)
+        chosen = tuple(
+            named.get(label) or _by_type(table, at, dtype)
+            for at, (label, dtype) in enumerate(kinds)
+        )
+    if "complement" in chosen and len(set(chosen)) > 1:
+        raise OptionError(
+            "Complement naive Bayes has no likelihood to combine with other families. Use 'multinomial'."
+        )
+    return Layout(columns, chosen)
+
+
+def _by_type(frame: pd.DataFrame, position: int, dtype: Any) -> str:
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "categorical"
+    if dtype.kind in "biufc":
+        return "bernoulli" if dtype.kind == "b" else "gaussian"
+    column = frame.iloc[:, position].reset_index(drop=True).dropna()
+    advice = f"or pass families={{{show(frame.columns[position])}: 'categorical'}}"
+    if pd.api.types.infer_dtype(column) == "boolean":
+        return "bernoulli"
+    is_text = column.map(lambda value: isinstance(value, str)).to_numpy(bool)
+    for row, value in column[~is_text].items():
+        if not isinstance(value, numbers.Number | np.bool_):
+            error = DataError if pd.api.types.is_scalar(value) else DataTypeError
+            raise error(
+                f"X holds {show(value)} in {cell(frame, row, position)}, but each argument must be "
+                f"a string or a number. Convert the column, {advice}."
+            )
+    if not is_text.any():
+        return "gaussian"
+    parsed = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+    measured = (parsed.dropna() % 1 != 0).any() or parsed.nunique() > 20
+    if not is_text.all() or (parsed.notna().mean() > 0.5 and measured):
+        row = column.index[
+            (is_text & parsed.isna()).argmax() if parsed.isna().any() else is_text.argmax()
+        ]
+        raise DataError(
+            f"The column looks numeric, but {cell(frame, row, position)} holds the text "
+            f"{show(column[row])}. Convert it to a number or NaN, {advice}."
+        )
+    return "categorical"

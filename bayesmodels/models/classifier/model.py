@@ -1,0 +1,256 @@
+"""The class-conditional model: the class labels are the groups of every family."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from bayesmodels.arrays import Array
+from bayesmodels.data.labels import ONE_COLUMN, Axis, as_series, factorize, plain, safe_name
+from bayesmodels.data.rows import Rows
+from bayesmodels.data.tables import counts, measurements, numbers_of, outcomes, vector
+from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, warn
+from bayesmodels.families import (
+    BernoulliFamily,
+    CategoricalFamily,
+    Family,
+    GaussianFamily,
+    MultinomialFamily,
+    PoissonFamily,
+)
+from bayesmodels.families.gaussian.covariance import MAX_MATRIX_COLUMNS, STRUCTURES, structure
+from bayesmodels.families.gaussian.stacking import Stack, stack, thin
+from bayesmodels.inference.observed import Data, Observed
+from bayesmodels.models.base import Model
+from bayesmodels.models.classifier.layout import Layout, Table, as_table, infer_layout, take
+from bayesmodels.models.classifier.priors import needs_independent_columns, share_out
+from bayesmodels.priors import Dirichlet, Prior
+from bayesmodels.storage.codec import storable
+
+CLASS_AXIS = "label"
+# The observed variable and the column axis of each family. A categorical column has its own.
+NAMES = {
+    "gaussian": ("x", "column"),
+    "mixture": ("mixed", "mixture_column"),
+    "kernel": ("smoothed", "kernel_column"),
+    "bernoulli": ("flags", "flag"),
+    "poisson": ("counts", "counter"),
+    "multinomial": ("terms", "term"),
+    "complement": ("terms", "term"),
+}
+
+_stacks: WeakKeyDictionary[Observed, Stack | None] = WeakKeyDictionary()
+
+
+@storable("class_conditional")
+@dataclass(frozen=True)
+class ClassConditional(Model):
+    """One part for each block of the layout, and last the class frequencies."""
+
+    covariance: str = "auto"
+    layout: Layout = Layout(ONE_COLUMN, ("gaussian",))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("covariance", self.covariance, ("auto", *STRUCTURES))
+
+    def __repr__(self) -> str:
+        return f"BayesClassifier(covariance={self.covariance!r}, prior={self.prior!r})"
+
+    @classmethod
+    def for_table(cls, table: Table, families: Any, **settings: Any) -> "ClassConditional":
+        return cls(layout=infer_layout(table, families), **settings)
+
+    @cached_property
+    def own_priors(self) -> dict[str, Prior]:
+        """The priors that the user gave, by family."""
+        return share_out(self.prior, dict.fromkeys(family for family, _ in self.layout.blocks))
+
+    def _structure_name(self, family: str, columns: int) -> str:
+        if self.covariance != "auto":
+            return self.covariance
+        prior = self.own_priors.get(family)
+        too_wide = prior is None and columns > MAX_MATRIX_COLUMNS
+        return "diagonal" if too_wide or needs_independent_columns(prior) else "full"
+
+    def stack(self, data: Data) -> Stack | None:
+        """The weighted priors of ``covariance="auto"``, where that applies."""
+        family, positions = self.layout.blocks[0]
+        automatic = (
+            self.covariance == "auto" and family == "gaussian" and family not in self.own_priors
+        )
+        if not automatic or len(positions) > MAX_MATRIX_COLUMNS:
+            return None
+        if (observed := data[0]) not in _stacks:
+            rows = observed.stand_ins if observed.rows is None else observed.rows
+            if rows is None:
+                raise OptionError(
+                    "covariance='auto' needs the rows. Choose a covariance, such as 'full'."
+                )
+            _stacks[observed] = stack(observed.statistics, rows)
+        return _stacks[observed]
+
+    def priors(self, data: Data) -> list[Prior | None]:
+        chosen: dict[str, Prior] = {"complement": Dirichlet(2)}
+        if stacked := self.stack(data):
+            chosen["gaussian"] = stacked.central_prior()
+        families = [*(family for family, _ in self.layout.blocks), "class"]
+        return [(chosen | self.own_priors).get(family) for family in families]
+
+    def forget_rows(self, data: Data) -> Data:
+        """Only what a stream of batches must keep."""
+        lean = [each.without_rows() for each in data]
+        if self.stack(data) and (rows := data[0].rows or data[0].stand_ins):
+            lean[0] = replace(lean[0], stand_ins=thin(rows, data[0].statistics))
+        return tuple(lean)
+
+    def observe(  # type: ignore[override]
+        self,
+        data: Any,
+        like: Data | None,
+        *,
+        y: Any = None,
+        weights: Any = None,
+        classes: Any = None,
+    ) -> Data:
+        table = self.layout.align(as_table(data))
+        labels = class_labels(y, table.shape[0])
+        weight = None if weights is None else sample_weights(weights, len(labels))
+        if weight is not None and not weight.all():  # such rows leave no class or category behind
+            kept = np.flatnonzero(weight)
+            table = table.iloc[kept] if isinstance(table, pd.DataFrame) else table[kept]
+            labels, weight = labels.iloc[kept], weight[kept]
+        codes, axis = class_codes(labels, classes)
+        parts = []
+        for family, positions in self.layout.blocks:
+            part = take(table, positions, family)
+            if family == "categorical":
+                column, stem = (
+                    self._columns(family, positions),
+                    safe_name(self.layout.columns.labels[positions[0]]),
+                )
+                values, found = factorize(
+                    _without_unused(part.iloc[:, 0]), f"column {show(column.labels[0])}"
+                )
+                own: Family = CategoricalFamily(
+                    axis, column, Axis(f"{stem}_value", found or ("missing",)), f"p_{stem}"
+                )
+                parts.append(Observed.of(own, Rows(_with_gaps(values), codes, weight), f"x_{stem}"))
+            else:
+                own, values = (
+                    self._family(family, axis, self._columns(family, positions)),
+                    _read(family, part, True),
+                )
+                parts.append(Observed.of(own, Rows(values, codes, weight), NAMES[family][0]))
+        frequencies = CategoricalFamily(categories=axis, name="class_prior")
+        return (*parts, Observed.of(frequencies, Rows(codes[:, None].astype(float), None, weight)))
+
+    def _columns(self, family: str, positions: Array) -> Axis:
+        labels = self.layout.columns.labels
+        own = labels if len(positions) == len(labels) else tuple(labels[each] for each in positions)
+        if family == "categorical":
+            return Axis("column", own, hidden=True)
+        return Axis(NAMES[family][1], own, hidden=len(labels) == 1 and NAMES[family][1] != "term")
+
+    def _family(self, family: str, classes: Axis, columns: Axis) -> Family:
+        if family == "gaussian":
+            spread = structure(self._structure_name(family, len(columns)), len(columns))
+            return GaussianFamily(classes, columns, spread, completes=True)
+        simple = {"bernoulli": BernoulliFamily, "poisson": PoissonFamily}
+        return simple.get(family, MultinomialFamily)(classes, columns)
+
+    def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
+        if named:
+            raise OptionError(f"log_predictive takes no {listing(named)} for a classifier.")
+        table, rows = self.layout.align(as_table(values)), []
+        for (family, positions), observed in zip(self.layout.blocks, like, strict=False):
+            part = take(table, positions, family)
+            read = (
+                _known_codes(part.iloc[:, 0], observed)
+                if family == "categorical"
+                else _read(family, part, False)
+            )
+            rows.append(Rows(read))
+        return rows
+
+
+def _read(family: str, part: Table, to_fit: bool) -> Any:
+    if family == "bernoulli":
+        return outcomes(part)
+    if family in ("poisson", "multinomial", "complement"):
+        return counts(part, whole=family == "poisson", copy=to_fit)
+    return measurements(part) if to_fit else numbers_of(part, copy=False)
+
+
+def _without_unused(column: pd.Series) -> pd.Series:
+    return (
+        column.cat.remove_unused_categories()
+        if isinstance(column.dtype, pd.CategoricalDtype)
+        else column
+    )
+
+
+def _with_gaps(codes: Array) -> Array:
+    return np.where(codes < 0, np.nan, codes)[:, None]
+
+
+def _known_codes(column: pd.Series, observed: Observed) -> Array:
+    """A category that training never saw says nothing about the class, so it counts as missing."""
+    name = show(observed.family.columns.labels[0])
+    codes, labels = factorize(_without_unused(column), f"column {name}")
+    positions = observed.family.axes()["p"][-1].positions(labels)
+    if unseen := [label for label, position in zip(labels, positions, strict=True) if position < 0]:
+        warn(
+            f"Column {name} holds {listing(unseen)}, never seen in training. It is treated as missing."
+        )
+    return _with_gaps(np.append(positions, -1)[codes])
+
+
+def class_labels(y: Any, rows: int) -> pd.Series:
+    if y is None:
+        raise DataError("BayesClassifier requires y to be passed, but the target y is None.")
+    if hasattr(y, "__array__") and not isinstance(y, pd.Series | pd.DataFrame | pd.Categorical):
+        y = np.asarray(y)
+    labels = as_series(y, "y")
+    if len(labels) != rows:
+        raise DataError(f"X and y have inconsistent numbers of samples: {rows} and {len(labels)}.")
+    if (missing := labels.isna().to_numpy()).any():
+        raise DataError(
+            f"y has no class (NaN) in row {show(plain(labels.index[missing.argmax()]))}. "
+            "Label that row, or leave it out."
+        )
+    if labels.dtype.kind in "fc":
+        with np.errstate(invalid="ignore"):
+            odd = labels[~np.isfinite(labels) | (labels != np.round(labels))]
+        if len(odd):
+            raise DataError(
+                f"Unknown label type: y holds {show(odd.iloc[0])}, so it looks continuous. "
+                "Give classes as whole numbers or text."
+            )
+    return labels
+
+
+def sample_weights(weights: Any, rows: int) -> Array:
+    weight = vector(weights, "sample_weight", rows)
+    if not weight.any():
+        raise DataError("Every sample weight is zero. Give at least one row a positive weight.")
+    return weight
+
+
+def class_codes(labels: pd.Series, classes: Any = None) -> tuple[Array, Axis]:
+    """Each row's position among the sorted classes, which include any that ``classes`` adds."""
+    if isinstance(labels.dtype, pd.CategoricalDtype):
+        labels = labels.astype(labels.cat.categories.dtype)
+    codes, found = factorize(labels, "y")
+    if classes is None:
+        return codes, Axis(CLASS_AXIS, found)
+    axis = Axis(CLASS_AXIS, factorize(list(classes), "classes")[1])
+    positions = axis.positions(found)
+    if np.any(positions < 0):
+        raise DataError(
+            f"y holds {show(found[positions.argmin()])}, but the classes are {listing(axis.labels)}."
+        )
+    return positions[codes], axis

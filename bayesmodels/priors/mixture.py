@@ -1,0 +1,103 @@
+"""A mixture of priors, such as an informed one with a vague one to fall back on."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from bayesmodels.arrays import Array, bisect
+from bayesmodels.errors import PriorError, show
+from bayesmodels.priors.base import REQUIRED, Prior
+from bayesmodels.priors.joint import Dirichlet, NormalInverseGamma, NormalInverseWishart
+from bayesmodels.priors.univariate import Univariate
+
+JOINT = (Dirichlet, NormalInverseGamma, NormalInverseWishart)
+
+
+class Mixture(Prior):
+    """``Mixture([0.8, 0.2], [Beta(20, 20), Beta(1, 1)])``. Conjugate components stay exact.
+
+    The components are distributions of one variable, or joint conjugate priors of one type.
+    """
+
+    signature = {"w": REQUIRED, "comp_dists": REQUIRED}
+    positive = ("w",)
+
+    def convert(self, key: str, value: Any) -> Any:
+        if key == "w":
+            return super().convert(key, value)
+        parts = tuple(self.read(each) for each in value) if isinstance(value, list | tuple) else ()
+        univariate = all(isinstance(each, Univariate) for each in parts)
+        if not parts or not (univariate or any(all(type(p) is t for p in parts) for t in JOINT)):
+            raise PriorError(
+                "The components of a Mixture must be a list of distributions of one variable, or of "
+                f"joint conjugate priors of one type, not {show(value)}."
+            )
+        return parts
+
+    def validate(self) -> None:
+        self.require(np.shape(self.w) == (len(self.comp_dists),), "it needs one weight a component")
+        self.require(abs(self.w.sum() - 1) < 1e-9, "its weights must sum to 1")
+
+    @property
+    def is_univariate(self) -> bool:
+        return isinstance(self.comp_dists[0], Univariate)
+
+    # A mixture of one variable answers as a univariate prior does.
+
+    @cached_property
+    def scipy(self) -> "_Mixed":
+        return _Mixed(self.w, [each.scipy for each in self.comp_dists])
+
+    @property
+    def locations(self) -> bool:
+        return all(each.locations for each in self.comp_dists)
+
+    def support(self) -> tuple[Any, Any]:
+        ends = [
+            np.broadcast_arrays(*each)
+            for each in zip(*(p.support() for p in self.comp_dists), strict=True)
+        ]
+        return np.min(ends[0], axis=0), np.max(ends[1], axis=0)
+
+    def kink(self) -> Any:
+        return next((kink for each in self.comp_dists if (kink := each.kink()) is not None), None)
+
+    def broadcast_to(self, shape: tuple[int, ...]) -> Self:
+        return self.replace(comp_dists=[each.broadcast_to(shape) for each in self.comp_dists])
+
+    def shifted(self, offset: Any) -> Self:
+        return self.replace(comp_dists=[each.shifted(offset) for each in self.comp_dists])
+
+
+class _Mixed:
+    """The methods of a frozen SciPy distribution. SciPy's own Mixture takes no array parameters."""
+
+    def __init__(self, weights: Array, parts: list[Any]) -> None:
+        self.weights, self.parts = weights, parts
+
+    def _log_average(self, method: str, x: Any) -> Array:
+        terms = [
+            np.log(w) + getattr(p, method)(x) for w, p in zip(self.weights, self.parts, strict=True)
+        ]
+        return np.asarray(special.logsumexp(np.broadcast_arrays(*terms), axis=0))
+
+    def logpdf(self, x: Any) -> Array:
+        return self._log_average("logpdf", x)
+
+    def logcdf(self, x: Any) -> Array:
+        return self._log_average("logcdf", x)
+
+    def logsf(self, x: Any) -> Array:
+        return self._log_average("logsf", x)
+
+    def cdf(self, x: Any) -> Array:
+        return np.exp(self.logcdf(x))
+
+    def ppf(self, probability: Any) -> Array:
+        return bisect(self.cdf, probability, [each.ppf(probability) for each in self.parts])
+
+    def isf(self, probability: Any) -> Array:
+        brackets = [each.isf(probability) for each in self.parts]
+        return bisect(lambda x: -np.exp(self.logsf(x)), -probability, brackets)
