@@ -60,6 +60,10 @@ class Rows:
         return np.ones(len(self)) if self.weight is None else self.weight
 
     @property
+    def dense(self) -> Array:
+        return self.values.toarray() if sparse.issparse(self.values) else self.values
+
+    @property
     def informative(self) -> Array:
         """Which rows have at least one cell."""
         if sparse.issparse(self.values) or not np.isnan(self.values[:, 0]).any():
@@ -80,6 +84,10 @@ class Rows:
         for group, members in enumerate(np.split(order, ends[:-1])):
             if len(members):
                 yield group, members
+
+    def sizes(self, groups: int) -> Array:
+        """The weight of the rows in each group: (groups, 1)."""
+        return np.bincount(self.groups, self.weight, groups)[:, None].astype(float)
 
     def totals(self, values: Any, groups: int) -> Array:
         """The weighted sum of ``values`` (rows, columns) in each group: (groups, columns)."""

@@ -37,7 +37,11 @@ class PowerScaling:
             ["potential prior-data conflict", "potential strong prior / weak likelihood"],
             "insensitive to small changes of the prior",
         )
-        columns = {"prior": self.prior, "likelihood": self.likelihood, "pareto_k": self.pareto_k}
+        columns = {
+            "prior_sensitivity": self.prior,
+            "likelihood_sensitivity": self.likelihood,
+            "pareto_k": self.pareto_k,
+        }
         columns["diagnosis"] = self.obstacle or verdicts
         return pd.DataFrame(columns, pd.Index(self.labels, name="parameter"))
 

@@ -8,6 +8,7 @@ from enum import StrEnum
 import pandas as pd
 
 from bayesmodels.console import printable
+from bayesmodels.data.display import notebook_view
 
 
 class Status(StrEnum):
@@ -62,6 +63,9 @@ class Diagnosis:
         lines = [printable(f"[{c.status}] {c.name}: {c.message}") for c in self.checks]
         wrapped = [textwrap.fill(line, 100, subsequent_indent="    ") for line in lines]
         return "\n".join([self.verdict, *wrapped])
+
+    def _repr_html_(self) -> str:
+        return notebook_view(self.verdict, self.table())
 
 
 def some(labels: Iterable[object], most: int = 4) -> str:

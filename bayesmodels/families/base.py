@@ -14,9 +14,9 @@ from scipy import sparse
 from bayesmodels.arrays import Array, Parameters, batch_size, chunks
 from bayesmodels.data.labels import NO_GROUPS, ONE_COLUMN, Axis
 from bayesmodels.data.rows import Rows
+from bayesmodels.errors import PriorError, UndefinedError
 from bayesmodels.families.marginals import Marginal
 from bayesmodels.families.targets import Target
-from bayesmodels.errors import PriorError
 from bayesmodels.priors import PerParameter, Prior
 from bayesmodels.storage.codec import storable
 
@@ -104,6 +104,16 @@ class ExactPosterior(ABC):
     def log_evidence(self) -> Array | None:
         """The log marginal likelihood in parts that add up; None under an improper prior."""
 
+    def blend(self, parts: Any, shares: Array) -> Self:
+        """The weighted geometric mean of posteriors like this one, as far as its mode goes."""
+        raise NotImplementedError
+
+
+def average(parts: Any, shares: Array, name: str) -> Array:
+    return np.asarray(
+        sum(share * getattr(part, name) for share, part in zip(shares, parts, strict=True))
+    )
+
 
 @dataclass(frozen=True)
 class Family(ABC):
@@ -133,6 +143,14 @@ class Family(ABC):
         return sum(
             int(np.prod(self.shape(name))) for name in self.axes().keys() - self.fixed(prior)
         )
+
+    def simplexes(self) -> set[str]:
+        """The parameters that sum to 1 along their last axis."""
+        return set()
+
+    def latent(self) -> set[str]:
+        """The parameters that the likelihood integrates out."""
+        return set()
 
     # Data
 
@@ -227,6 +245,12 @@ class Family(ABC):
     def conjugate(self, prior: Prior, statistics: Any) -> ExactPosterior | None:
         return None
 
+    def is_conjugate(self, prior: Prior, statistics: Any) -> bool:
+        try:
+            return self.conjugate(prior, statistics) is not None
+        except UndefinedError:  # a closed form showed the posterior to be improper
+            return True
+
     def prior_curve(
         self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
     ) -> Array | None:
@@ -239,13 +263,44 @@ class Family(ABC):
         """One element's profile log likelihood on a grid, up to a constant, for figures."""
         return None
 
+    # Studies
+
+    def worth(self, prior: Prior, statistics: Any) -> Parameters:
+        """The prior's worth in observations."""
+        return {}
+
+    def sceptic(
+        self,
+        prior: Prior,
+        statistics: Any,
+        parameter: str,
+        index: tuple[int, ...],
+        mean: float,
+        strength: float,
+    ) -> Prior | None:
+        """A conjugate prior under which an element has this mean, worth ``strength`` observations."""
+        return None
+
+    def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters | None:
+        """The inverse Fisher information of each element, for rows like these."""
+        return None
+
+    def repeated(self, rows: Rows, size: int) -> tuple[Self, Rows]:
+        """The family and design of a simulated sample: these rows over and over, with no gaps."""
+        rows = rows[np.arange(size) % len(rows)]
+        return self, replace(rows, values=np.nan_to_num(rows.dense))
+
+    def with_new_latent(self, parameters: Parameters, rng: np.random.Generator) -> Parameters:
+        """A batch with its latent parameters drawn afresh, given the others and no data."""
+        return parameters
+
     # PyMC
 
     def existence(self, prior: Prior, statistics: Any) -> Existence:
         """What exists under a prior that is not conjugate. Raises if the posterior is improper."""
         return Existence()
 
-    def independent_cells(self) -> tuple[int, ...]:
+    def independent_cells(self, prior: Prior) -> tuple[int, ...]:
         """The shape of the leading axes along which the posterior factorises."""
         return ()
 

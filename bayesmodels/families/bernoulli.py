@@ -10,7 +10,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, divide, sum_trailing
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
-from bayesmodels.errors import PriorError
+from bayesmodels.families import mixed_priors
 from bayesmodels.families.base import (
     ExactPosterior,
     Existence,
@@ -18,6 +18,7 @@ from bayesmodels.families.base import (
     Note,
     Point,
     Statistics,
+    average,
     only_entry,
 )
 from bayesmodels.families.counts import count_log_probability, project, zero_missing
@@ -25,7 +26,7 @@ from bayesmodels.families.marginals import BetaMarginal, Marginal
 from bayesmodels.families.restricted import LOGIT_REACH, UNIT, Restricted, prior_term
 from bayesmodels.families.targets import Target, Tensors, Terms
 from bayesmodels.families.user_graph import observe_cells
-from bayesmodels.priors import Beta, Flat, Jeffreys, PerParameter, Prior, Uniform
+from bayesmodels.priors import Beta, Flat, Jeffreys, Mixture, Prior, Uniform
 from bayesmodels.priors.base import broadcast
 from bayesmodels.storage.codec import storable
 
@@ -89,6 +90,9 @@ class BetaPosterior(ExactPosterior):
 
     def log_evidence(self) -> Array:
         return special.betaln(self.alpha, self.beta) - self.prior_normaliser
+
+    def blend(self, parts: Any, shares: Array) -> "BetaPosterior":
+        return BetaPosterior(average(parts, shares, "alpha"), average(parts, shares, "beta"))
 
 
 def unbounded_notes(at_zero: Array, at_one: Array) -> tuple[Note, ...]:
@@ -174,6 +178,8 @@ class BernoulliFamily(Family):
         return Point({"theta": theta}, notes, {"theta": error}, float(best))
 
     def conjugate(self, prior: Prior, statistics: Flips) -> ExactPosterior | None:
+        if isinstance(prior, Mixture):
+            return mixed_priors.posterior(self, prior, statistics)
         if (beta := self._beta(prior)) is None:
             return None
         return BetaPosterior(
@@ -190,6 +196,28 @@ class BernoulliFamily(Family):
     ) -> Array:
         return flip_log_likelihood(statistics.heads[index], statistics.tails[index], grid)
 
+    def worth(self, prior: Prior, statistics: Flips) -> Parameters:
+        if beta := self._beta(prior):
+            return {"theta": beta[0] + beta[1]}
+        mean, variance = self._restricted(prior).moments()
+        return {"theta": mean * (1 - mean) / variance - 1}
+
+    def sceptic(
+        self,
+        prior: Prior,
+        statistics: Flips,
+        parameter: str,
+        index: Any,
+        mean: float,
+        strength: float,
+    ) -> Prior:
+        return Beta(mu=mean, nu=strength)
+
+    def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
+        return {
+            "theta": divide(truth["theta"] * (1 - truth["theta"]), rows.sizes(len(self.groups)))
+        }
+
     def existence(self, prior: Prior, statistics: Flips) -> Existence:
         restricted, heads, tails = self._restricted(prior), statistics.heads, statistics.tails
         flat = (heads + tails == 0) & isinstance(prior, Uniform)
@@ -198,7 +226,7 @@ class BernoulliFamily(Family):
         )
         return Existence(no_mode=(*unbounded, Note("theta", flat, "no MAP: the posterior is flat")))
 
-    def independent_cells(self) -> tuple[int, ...]:
+    def independent_cells(self, prior: Prior) -> tuple[int, ...]:
         return self.shape("theta")
 
     def starts(self, prior: Prior, statistics: Flips) -> list[Parameters]:

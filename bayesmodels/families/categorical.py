@@ -11,13 +11,22 @@ from bayesmodels.arrays import Array, Parameters, divide, log, sum_trailing
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError, show
-from bayesmodels.families.base import ExactPosterior, Family, Note, Point, Statistics, only_entry
+from bayesmodels.families import mixed_priors
+from bayesmodels.families.base import (
+    ExactPosterior,
+    Family,
+    Note,
+    Point,
+    Statistics,
+    average,
+    only_entry,
+)
 from bayesmodels.families.bernoulli import flip_log_likelihood
 from bayesmodels.families.marginals import BetaMarginal, Marginal
 from bayesmodels.families.restricted import UNIT
 from bayesmodels.families.targets import Coordinate, Target, Tensors, Terms
 from bayesmodels.families.user_graph import OBSERVATION, named_dims, observe, visible
-from bayesmodels.priors import Dirichlet, Flat, Jeffreys, PerParameter, Prior
+from bayesmodels.priors import Dirichlet, Flat, Jeffreys, Prior
 from bayesmodels.priors.base import broadcast
 from bayesmodels.storage.codec import storable
 
@@ -89,6 +98,9 @@ class DirichletPosterior(ExactPosterior):
             return None
         return log_beta_function(self.concentration) - self.prior_normaliser
 
+    def blend(self, parts: Any, shares: Array) -> "DirichletPosterior":
+        return DirichletPosterior(average(parts, shares, "concentration"))
+
 
 @storable("categorical_family")
 @dataclass(frozen=True)
@@ -108,6 +120,9 @@ class CategoricalFamily(Family):
 
     def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
         return UNIT
+
+    def simplexes(self) -> set[str]:
+        return {"p"}
 
     def count_free(self, prior: Prior) -> int:
         return len(self.groups) * (self.shape("p")[1] - 1)
@@ -137,7 +152,8 @@ class CategoricalFamily(Family):
 
     def resolve(self, prior: Prior | None, statistics: Tallies) -> Prior:
         prior = Dirichlet(1) if prior is None else only_entry(prior, "p")
-        self.concentration(prior)
+        for each in mixed_priors.components(prior):
+            self.concentration(each)
         return prior
 
     def concentration(self, prior: Prior) -> Array:
@@ -150,11 +166,15 @@ class CategoricalFamily(Family):
         return broadcast(dirichlet.a, self.shape("p"), prior)
 
     def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.log_prior(self, prior, parameters)
         concentration = self.concentration(prior)
         kernel = sum_trailing(special.xlogy(concentration - 1, parameters["p"]))
         return {"p": kernel - log_beta_function(concentration).sum()}
 
     def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.sample_prior(self, prior, size, rng)
         return {"p": sample_dirichlet(self.concentration(prior), size, rng)}
 
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
@@ -183,7 +203,9 @@ class CategoricalFamily(Family):
         best = self.log_likelihood({"p": np.nan_to_num(p)[None]}, statistics)[0]
         return Point({"p": p}, notes, {"p": error}, float(best))
 
-    def conjugate(self, prior: Prior, statistics: Tallies) -> ExactPosterior:
+    def conjugate(self, prior: Prior, statistics: Tallies) -> ExactPosterior | None:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.posterior(self, prior, statistics)
         concentration = self.concentration(prior)
         return DirichletPosterior(
             concentration + statistics.counts, log_beta_function(concentration)
@@ -192,6 +214,8 @@ class CategoricalFamily(Family):
     def prior_curve(
         self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
     ) -> Array | None:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.prior_curve(self, prior, parameter, index, grid)
         concentration = self.concentration(prior)
         own = concentration[index]
         return BetaMarginal(own, concentration[index[0]].sum() - own).log_density(grid)
@@ -202,18 +226,54 @@ class CategoricalFamily(Family):
         own = statistics.counts[index]
         return flip_log_likelihood(own, statistics.counts[index[0]].sum() - own, grid)
 
+    def worth(self, prior: Prior, statistics: Tallies) -> Parameters:
+        return (
+            {}
+            if mixed_priors.is_joint(prior)
+            else {"p": self.concentration(prior).sum(-1, keepdims=True)}
+        )
+
+    def sceptic(
+        self,
+        prior: Prior,
+        statistics: Tallies,
+        parameter: str,
+        index: Any,
+        mean: float,
+        strength: float,
+    ) -> Prior:
+        size = self.shape("p")[1]
+        return Dirichlet(
+            strength * np.where(np.arange(size) == index[-1], mean, (1 - mean) / max(size - 1, 1))
+        )
+
+    def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
+        trials = self.statistics(rows).counts.sum(axis=-1, keepdims=True)
+        return {"p": divide(truth["p"] * (1 - truth["p"]), trials)}
+
+    def independent_cells(self, prior: Prior) -> tuple[int, ...]:
+        return () if mixed_priors.is_joint(prior) else (len(self.groups),)
+
     def starts(self, prior: Prior, statistics: Tallies) -> list[Parameters]:
-        return [{"p": self.conjugate(prior, statistics).marginals()["p"].mean()}]
+        sums = [
+            self.concentration(each) + statistics.counts for each in mixed_priors.components(prior)
+        ]
+        return [{"p": each / each.sum(axis=-1, keepdims=True)} for each in sums]
 
     def target(self, prior: Prior, statistics: Tallies, around: Parameters) -> Target:
+        concentration = np.array(
+            [self.concentration(each) for each in mixed_priors.components(prior)]
+        )
+        constant = np.log(getattr(prior, "w", 1)) - log_beta_function(concentration).sum(axis=-1)
         return Target(
             build_terms,
             {"sticks": Coordinate(to_sticks(around["p"]))},
-            {"counts": statistics.counts, "concentration": self.concentration(prior)},
+            {"counts": statistics.counts, "concentration": concentration, "constant": constant},
             lambda position: {"p": from_sticks(position["sticks"])},
         )
 
     def add_probabilities(self, prior: Prior) -> Any:
+        mixed_priors.refuse_graph(prior)
         axes = self.axes()["p"]
         concentration = visible(self.concentration(prior), axes)
         return lazy.pm.Dirichlet(self.name, concentration, dims=named_dims(axes)).reshape(
@@ -254,6 +314,5 @@ def stick_log_probabilities(sticks: Any) -> Any:
 
 def build_terms(position: Tensors, data: Tensors) -> Terms:
     log_p = stick_log_probabilities(position["sticks"])
-    return Terms(
-        (data["counts"] * log_p).sum(), ((data["concentration"] - 1) * log_p).sum(), log_p.sum()
-    )
+    priors = ((data["concentration"] - 1) * log_p).sum(axis=(1, 2)) + data["constant"]
+    return Terms((data["counts"] * log_p).sum(), lazy.pt.logsumexp(priors), log_p.sum())

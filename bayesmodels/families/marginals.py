@@ -218,6 +218,8 @@ class SampledMarginal(Marginal):
         return np.quantile(self.draws, flat, axis=0)
 
     def below(self, value: Any) -> Array:
+        if np.ndim(value) == self.draws.ndim:  # a grid along the first axis
+            return np.array([self.below(each) for each in value])
         return (self.draws < value).mean(axis=0)
 
     def above(self, value: Any) -> Array:

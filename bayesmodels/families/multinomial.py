@@ -10,7 +10,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
-from bayesmodels.families import categorical
+from bayesmodels.families import categorical, mixed_priors
 from bayesmodels.families.base import APPROXIMATE, ExactPosterior, Family, Note, Point
 from bayesmodels.families.categorical import CategoricalFamily, DirichletPosterior, Tallies
 from bayesmodels.families.counts import (
@@ -128,7 +128,9 @@ class MultinomialFamily(CategoricalFamily):
         best = self.log_likelihood(as_batch({"p": np.nan_to_num(point.values["p"])}), statistics)
         return Point(point.values, point.notes, {}, float(best[0]))
 
-    def conjugate(self, prior: Prior, statistics: Any) -> ExactPosterior:
+    def conjugate(self, prior: Prior, statistics: Any) -> ExactPosterior | None:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.posterior(self, prior, statistics)
         concentration = self.concentration(prior)
         counts = self._completed(statistics, np.maximum(concentration - 1, 0)).counts
         if statistics.incomplete:

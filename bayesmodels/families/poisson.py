@@ -11,6 +11,7 @@ from bayesmodels.arrays import Array, Parameters, divide, log, sum_trailing
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError, show
+from bayesmodels.families import mixed_priors
 from bayesmodels.families.base import (
     ExactPosterior,
     Existence,
@@ -18,6 +19,7 @@ from bayesmodels.families.base import (
     Note,
     Point,
     Statistics,
+    average,
     only_entry,
 )
 from bayesmodels.families.counts import (
@@ -31,7 +33,7 @@ from bayesmodels.families.marginals import GammaMarginal, Marginal
 from bayesmodels.families.restricted import POSITIVE, Restricted, log_coordinate, prior_term
 from bayesmodels.families.targets import Target, Tensors, Terms
 from bayesmodels.families.user_graph import custom_prior, observe_cells
-from bayesmodels.priors import Exponential, Flat, Gamma, Jeffreys, Prior
+from bayesmodels.priors import Exponential, Flat, Gamma, Jeffreys, Mixture, Prior
 from bayesmodels.priors.base import broadcast
 from bayesmodels.storage.codec import storable
 
@@ -100,6 +102,9 @@ class GammaPosterior(ExactPosterior):
 
     def log_evidence(self) -> Array | None:
         return None if self.offset is None else self.log_normaliser() + self.offset
+
+    def blend(self, parts: Any, shares: Array) -> "GammaPosterior":
+        return GammaPosterior(average(parts, shares, "alpha"), average(parts, shares, "beta"))
 
 
 @storable("poisson_family")
@@ -194,6 +199,8 @@ class PoissonFamily(Family):
         return Point({"rate": rate}, notes, {"rate": error}, float(best))
 
     def conjugate(self, prior: Prior, statistics: Events) -> ExactPosterior | None:
+        if isinstance(prior, Mixture):
+            return mixed_priors.posterior(self, prior, statistics)
         if (gamma := self._gamma(prior)) is None:
             return None
         alpha, beta = gamma[0] + statistics.count, gamma[1] + statistics.exposure
@@ -218,17 +225,37 @@ class PoissonFamily(Family):
     ) -> Array:
         return event_log_likelihood(statistics.count[index], statistics.exposure[index], grid)
 
+    def worth(self, prior: Prior, statistics: Events) -> Parameters:
+        if gamma := self._gamma(prior):
+            return {"rate": gamma[1]}
+        mean, variance = self._restricted(prior).moments()
+        return {"rate": mean / variance}
+
+    def sceptic(
+        self,
+        prior: Prior,
+        statistics: Events,
+        parameter: str,
+        index: Any,
+        mean: float,
+        strength: float,
+    ) -> Prior:
+        return Gamma(mean * strength, strength)
+
+    def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
+        return {"rate": divide(truth["rate"], rows.totals(exposures(rows), len(self.groups)))}
+
     def existence(self, prior: Prior, statistics: Events) -> Existence:
         restricted = self._restricted(prior)
         order = np.where(statistics.exposure > 0, np.inf, -restricted.power_at(np.inf) - 1)
         unbounded = statistics.count + restricted.power_at(0) < 0
         return Existence({"rate": order}, (Note("rate", unbounded, UNBOUNDED),))
 
-    def independent_cells(self) -> tuple[int, ...]:
+    def independent_cells(self, prior: Prior) -> tuple[int, ...]:
         return self.shape("rate")
 
     def starts(self, prior: Prior, statistics: Events) -> list[Parameters]:
-        if posterior := self.conjugate(prior, statistics):
+        if self._gamma(prior) and (posterior := self.conjugate(prior, statistics)):
             return [{"rate": posterior.marginals()["rate"].mean()}]
         restricted = self._restricted(prior)
         near_data = np.where(

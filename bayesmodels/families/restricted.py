@@ -1,18 +1,20 @@
 """Any prior on a scalar parameter, truncated to the parameter's range, in NumPy and in PyMC."""
 
-from collections.abc import Callable, Hashable
+import itertools
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor, log
 from bayesmodels.errors import PriorError, show
 from bayesmodels.families.targets import Coordinate, Tensors
 from bayesmodels.families.user_graph import custom_prior, visible
-from bayesmodels.priors import Flat, Prior, TruncatedNormal, Uniform, Univariate
+from bayesmodels.priors import Flat, Mixture, Normal, Prior, TruncatedNormal, Uniform, Univariate
 from bayesmodels.priors.base import broadcast
 
 REAL, POSITIVE, UNIT = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
@@ -29,7 +31,9 @@ class Restricted:
     bounds: tuple[float, float]
 
     def __post_init__(self) -> None:
-        if not isinstance(self.prior, Univariate | Flat):
+        if not isinstance(self.prior, Univariate | Flat) and not getattr(
+            self.prior, "is_univariate", False
+        ):
             raise PriorError(
                 f"{show(self.prior)} cannot be the prior of {self.name}. Use a distribution of one "
                 "variable, such as Normal(0, 1) or HalfNormal(1)."
@@ -70,8 +74,17 @@ class Restricted:
             )
         return near, far, from_above
 
+    @property
+    def _components(self) -> list[Self]:
+        return [replace(self, prior=each) for each in getattr(self.prior, "comp_dists", ())]
+
     def check(self) -> Self:
         _ = self.support if self.is_flat else self._tails
+        if any(not np.array_equal(each.support, self.support) for each in self._components):
+            raise PriorError(
+                f"The components of {show(self.prior)} cover different ranges of {self.name}, so its "
+                "density would jump. Use components that all cover the same range."
+            )
         return self
 
     def log_density(self, values: Array) -> Array:
@@ -110,7 +123,17 @@ class Restricted:
 
     def centres(self) -> list[Array]:
         """Points around which the prior has its mass, from which to look for modes."""
-        return [] if self.is_flat else [self.median]
+        return [] if self.is_flat else [each.median for each in self._components or [self]]
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and variance, by quadrature over the quantiles. The variance may be infinite."""
+        if self.is_flat:
+            return np.zeros(self.shape), np.full(self.shape, np.inf)
+        nodes = np.linspace(-7, 7, 1401).reshape(-1, *[1] * len(self.shape))
+        values, weights = self.quantile(special.ndtr(nodes)), special.softmax(-(nodes**2) / 2)
+        mean = (weights * values).sum(axis=0)
+        variance = (weights * (values - mean) ** 2).sum(axis=0)
+        return mean, np.where(self.power_at(np.inf) < -3, variance, np.inf)
 
     def inside(self, values: Array) -> Array:
         """The values, with any that the prior rules out moved a little way into its support."""
@@ -233,12 +256,33 @@ class Restricted:
 
 def pymc_form(prior: Prior, shape: Callable[[Any], Any]) -> tuple[Any, dict[str, Any]]:
     """PyMC's class for a prior, and its arguments."""
+    if isinstance(prior, Mixture):
+        forms = (pymc_form(each, shape) for each in prior.comp_dists)
+        return lazy.pm.Mixture, {
+            "w": prior.w,
+            "comp_dists": [kind.dist(**own) for kind, own in forms],
+        }
     arguments = {k: shape(v) for k, v in prior.parameters.items() if np.isfinite(v).any()}
     return getattr(lazy.pm, type(prior).__name__), arguments
 
 
 def kernel(prior: Prior) -> tuple[Hashable, list[Any]]:
     """The distribution whose log density the graph needs, given that it keeps to the support itself."""
+    if isinstance(prior, Mixture):  # each component's numbers follow its weight and constant
+        kinds, numbers = [], []
+        for weight, each in zip(prior.w, prior.comp_dists, strict=True):
+            kind, own = kernel(each)
+            middle, constant = each.scipy.median(), 0.0
+            if isinstance(each, Uniform | TruncatedNormal):
+                plain = (
+                    0
+                    if isinstance(each, Uniform)
+                    else Normal(each.mu, each.sigma).scipy.logpdf(middle)
+                )
+                constant = each.scipy.logpdf(middle) - plain
+            kinds.append(kind)
+            numbers += [np.log(weight) + constant, *own]
+        return ("Mixture", tuple(kinds)), numbers
     if isinstance(prior, Flat | Uniform):
         return None, []
     if isinstance(prior, TruncatedNormal):
@@ -250,10 +294,21 @@ def prior_term(kind: Any, name: str, value: Tensor, data: Tensors) -> Tensor:
     """The graph of a ``Restricted`` prior's log density, summed over the elements."""
     if kind is None:
         return 0.0
-    distribution, keys = kind
-    arguments = {key: data[f"{name}_prior"][index] for index, key in enumerate(keys)}
     value = lazy.pt.switch(data["prior_on"] > 0, value, data[f"{name}_safe"])
-    return lazy.pm.logp(getattr(lazy.pm, distribution).dist(**arguments), value).sum()
+    numbers = (data[f"{name}_prior"][index] for index in itertools.count())
+    return _log_kernel(kind, value, numbers).sum()
+
+
+def _log_kernel(kind: Any, value: Tensor, numbers: Iterator[Tensor]) -> Tensor:
+    if kind is None:
+        return 0.0
+    distribution, keys = kind
+    if distribution == "Mixture":
+        terms = [next(numbers) + _log_kernel(each, value, numbers) for each in keys]
+        return lazy.pt.logsumexp(lazy.pt.stack(terms), axis=0)
+    return lazy.pm.logp(
+        getattr(lazy.pm, distribution).dist(**{key: next(numbers) for key in keys}), value
+    )
 
 
 def log_coordinate(prior: Restricted, around: Array) -> Coordinate:

@@ -77,7 +77,7 @@ def observe_cells(
     name: str, distribution: Any, rows: Rows, columns: Axis, **arguments: Tensor
 ) -> None:
     """Observe independent cells; ``arguments`` broadcast to the rows' shape. Missing cells are left out."""
-    values = rows.values if isinstance(rows.values, np.ndarray) else rows.values.toarray()
+    values = rows.dense
     present = ~np.isnan(values)
     index: Any
     if present.all():

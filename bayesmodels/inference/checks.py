@@ -93,7 +93,7 @@ def _replication(solutions: Sequence[Solution]) -> Check:
     comparisons: list[tuple[str, Array, Array, bool]] = []
     for solution, own in zip(solutions, rows, strict=True):
         family, draws = solution.family, take(solution.require_sample().draws, chosen)
-        seen, copies = datatree.dense(own), datatree.replicate(solution, draws, own, "check")
+        seen, copies = own.dense, datatree.replicate(solution, draws, own, "check")
         for group, members in own.by_group():
             inside = "" if family.groups.hidden else f" in {family.groups.labels[group]}"
             for column, label in enumerate(family.columns.labels):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import sparse
 
 from bayesmodels.arrays import Array, Parameters, sum_trailing
 from bayesmodels.data.labels import Axis
@@ -61,10 +60,6 @@ def pointwise(solutions: Sequence[Solution], rows: Sequence[Rows]) -> Array:
     for solution, own in zip(solutions, rows, strict=True):
         total += solution.family.pointwise(solution.require_sample().draws, own)
     return total if rows[0].weight is None else total * rows[0].weight
-
-
-def dense(rows: Rows) -> Array:
-    return rows.values.toarray() if sparse.issparse(rows.values) else rows.values
 
 
 def replicate(solution: Solution, draws: Parameters, rows: Rows, purpose: str) -> Array:
@@ -147,7 +142,7 @@ def prior_draws(solution: Solution) -> Parameters:
 
 
 def _observed(solution: Solution, rows: Rows) -> Array:
-    values = dense(rows)
+    values = rows.dense
     whole = solution.family.discrete and np.all(values == np.round(values))
     return values.astype(np.int64) if whole else values
 

@@ -9,7 +9,7 @@ from bayesmodels.arrays import Array
 from bayesmodels.errors import UndefinedError
 from bayesmodels.inference.modes import Mode, Search
 
-REPLICATES, POINTS = 8, 2048
+REPLICATES, POINTS = 8, 512
 FREEDOM = 4.0  # of the Student t proposal, whose tails must cover the posterior's
 FEWEST_EFFECTIVE = 100
 

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesmodels.console import printable
+from bayesmodels.data.display import notebook_view
 from bayesmodels.data.rows import Rows
 from bayesmodels.diagnostics.report import Diagnosis
 from bayesmodels.errors import SamplingWarning, check_choice, warn
@@ -23,6 +24,7 @@ from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
 
 MAX_SAVED_ROW_VALUES = 2_000_000
+MAX_DISPLAYED_ELEMENTS = 5_000
 
 
 class Specification(Protocol):
@@ -53,11 +55,17 @@ class Fit:
 
     @classmethod
     def solve(
-        cls, model: Specification, data: Data, options: Options, progressbar: bool | None = None
+        cls,
+        model: Specification,
+        data: Data,
+        options: Options,
+        progressbar: bool | None = None,
+        warns: bool = True,
     ) -> Self:
         pairs = zip(data, model.priors(data), strict=True)
         fit = cls(model, tuple(solve(each, prior, options, progressbar) for each, prior in pairs))
-        fit.warn_of_failed_sampling()
+        if warns:
+            fit.warn_of_failed_sampling()
         return fit
 
     def warn_of_failed_sampling(self) -> None:
@@ -256,6 +264,10 @@ class Fit:
 
     def __repr__(self) -> str:
         return f"<Fit of {self._headline()}>"
+
+    def _repr_html_(self) -> str:
+        small = sum(each.size for each in self.solutions) <= MAX_DISPLAYED_ELEMENTS
+        return notebook_view(self._headline(), self.compare() if small else None)
 
 
 def warn_of_few_draws(shaky: Any) -> None:

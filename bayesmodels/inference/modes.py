@@ -103,7 +103,7 @@ class Search:
             return ends
         points = [take(density.target.parameters(at[None]), 0) for density, at in ends]
         order = np.argsort([-self.score(as_batch(point))[0] for point in points], kind="stable")
-        if np.prod(self.family.independent_cells()) <= 1:
+        if np.prod(self.family.independent_cells(self.prior)) <= 1:
             return [ends[index] for index in order]
         best = points[order[0]]
         for point in points:
@@ -112,7 +112,7 @@ class Search:
         return [self.scout(point) for point in (best, *rivals)]
 
     def _cross(self, best: Parameters, other: Parameters, least_gain: float) -> Parameters:
-        cells = self.family.independent_cells()
+        cells = self.family.independent_cells(self.prior)
 
         def swapped(mask: Array) -> Parameters:
             return {
@@ -152,5 +152,5 @@ class Search:
         masses = np.array(
             [m.optimum.value + m.optimum.log_volume() + self.log_offset(m) for m in modes]
         )
-        least = masses.max() + RIVAL_LOG_MASS * np.prod(self.family.independent_cells())
+        least = masses.max() + RIVAL_LOG_MASS * np.prod(self.family.independent_cells(self.prior))
         return [modes[index] for index in np.argsort(-masses) if masses[index] >= least]

@@ -91,6 +91,10 @@ class Solution(ABC):
     def for_saving(self) -> Self:
         return self
 
+    def numerical_mle(self) -> Point:
+        """With standard errors from the observed information, if no closed form has them."""
+        return points.maximum_likelihood(Search(self.family, self.prior, self.observed.statistics))
+
     def require_sample(self) -> Sample:
         if (sample := self.sample()) is None:
             raise UndefinedError(
@@ -263,7 +267,7 @@ def solve(
         observed,
         prior,
         options,
-        points.maximum_likelihood(search),
+        exact.numerical_mle(),
         points.maximum_a_posteriori(search, closed.mode() if closed else None),
         sample,
         {name: np.asarray(order, float) for name, order in existence.tail_order.items()},

@@ -1,9 +1,10 @@
 from ._arviz import az as az
 from ._arviz_arrays import array_stats as array_stats
+from ._dask import dask as dask
+from ._dask import distributed as distributed
 from ._matplotlib import mpl as mpl
 from ._matplotlib import plt as plt
 from ._nutpie import nutpie as nutpie
 from ._pymc import pm as pm
 from ._pymc import pt as pt
 from ._pymc import pytensor as pytensor
-from ._dask import dask as dask

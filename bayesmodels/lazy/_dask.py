@@ -1,3 +1,4 @@
 import dask
+import distributed
 
-__all__ = ["dask"]
+__all__ = ["dask", "distributed"]

@@ -3,10 +3,12 @@
 import dataclasses
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
 from bayesmodels import lazy
@@ -48,6 +50,10 @@ class Model(ABC):
 
     @abstractmethod
     def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]: ...
+
+    def example(self, truth: Mapping[str, Any], named: dict[str, Any]) -> Data:
+        """A little data of the shape that ``truth`` implies, as the design of a simulation."""
+        return self.read(np.zeros(np.size(named.get("exposure", 0))), None, named)
 
     def read(self, data: Any, like: Data | None, named: dict[str, Any]) -> Data:
         accepted = [*inspect.signature(self.observe).parameters][2:]

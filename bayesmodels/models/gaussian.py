@@ -1,7 +1,11 @@
 """The Gaussian."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import measurements, numbers_of
@@ -43,6 +47,11 @@ class Gaussian(Model):
         spread = structure(self.covariance, len(columns))
         rows, axis = grouped_rows(measurements(frame), groups, weights)
         return (Observed.of(GaussianFamily(axis, columns, spread), rows),)
+
+    def example(self, truth: Mapping[str, Any], named: dict[str, Any]) -> Data:
+        means = truth.get("mu", getattr(self.prior, "mu", 0))
+        columns = list(means.keys()) if hasattr(means, "keys") else range(np.size(means))
+        return self.read(pd.DataFrame(0.0, [0], columns), None, named)
 
     def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
         return [Rows(numbers_of(new_table(values, like, named)))]

@@ -2,18 +2,17 @@
 
 from bayesmodels.priors.base import Prior
 from bayesmodels.priors.joint import (
+    LKJ,
+    Dirichlet,
     Flat,
     Jeffreys,
-    Dirichlet,
     NormalInverseGamma,
     NormalInverseWishart,
-    LKJ,
     PerParameter,
 )
 from bayesmodels.priors.mixture import Mixture
 from bayesmodels.priors.reading import PriorLike, as_prior
 from bayesmodels.priors.univariate import (
-    Univariate,
     AsymmetricLaplace,
     Beta,
     Cauchy,
@@ -41,6 +40,7 @@ from bayesmodels.priors.univariate import (
     Triangular,
     TruncatedNormal,
     Uniform,
+    Univariate,
     VonMises,
     Wald,
     Weibull,

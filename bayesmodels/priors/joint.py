@@ -88,7 +88,7 @@ class PerParameter(Prior, Mapping[str, Any], abstract=True):
                 )
 
     def replace(self, **changes: Any) -> "PerParameter":
-        return PerParameter({**self.parameters, **changes})
+        return self.read({**self.parameters, **changes})
 
     def __getitem__(self, name: str) -> Any:
         return self.parameters[name]

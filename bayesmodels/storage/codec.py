@@ -46,12 +46,12 @@ def encode(value: Any, arrays: list[Array]) -> Any:
         return {"sparse": encode([value.data, value.indices, value.indptr, value.shape], arrays)}
     if isinstance(value, list | tuple):
         return [encode(item, arrays) for item in value]
-    if isinstance(value, Mapping):
-        return {"mapping": encode(list(value.items()), arrays)}
     if type(value) in _TAGS:
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         encoded = {name: encode(field, arrays) for name, field in fields.items()}
         return {"record": _TAGS[type(value)], "fields": encoded}
+    if isinstance(value, Mapping):
+        return {"mapping": encode(list(value.items()), arrays)}
     raise FileError(f"{show(value)} cannot be saved. Use numbers, text, lists and dicts.")
 
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, divide, sum_trailing
 from bayesmodels.data.rows import Rows
-from bayesmodels.families.base import ExactPosterior, Note, Point
+from bayesmodels.families.base import ExactPosterior, Note, Point, average
 from bayesmodels.families.gaussian.covariance import LOG_TWO_PI, Covariance
 from bayesmodels.families.gaussian.moments import Moments
 from bayesmodels.families.marginals import Marginal, StudentMarginal
@@ -130,6 +130,26 @@ class NormalWishart(ExactPosterior):
         mean = self.mean + noise / np.sqrt(self.kappa)
         return {"mu": mean, structure.parameter: structure.to_parameter(covariance)}
 
+    def blend(self, parts: Any, shares: Array) -> Self:
+        shares, kappa = shares.ravel(), average(parts, shares, "kappa")
+        pairs = list(zip(shares, parts, strict=True))
+        mean = (
+            self.mean
+            + sum(share * part.kappa * (part.mean - self.mean) for share, part in pairs) / kappa
+        )
+        outer = Moments(kappa, mean, self.psi).outer
+        spread = sum(
+            share * self.structure.pool(outer(part.mean - mean, part.kappa))
+            for share, part in pairs
+        )
+        return replace(
+            self,
+            mean=mean,
+            kappa=kappa,
+            nu=average(parts, shares, "nu"),
+            psi=average(parts, shares, "psi") + spread,
+        )
+
     def predictive_scale(self) -> Array:
         """The shape matrix or squared scale of the predictive Student t, by group."""
         return self.psi * self.structure.per_block((1 + 1 / self.kappa) / self.freedom)
@@ -183,3 +203,11 @@ class KnownVariance(ExactPosterior):
 
     def log_evidence(self) -> Array | None:
         return self.evidence
+
+    def blend(self, parts: Any, shares: Array) -> Self:
+        precision = average(parts, shares, "precision")
+        pull = sum(
+            share * part.precision * (part.mean - self.mean)
+            for share, part in zip(shares, parts, strict=True)
+        )
+        return replace(self, mean=self.mean + pull / precision, precision=precision)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from bayesmodels.arrays import (
 )
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
+from bayesmodels.families import mixed_priors
 from bayesmodels.families.base import APPROXIMATE, ExactPosterior, Existence, Family, Note, Point
 from bayesmodels.families.gaussian.completion import completed
 from bayesmodels.families.gaussian.conjugate import NormalWishart
@@ -26,10 +28,10 @@ from bayesmodels.families.gaussian.existence import existence, require_proper
 from bayesmodels.families.gaussian.moments import Moments
 from bayesmodels.families.gaussian.priors import Pieces, column_scales, take_apart, weak_prior
 from bayesmodels.families.gaussian.user_graph import add_gaussian
-from bayesmodels.families.gaussian.working_graph import gaussian_target
+from bayesmodels.families.gaussian.working_graph import gaussian_target, with_heights
 from bayesmodels.families.restricted import POSITIVE, REAL
 from bayesmodels.families.targets import Target
-from bayesmodels.priors import Prior
+from bayesmodels.priors import Mixture, Normal, NormalInverseGamma, PerParameter, Prior
 from bayesmodels.storage.codec import storable
 
 _take_apart = lru_cache(maxsize=16)(take_apart)
@@ -66,17 +68,19 @@ class GaussianFamily(Family):
         return self.structure.moments(rows, len(self.groups))
 
     def pieces(self, prior: Prior) -> Pieces:
-        return _take_apart(prior, self.structure, len(self.groups), len(self.columns))
+        """Of a joint mixture, the first component's."""
+        return _take_apart(
+            mixed_priors.components(prior)[0], self.structure, len(self.groups), len(self.columns)
+        )
 
     def covariance(self, parameters: Parameters) -> Array:
         return self.structure.from_parameter(parameters[self.structure.parameter])
 
     def resolve(self, prior: Prior | None, statistics: Moments) -> Prior:
         prior = weak_prior(self.structure, statistics) if prior is None else prior
-        pieces = self.pieces(prior)
-        for each in (pieces.mean, pieces.scale):
-            if not each.is_flat:
-                each.check()
+        for pieces in map(self.pieces, mixed_priors.components(prior)):
+            pieces.mean.check()
+            pieces.scale.check()
         return prior
 
     def fixed(self, prior: Prior) -> Parameters:
@@ -88,9 +92,13 @@ class GaussianFamily(Family):
         return self.pieces(prior).is_proper
 
     def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.log_prior(self, prior, parameters)
         return self.pieces(prior).log_density(parameters)
 
     def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.sample_prior(self, prior, size, rng)
         return self.pieces(prior).sample(size, rng)
 
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
@@ -134,7 +142,13 @@ class GaussianFamily(Family):
         return point
 
     def conjugate(self, prior: Prior, statistics: Moments) -> ExactPosterior | None:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.posterior(self, prior, statistics)
         pieces = self.pieces(prior)
+        if isinstance(pieces.mean.prior, Mixture) and pieces.spread_is_fixed:
+            return mixed_priors.posterior(
+                self, pieces.mean.prior, statistics, lambda own: prior.replace(mu=own)
+            )
         form = pieces.conjugate()
         if form is None or (statistics.incomplete and not self.completes):
             return None
@@ -150,6 +164,8 @@ class GaussianFamily(Family):
     def prior_curve(
         self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
     ) -> Array | None:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.prior_curve(self, prior, parameter, index, grid)
         pieces = self.pieces(prior)
         if pieces.wishart.is_proper:
             density = pieces.wishart.marginals()[parameter].log_density(
@@ -186,6 +202,62 @@ class GaussianFamily(Family):
             return -misfit / np.broadcast_to(variances, moments.mean.shape)[cell] / 2
         return -count / 2 * np.log1p(misfit / scatter) if scatter > 0 else None
 
+    def worth(self, prior: Prior, statistics: Moments) -> Parameters:
+        pieces, name = self.pieces(prior), self.structure.parameter
+        if mixed_priors.is_joint(prior):
+            return {}
+        if pieces.wishart.is_proper:
+            return {"mu": pieces.wishart.kappa, name: self.structure.per_block(pieces.wishart.nu)}
+        columns = statistics.by_column()
+        variance = divide(self.structure.pool(columns.scatter), self.structure.pool(columns.count))
+        if pieces.spread_is_fixed:
+            variance = self.structure.diagonal(self.covariance(pieces.fixed))
+        mean, spread = (
+            pieces.scale.moments()
+        )  # n observations give sigma a variance of sigma^2 / 2n
+        return {"mu": variance / pieces.mean.moments()[1], "sigma": mean**2 / (2 * spread)}
+
+    def sceptic(
+        self,
+        prior: Prior,
+        statistics: Moments,
+        parameter: str,
+        index: Any,
+        mean: float,
+        strength: float,
+    ) -> Prior | None:
+        """The mean's prior has the variance sigma^2 / strength. The prior of sigma stays, or stays vague."""
+        pieces = self.pieces(prior)
+        if parameter != "mu" or self.structure.parameter != "sigma" or mixed_priors.is_joint(prior):
+            return None
+        means = statistics.mean.copy()  # the other elements' priors do not pull them
+        means[index] = mean
+        means = means.reshape(()) if means.size == 1 else means
+        if pieces.spread_is_fixed:
+            sigma = pieces.fixed["sigma"]
+            sigma = sigma.reshape(()) if sigma.size == 1 else sigma
+            return PerParameter(
+                {"mu": Normal(means, sigma / np.sqrt(strength)), "sigma": sigma + 0.0}
+            )
+        if pieces.wishart.is_proper:
+            return prior.replace(mu=means, kappa=strength)
+        if pieces.scale.is_flat:
+            return NormalInverseGamma(
+                means, strength, 1e-12, 1e-12 * column_scales(statistics)[1].min()
+            )
+        return None
+
+    def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
+        structure, covariance, count = (
+            self.structure,
+            self.covariance(truth),
+            self.statistics(rows).count,
+        )
+        return {
+            "mu": divide(structure.diagonal(covariance), count),
+            structure.parameter: structure.standard_error(covariance, structure.pool(count)) ** 2,
+        }
+
     def existence(self, prior: Prior, statistics: Moments) -> Existence:
         pieces = self.pieces(prior)
         if pieces.wishart.is_proper:
@@ -193,12 +265,14 @@ class GaussianFamily(Family):
             return Existence({"mu": freedom, "cov": freedom[..., None] / 2})
         return existence(pieces, statistics, self.groups, self.columns)
 
-    def independent_cells(self) -> tuple[int, ...]:
-        if self.structure.pools_groups:
+    def independent_cells(self, prior: Prior) -> tuple[int, ...]:
+        if self.structure.pools_groups or mixed_priors.is_joint(prior):
             return ()
         return self.shape("mu") if self.structure == Variances() else (len(self.groups),)
 
     def starts(self, prior: Prior, statistics: Moments) -> list[Parameters]:
+        if mixed_priors.is_joint(prior):
+            return [start for each in prior.comp_dists for start in self.starts(each, statistics)]
         pieces, structure, columns = self.pieces(prior), self.structure, statistics.by_column()
         name = structure.parameter
         if pieces.wishart.is_proper or (pieces.conjugate() and not statistics.incomplete):
@@ -241,9 +315,17 @@ class GaussianFamily(Family):
         return scatter * ratio[..., None] * ratio[:, None]
 
     def target(self, prior: Prior, statistics: Moments, around: Parameters) -> Target:
-        return gaussian_target(self.pieces(prior), statistics, around)
+        wisharts = [self.pieces(each).wishart for each in mixed_priors.components(prior)]
+        target = gaussian_target(self.pieces(prior), wisharts, statistics, around)
+        if not mixed_priors.is_joint(prior):
+            return target
+        heights = [
+            sum(self.log_prior(each, as_batch(around)).values()) for each in prior.comp_dists
+        ]
+        return with_heights(target, np.log(prior.w) + np.ravel(heights))
 
     def add_to_model(self, prior: Prior, statistics: Moments, rows: Rows, observed: str) -> None:
+        mixed_priors.refuse_graph(prior)
         add_gaussian(
             self.pieces(prior), self.axes(), self.starts(prior, statistics)[0], rows, observed
         )

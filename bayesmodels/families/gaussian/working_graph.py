@@ -1,39 +1,67 @@
 """The Gaussian's working graphs, whitened around a point so that units and correlation vanish."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor
+from bayesmodels.data.rows import Rows
+from bayesmodels.families.gaussian.conjugate import NormalWishart
 from bayesmodels.families.gaussian.covariance import Matrices, inverse_factor, positive_definite
 from bayesmodels.families.gaussian.moments import Moments, matrix_moments
 from bayesmodels.families.gaussian.priors import Pieces
-from bayesmodels.data.rows import Rows
 from bayesmodels.families.restricted import location_coordinate, log_coordinate, prior_term
 from bayesmodels.families.targets import Coordinate, Target, Tensors, Terms
 
 
-def gaussian_target(pieces: Pieces, moments: Moments, around: Parameters) -> Target:
+def gaussian_target(
+    pieces: Pieces, wisharts: list[NormalWishart], moments: Moments, around: Parameters
+) -> Target:
     build = _matrix_target if isinstance(pieces.structure, Matrices) else _variance_target
-    return build(pieces, moments, around)
+    return build(pieces, wisharts, moments, around)
 
 
-def _normal_factors(pieces: Pieces, moments: Moments) -> dict[str, tuple[Array, ...]]:
+def _normal_factors(
+    pieces: Pieces, wisharts: list[NormalWishart], moments: Moments
+) -> dict[str, tuple[Array, ...]]:
     """The likelihood and the conjugate prior have one form: exponent, scatter, weight and centre."""
-    wishart, pool = pieces.wishart, pieces.structure.pool
-    return {
-        "data": (pool(moments.count), pool(moments.scatter), moments.count, moments.mean),
-        "wishart": (
-            wishart.exponent,
-            wishart.psi,
-            np.nan_to_num(wishart.kappa, posinf=0),
-            wishart.mean,
-        ),
-    }
+    pool = pieces.structure.pool
+    factors = {"data": (pool(moments.count), pool(moments.scatter), moments.count, moments.mean)}
+    for index, each in enumerate(wisharts):
+        factors[f"wishart{index}"] = (
+            each.exponent,
+            each.psi,
+            np.nan_to_num(each.kappa, posinf=0),
+            each.mean,
+        )
+    return factors
 
 
-def _variance_target(pieces: Pieces, moments: Moments, around: Parameters) -> Target:
+def with_heights(target: Target, heights: Array) -> Target:
+    """For a mixture of conjugate priors: each weighted component's log density at the origin."""
+    constants = []
+    for index, height in enumerate(heights):
+        scatter, weight, centre = (
+            target.data[f"wishart{index}_{key}"] for key in ("scatter", "weight", "centre")
+        )
+        trace = scatter if scatter.ndim == 2 else np.diagonal(scatter, axis1=1, axis2=2)
+        constants.append(height + (trace.sum() + (weight * centre**2).sum()) / 2)
+    return replace(target, data=target.data | {"constants": np.array(constants)})
+
+
+def _conjugate_term(factor: Callable[[str], Tensor], data: Tensors) -> Tensor:
+    if "constants" not in data:
+        return factor("wishart0")
+    parts = [factor(f"wishart{index}") for index in range(data["constants"].type.shape[0])]
+    return lazy.pt.logsumexp(lazy.pt.stack(parts) + data["constants"])
+
+
+def _variance_target(
+    pieces: Pieces, wisharts: list[NormalWishart], moments: Moments, around: Parameters
+) -> Target:
     centre, sigma = around["mu"], around["sigma"]
     unit = np.broadcast_to(sigma, centre.shape)
     coordinates, data = {}, {"unit": unit, "sigma": sigma, "power": 2.0 - pieces.wishart.in_sigma}
@@ -44,7 +72,9 @@ def _variance_target(pieces: Pieces, moments: Moments, around: Parameters) -> Ta
     if "sigma" not in pieces.fixed:
         coordinates["sigma"] = log_coordinate(pieces.scale, sigma)
         data |= pieces.scale.graph_data()
-    for name, (exponent, scatter, weight, mean) in _normal_factors(pieces, moments).items():
+    for name, (exponent, scatter, weight, mean) in _normal_factors(
+        pieces, wisharts, moments
+    ).items():
         data |= {
             f"{name}_exponent": exponent,
             f"{name}_scatter": scatter / sigma**2,
@@ -72,7 +102,7 @@ def _variance_terms(position: Tensors, data: Tensors, mean_kind: Any, scale_kind
         offset = data[f"{name}_weight"] * (data[f"{name}_centre"] - shift) ** 2 * precision / 2
         return -spread.sum() - offset.sum()
 
-    log_prior, log_jacobian = factor("wishart"), 0.0
+    log_prior, log_jacobian = _conjugate_term(factor, data), 0.0
     if "mu" in position:
         log_prior += prior_term(mean_kind, "mu", data["mu_origin"] + data["unit"] * shift, data)
         log_jacobian += pt.log(data["unit"]).sum()
@@ -83,7 +113,9 @@ def _variance_terms(position: Tensors, data: Tensors, mean_kind: Any, scale_kind
     return Terms(factor("data"), log_prior, log_jacobian)
 
 
-def _matrix_target(pieces: Pieces, moments: Moments, around: Parameters) -> Target:
+def _matrix_target(
+    pieces: Pieces, wisharts: list[NormalWishart], moments: Moments, around: Parameters
+) -> Target:
     """Coordinates are the Cholesky factor of the whitened precision, whose posterior is nearly normal.
 
     Bounds and kinks must lie along coordinates. So such a prior on the scales gets log scales and
@@ -112,7 +144,9 @@ def _matrix_target(pieces: Pieces, moments: Moments, around: Parameters) -> Targ
             coordinates["scales"] = log_coordinate(pieces.scale, sigma)
     if pieces.eta is not None:
         data |= {"eta": pieces.eta, "jeffreys": pieces.jeffreys_scales, **pieces.scale.graph_data()}
-    for name, (exponent, scatter, weight, mean) in _normal_factors(pieces, moments).items():
+    for name, (exponent, scatter, weight, mean) in _normal_factors(
+        pieces, wisharts, moments
+    ).items():
         data |= {
             f"{name}_exponent": exponent,
             f"{name}_scatter": whitener @ scatter @ whitener.mT,
@@ -200,7 +234,11 @@ def _matrix_terms(
         gaps = _times(whitener, data[f"{name}_centre"] - white_shift)
         return spread - (data[f"{name}_weight"] * gaps**2).sum() / 2
 
-    log_likelihood, log_prior, log_jacobian = normal_factor("data"), normal_factor("wishart"), 0.0
+    log_likelihood, log_prior, log_jacobian = (
+        normal_factor("data"),
+        _conjugate_term(normal_factor, data),
+        0.0,
+    )
     if "pattern_count" in data:
         log_likelihood += _incomplete_term(data, shift, factor @ factor.mT)
     if "mu" in position:

@@ -180,7 +180,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     # Prediction
 
-    def _loss(self, loss: Any = None) -> Loss:
+    def matched_loss(self, loss: Any = None) -> Loss:
+        """A loss, by default the classifier's own, as a matrix over its classes."""
         return as_loss(self.loss if loss is None else loss, self.trained.classes)
 
     def predict_proba(self, X: Any) -> Array:
@@ -197,11 +198,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         probabilities = self.predict_proba(X)
         if self.loss is None:
             return self.classes_[probabilities.argmax(axis=1)]
-        return self.classes_[self._loss().among_classes().choose(probabilities)]
+        return self.classes_[self.matched_loss().among_classes().choose(probabilities)]
 
     def decide(self, X: Any, loss: Any = None) -> pd.DataFrame:
         """Each row's ``action`` of least expected loss, and ``risk[<action>]`` for each action."""
-        return self._loss(loss).table(self.predict_proba(X), index_of(X))
+        return self.matched_loss(loss).table(self.predict_proba(X), index_of(X))
 
     def predict_interval(self, X: Any, ci_prob: float = 0.95) -> pd.DataFrame:
         """Each class's predictive ``probability``, and a credible interval; indexed by row and class."""
@@ -251,7 +252,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def likelihood_ratio_threshold(self, favoured: Any = None, loss: Any = None) -> float:
         """Of two classes, decide the first (or ``favoured``) where its likelihood ratio exceeds this."""
         prior = np.exp(self.trained.log_class_prior(self.estimate, self.class_prior))
-        return self._loss(loss).likelihood_ratio_threshold(prior, favoured)
+        return self.matched_loss(loss).likelihood_ratio_threshold(prior, favoured)
 
     def explain(self, X: Any, first: Any = None, second: Any = None) -> pd.DataFrame:
         """Each row's log odds, split into the class prior and the columns.
@@ -274,7 +275,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def plot(self, columns: Any = None, loss: Any = None) -> Any:
         """Class densities and decision regions in one or two columns, the others marginalised."""
         return figures.plot(
-            self.trained, columns, self.estimate, self.class_prior, self._loss(loss)
+            self.trained, columns, self.estimate, self.class_prior, self.matched_loss(loss)
         )
 
     # Evaluation
@@ -304,28 +305,36 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
         On held-out rows if they are given; else on the training rows, by leave-one-out or ``folds``.
         """
-        matched = self._loss(loss)
+        matched = self.matched_loss(loss)
         return self._predictions(X, y, sample_weight, folds).table(matched)
 
-    def plot_calibration(self, X: Any = None, y: Any = None, *, folds: int | None = None) -> Any:
+    def plot_calibration(
+        self, X: Any = None, y: Any = None, *, sample_weight: Any = None, folds: int | None = None
+    ) -> Any:
         """Stated probabilities against observed frequencies. It takes rows as ``evaluate`` does."""
         classes = self.trained.classes
-        tables = self._predictions(X, y, None, folds).each(scores.calibration)
+        tables = self._predictions(X, y, sample_weight, folds).each(scores.calibration)
         return performance.calibration(tables, str(classes[1]) if len(classes) == 2 else "a class")
 
     def plot_rejection(
-        self, X: Any = None, y: Any = None, loss: Any = None, *, folds: int | None = None
+        self,
+        X: Any = None,
+        y: Any = None,
+        loss: Any = None,
+        *,
+        sample_weight: Any = None,
+        folds: int | None = None,
     ) -> Any:
         """The loss of the rows kept, as the riskiest are rejected. It takes rows as ``evaluate`` does."""
-        matched = self._loss(loss).among_classes()
+        matched = self.matched_loss(loss).among_classes()
         return performance.rejection(
-            self._predictions(X, y, None, folds).each(scores.rejection, matched)
+            self._predictions(X, y, sample_weight, folds).each(scores.rejection, matched)
         )
 
     def learning_curve(self, sizes: Sequence[int] | None = None, repeats: int = 20) -> pd.DataFrame:
         """``evaluate``'s scores by the number of training rows, with their standard errors."""
         return evaluation.learning_curve(
-            self.trained, sizes, repeats, self.class_prior, self._loss()
+            self.trained, sizes, repeats, self.class_prior, self.matched_loss()
         )
 
     def plot_learning_curve(self, sizes: Sequence[int] | None = None, repeats: int = 20) -> Any:
@@ -341,7 +350,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             )
         if isinstance(self.families, Mapping):
             settings["families"] = {plain(column): name for column, name in self.families.items()}
-        settings["loss"] = None if self.loss is None else self._loss().as_dict()
+        settings["loss"] = None if self.loss is None else self.matched_loss().as_dict()
         settings["prior"] = None if self.prior is None else as_prior(self.prior)
         settings["random_state"] = self.fit_.random_seed
         trained = replace(self.trained, fit=self.fit_.for_saving())

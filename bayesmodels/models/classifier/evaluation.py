@@ -167,5 +167,5 @@ def learning_curve(
                 update(len(tables))
     grouped = pd.concat(tables, names=["repeat", "n"]).groupby(["n", "estimate"], sort=False)
     with np.errstate(invalid="ignore"):
-        table = grouped.mean(skipna=False).join(grouped.sem(skipna=False), rsuffix="_se")
+        table = grouped.mean(skipna=False).join(grouped.sem(skipna=False).add_suffix("_se"))
     return table.assign(undefined=repeats - grouped["error"].count())

@@ -21,7 +21,6 @@ from bayesmodels.errors import (
     listing,
 )
 from bayesmodels.families import GaussianFamily
-from bayesmodels.inference.datatree import dense
 from bayesmodels.inference.selection import group_positions
 from bayesmodels.models.classifier.trained import Trained
 
@@ -90,7 +89,7 @@ def explain(
             raise LimitError(
                 f"explain takes {MAX_EXPLAINED_COLUMNS:,} columns at most, not {len(labels):,}."
             )
-        values = dense(own)
+        values = own.dense
         absent = 0 if trained.families[index] in ("multinomial", "complement") else np.nan
         for position, label in enumerate(labels):
             alone = Rows(np.where(np.arange(len(labels)) == position, values, absent))

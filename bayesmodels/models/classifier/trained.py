@@ -36,7 +36,12 @@ class Trained:
     def on(
         cls, model: ClassConditional, data: Data, options: Options, progressbar: bool | None = None
     ) -> Self:
-        return cls(Fit.solve(model, data, options, progressbar), model.stack(data))
+        return cls.of(Fit.solve(model, data, options, progressbar))
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        assert isinstance(fit.model, ClassConditional)
+        return cls(fit, fit.model.stack(fit.data))
 
     @property
     def model(self) -> ClassConditional:

@@ -1,0 +1,5 @@
+"""The command line. Only ``main`` is imported for ``--help``; the commands load on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,117 @@
+"""``bayesmodels predict``."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import typer
+
+from bayesmodels.cli.columns import Role, read_table
+from bayesmodels.cli.config import FileSettings, about, validate
+from bayesmodels.cli.writing import refuse_to_overwrite, write_csv
+from bayesmodels.console import printable
+from bayesmodels.data.labels import Label
+from bayesmodels.errors import DataError, FileError, show
+from bayesmodels.families import CategoricalFamily
+from bayesmodels.inference.fit import Fit
+from bayesmodels.inference.solutions import ESTIMATES
+from bayesmodels.loading import load
+from bayesmodels.models.classifier.estimator import BayesClassifier
+from bayesmodels.storage.atomic import replacing
+
+
+def predict_file(model: Path, data: Path, out: Path, given: dict[str, Any]) -> None:
+    refuse_to_overwrite(out, [model, data])
+    if out.suffix.lower() in (".nc", ".xlsx", ".parquet"):
+        raise FileError(f"The output is CSV, so --out cannot end in {out.suffix}.")
+    settings, saved = validate(FileSettings, given, "An option"), load(model)
+    if not isinstance(saved, Fit | BayesClassifier):
+        raise FileError(f"{model} holds a {type(saved).__name__}. Give a saved fit or classifier.")
+    table = _read_like(saved, data, settings)
+    with about(data, "as new rows"):
+        result = (
+            decisions(saved, table)
+            if isinstance(saved, BayesClassifier)
+            else _densities(saved, table)
+        )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(out) as aside:
+        write_csv(result.rename_axis("row"), aside)
+    missing = int(table.isna().to_numpy().sum())
+    typer.echo(printable(f"Wrote {len(result):,} rows to {out}. Missing cells: {missing:,}."))
+
+
+def decisions(classifier: BayesClassifier, table: pd.DataFrame) -> pd.DataFrame:
+    probabilities = classifier.predict_proba(table)
+    names = [f"p[{label}]" for label in classifier.classes_]
+    chosen = classifier.matched_loss().table(probabilities, table.index)
+    return chosen.join(pd.DataFrame(probabilities, table.index, names))
+
+
+def _densities(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    columns = {}
+    for estimate in ESTIMATES:
+        if estimate == "posterior" or not getattr(fit, estimate).to_array().isnull().any():
+            values = fit.log_predictive(table, estimate)
+            by_group = values.items() if isinstance(values, pd.DataFrame) else [(None, values)]
+            for group, each in by_group:
+                columns[f"log_{estimate}" + ("" if group is None else f"[{group}]")] = each
+    return pd.DataFrame(columns, table.index)
+
+
+def _read_like(saved: Fit | BayesClassifier, path: Path, settings: FileSettings) -> pd.DataFrame:
+    """The fitted columns, by name if they have names, with labels as they were in training."""
+    if isinstance(saved, BayesClassifier):
+        names, parts = list(saved.families_), saved.fit_.data[:-1]
+    else:
+        names, parts = (
+            [label for each in saved.data for label in each.family.columns.labels],
+            saved.data,
+        )
+    categories = {
+        each.family.columns.labels[0]: each.family.categories.labels
+        for each in parts
+        if type(each.family) is CategoricalFamily
+    }
+    if not all(isinstance(name, str) for name in names):
+        table = read_table(path, settings, {}, Role.EITHER if categories else Role.NUMBERS)
+        if table.shape[1] != len(names):
+            raise DataError(
+                f"{path} has {table.shape[1]} columns, but the model has {len(names)}, without names."
+            )
+        table = table.set_axis(names, axis=1)
+    else:
+        roles = {str(name): Role.LABELS if name in categories else Role.NUMBERS for name in names}
+        cased = [
+            str(name)
+            for name, own in categories.items()
+            if len({_key(each) for each in own}) < len(own)
+        ]
+        table = read_table(path, settings.model_copy(update={"labels": cased}), roles, None)
+    for name, known in categories.items():
+        table[name] = as_known(table[name], known, path)
+    return table
+
+
+def _key(label: object) -> str:
+    return "".join(str(label).split()).casefold()
+
+
+def as_known(column: pd.Series, known: Sequence[Label], source: object) -> pd.Series:
+    """A file's labels as the model's own, which may be numbers or booleans."""
+    by_text, by_key = {str(each): each for each in known}, {_key(each): each for each in known}
+    by_number = {float(each): each for each in known if not isinstance(each, str)}
+
+    def match(cell: Any) -> Any:
+        own = by_text.get(
+            cell, by_number.get(pd.to_numeric(cell, errors="coerce"), by_key.get(_key(cell), cell))
+        )
+        if isinstance(own, str) and isinstance(cell, str) and own != cell:
+            raise DataError(
+                f"{source}, row {column.index[column == cell][0]}, column {show(column.name)}: {show(cell)} "
+                f"differs from the model's {show(own)} only in case or spacing. Spell it the same."
+            )
+        return own
+
+    return column.astype(object).map({cell: match(cell) for cell in column.dropna().unique()})

@@ -1,0 +1,105 @@
+"""What a run has found, written to its folder as it comes."""
+
+import base64
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesmodels import lazy
+from bayesmodels.cli.writing import write_csv, write_latex
+from bayesmodels.data.display import as_html
+from bayesmodels.diagnostics.report import Status
+from bayesmodels.errors import BayesModelsWarning
+
+MAX_LATEX_ROWS, MAX_REPORT_ROWS = 2_000, 100
+# The names of the files that are not a prior's own.
+OWN_NAMES = (
+    "bayes_factor",
+    "calibration",
+    "compare",
+    "components",
+    "contrasts",
+    "decisions",
+    "density",
+    "diagnostics",
+    "decision_sensitivity",
+    "evaluation",
+    "grid",
+    "network",
+    "pooling",
+    "power_scaling",
+    "queries",
+    "ranks",
+    "regions",
+    "rejection",
+    "report",
+    "sensitivity",
+    "sequential",
+    "shrinkage",
+    "simulation",
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    question: str
+    answer: str
+    status: Status | None = None
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A table as HTML, or a figure as PNG in base 64."""
+
+    stem: str
+    title: str
+    content: str
+    caption: str = ""
+    width: int = 0
+
+
+@dataclass
+class Results:
+    folder: Path
+    findings: list[Finding] = field(default_factory=list)
+    tables: list[Exhibit] = field(default_factory=list)
+    figures: list[Exhibit] = field(default_factory=list)
+
+    def find(self, question: str, answer: str, status: Status | None = None) -> None:
+        self.findings.append(Finding(question, answer, status))
+
+    def table(
+        self,
+        stem: str,
+        title: str,
+        table: pd.DataFrame,
+        caption: str = "",
+        most: int = MAX_REPORT_ROWS,
+    ) -> None:
+        write_csv(table, self.folder / f"{stem}.csv")
+        if len(table) <= MAX_LATEX_ROWS:
+            write_latex(table, self.folder / f"{stem}.tex")
+        self.tables.append(Exhibit(stem, title, as_html(table, most), caption))
+
+    def figure(self, stem: str, title: str, figure: Any) -> None:
+        try:
+            figure.savefig(self.folder / f"{stem}.png", dpi=150)
+            with lazy.mpl.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
+                figure.savefig(self.folder / f"{stem}.pdf", metadata={"CreationDate": None})
+        finally:
+            lazy.plt.close(figure)
+        image = base64.b64encode((self.folder / f"{stem}.png").read_bytes()).decode()
+        self.figures.append(Exhibit(stem, title, image, width=round(105 * figure.get_figwidth())))
+
+
+def messages(caught: list[warnings.WarningMessage]) -> list[str]:
+    """Our own warnings, each once."""
+    texts = [str(each.message) for each in caught if issubclass(each.category, BayesModelsWarning)]
+    if any("missing from font" in str(each.message) for each in caught):
+        texts.append(
+            "The figures' font lacks some characters of the labels. Set font.family in matplotlibrc."
+        )
+    return list(dict.fromkeys(texts))

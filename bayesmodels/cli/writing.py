@@ -1,0 +1,84 @@
+"""Results on disk. Users' text stays text, and their names stay inside the output folder."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from bayesmodels.console import printable
+from bayesmodels.data.display import flat, map_text, rounded
+from bayesmodels.errors import FileError
+
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # on Windows
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Never rounded. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(text: str) -> str:
+        return f"'{text}" if FORMULA.match(text) and not PLAIN_NUMBER.fullmatch(text) else text
+
+    map_text(flat(table), inert).to_csv(path, index=False, encoding="utf-8")
+
+
+def write_latex(table: pd.DataFrame, path: Path) -> None:
+    """For the booktabs package."""
+    style = map_text(rounded(flat(table)), printable).style.hide(axis="index")
+    text = style.format(escape="latex").format_index(escape="latex", axis=1).to_latex(hrules=True)
+    text = re.sub(
+        r"^([\[*])", r"{\1}", text, flags=re.MULTILINE
+    )  # or it would be read as part of \\
+    for character, name in {"<": "textless", ">": "textgreater", "|": "textbar"}.items():
+        text = text.replace(character, f"\\{name}{{}}")
+    path.write_text(text, "utf-8")
+
+
+def file_stems(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
+    """A distinct file name for each name, even where case does not count, that stays in its folder."""
+    used, stems = {each.casefold() for each in taken}, {}
+    for name in names:
+        base = (
+            re.sub(r"[^\w.,()=+ -]", "_", name).encode()[:120].decode(errors="ignore").strip(". -")
+        )
+        stem = base = f"prior_{base}" if not base or RESERVED.fullmatch(base) else base
+        while stem.casefold() in used:
+            stem = f"{base}_{len(used)}" if stem == base else f"{stem}_"
+        used.add(stem.casefold())
+        stems[name] = stem
+    return stems
+
+
+def refuse_to_overwrite(target: Path, inputs: Iterable[Path]) -> None:
+    if target.is_dir():
+        raise FileError(f"Cannot write {target}: it is a folder. Choose another --out.")
+    for each in inputs:
+        if target.exists() and each.exists() and target.samefile(each):
+            raise FileError(
+                f"Writing {target} would overwrite the input {each}. Choose another --out."
+            )
+
+
+@contextmanager
+def staged(out: Path, inputs: Iterable[Path]) -> Iterator[Path]:
+    """A folder to write in, whose files move to ``out`` only once all of them are complete."""
+    nearest = next(each for each in (out.absolute(), *out.absolute().parents) if each.exists())
+    if not nearest.is_dir():
+        raise FileError(f"Cannot write to {out}: {nearest} is a file. Choose another --out.")
+    stage, inputs = Path(tempfile.mkdtemp(prefix=".bayesmodels-", dir=nearest)), list(inputs)
+    try:
+        yield stage
+        files = sorted(stage.iterdir())
+        for each in files:
+            refuse_to_overwrite(out / each.name, inputs)
+        out.mkdir(parents=True, exist_ok=True)
+        for each in files:
+            os.replace(each, out / each.name)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)

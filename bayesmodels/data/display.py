@@ -1,0 +1,74 @@
+"""Tables for people to read: in a terminal, a notebook or a report. Users' text stays text."""
+
+import html
+import re
+from typing import Any
+
+import pandas as pd
+
+from bayesmodels.console import printable
+
+
+def flat(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with any named index as its first columns."""
+    return table.reset_index(drop=not any(table.index.names), allow_duplicates=True)
+
+
+def map_text(table: pd.DataFrame, function: Any) -> pd.DataFrame:
+    """Apply a function to every text cell and column name."""
+    table = table.copy()
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind not in "biuf":
+            column = table.iloc[:, position].astype(object)
+            table.isetitem(
+                position, column.map(lambda cell: function(cell) if isinstance(cell, str) else cell)
+            )
+    return table.set_axis([function(str(name)) for name in table.columns], axis=1)
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """Numbers as text: four digits, or as many as a row's ``sd`` makes meaningful."""
+    spreads = table["sd"] if "sd" in table and table.columns.is_unique else None
+    result = table.astype(object)
+    for position, (name, column) in enumerate(table.items()):
+        if column.dtype.kind == "f":
+            in_units = spreads is not None and re.fullmatch(
+                r"mle|map|mean|median|.*_[lu]b", str(name)
+            )
+            pairs = zip(
+                column, spreads if in_units and spreads is not None else column, strict=True
+            )
+            result.isetitem(position, [number(value, spread) for value, spread in pairs])
+    return result.fillna("")
+
+
+def number(value: float, spread: float | None = None) -> str:
+    if value != value:
+        return "\N{EN DASH}"
+    ratio = abs(value / spread) if spread and spread == spread else 1
+    extra = max(len(f"{ratio:.0f}") - 1, 0) if ratio < 1e11 else 11
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 and not extra else f"{value:.{4 + extra}g}"
+
+
+def as_text(table: pd.DataFrame, most: int = 60) -> str:
+    shown = map_text(rounded(flat(table.head(most))), printable)
+    notes = shown.pop("note") if "note" in shown else None
+    lines = shown.to_string(index=False).splitlines()
+    if notes is not None and notes.any():
+        lines = [
+            f"{line}  {note}".rstrip() for line, note in zip(lines, ["note", *notes], strict=True)
+        ]
+    return "\n".join(lines + [f"... and {len(table) - most:,} more rows"] * (len(table) > most))
+
+
+def as_html(table: pd.DataFrame, most: int = 60) -> str:
+    shown = map_text(rounded(flat(table.head(most))), printable)
+    more = f"<p>... and {len(table) - most:,} more rows</p>" * (len(table) > most)
+    return shown.to_html(index=False, border=0, escape=True) + more
+
+
+def notebook_view(headline: str, table: pd.DataFrame | None) -> str:
+    """The classes keep Jupyter from reading a ``$`` as the start of mathematics."""
+    body = "" if table is None else as_html(table)
+    heading = f"<p><b>{html.escape(printable(headline))}</b></p>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{body}</div>'

@@ -1,0 +1,140 @@
+"""Estimates as a prior changes or the data arrive, and Bayes factors over a prior's width."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmodels.arrays import Array
+from bayesmodels.plots import style
+
+
+def _spans_decades(values: Any) -> bool:
+    """Whether the values are positive and lie more evenly on a logarithmic axis."""
+    values = np.asarray(values, dtype=float)
+    if len(values) < 3 or values.min() <= 0 or values.max() < 20 * values.min():
+        return False
+    return bool(
+        np.diff(np.log(values)).max() / np.ptp(np.log(values))
+        < np.diff(values).max() / np.ptp(values)
+    )
+
+
+def _curves(panel: Any, x: Array, table: pd.DataFrame, probability: float) -> None:
+    label = f"{style.percent(probability)} interval"
+    panel.fill_between(
+        x,
+        table["lower"],
+        table["upper"],
+        color=style.POSTERIOR,
+        alpha=0.15,
+        linewidth=0,
+        label=label,
+    )
+    for name, dashes in (("mean", "solid"), ("map", "dashed"), ("mle", "dotted")):
+        look = style.ESTIMATORS[name] | ({} if len(x) < 12 else {"marker": ""})
+        panel.plot(x, table[name], linestyle=dashes, markersize=4, **look)
+
+
+def over_grid(
+    tables: Mapping[str, pd.DataFrame],
+    axes: Mapping[str, Sequence[float]],
+    column: str | None,
+    claims: Mapping[str, str],
+    probability: float,
+) -> Any:
+    """Each table has one row for each point of the grid, the last axis varying fastest."""
+    shown = [(label, column) for label in tables if column != "probability" or label in claims]
+    shown += [(label, "probability") for label in tables if label in claims and column is None]
+    figure, panels = style.grid(len(shown), 4.2 if len(axes) == 2 else 3.8, 3.2)
+    names, values = list(axes), [np.array(each) for each in axes.values()]
+    for panel, (label, own) in zip(panels, shown, strict=True):
+        what = (own or "posterior mean").replace("_", " ")
+        title = style.text(f"P({claims[label]})" if own == "probability" else f"{what} of {label}")
+        if len(axes) == 2:
+            cells = tables[label][own or "mean"].to_numpy().reshape(len(values[0]), -1).T
+            _heat_map(figure, panel, values, cells, title)
+            panel.set_ylabel(style.text(names[1]))
+        elif own is None:
+            _curves(panel, values[0], tables[label], probability)
+            panel.set_ylabel(style.text(label))
+        else:
+            panel.plot(
+                values[0],
+                tables[label][own],
+                color=style.POSTERIOR,
+                marker="o" if len(values[0]) < 12 else "",
+            )
+            panel.set_ylabel(title)
+        if _spans_decades(values[0]):
+            panel.set_xscale("log")
+        panel.set_xlabel(style.text(names[0]))
+    style.legend(figure)
+    return figure
+
+
+def _edges(values: Array) -> Array:
+    if len(values) == 1:
+        return values + np.array([-0.5, 0.5])
+    logarithmic = _spans_decades(values)
+    even = np.log(values) if logarithmic else values
+    padded = np.concatenate([[2 * even[0] - even[1]], even, [2 * even[-1] - even[-2]]])
+    middles = (padded[1:] + padded[:-1]) / 2
+    return np.exp(middles) if logarithmic else middles
+
+
+def _heat_map(figure: Any, panel: Any, values: Sequence[Array], cells: Array, title: str) -> None:
+    mesh = panel.pcolormesh(*map(_edges, values), cells, cmap="viridis", rasterized=True)
+    figure.colorbar(mesh, ax=panel, label=title).formatter.set_useOffset(False)
+    if _spans_decades(values[1]):
+        panel.set_yscale("log")
+    if min(cells.shape) > 3 and np.isfinite(cells).all() and np.ptp(cells) > 0:
+        lines = panel.contour(*values, cells, 5, colors="white", linewidths=0.7)
+        panel.clabel(lines, fontsize="x-small")
+
+
+def over_sizes(tables: Mapping[str, pd.DataFrame], probability: float) -> Any:
+    figure, panels = style.grid(len(tables), 4.0 if len(tables) > 1 else 6.4, 3.2)
+    for panel, (label, table) in zip(panels, tables.items(), strict=True):
+        _curves(panel, table.index.to_numpy(), table, probability)
+        panel.set(xlabel="rows so far", ylabel=style.text(label))
+        if len(table) > 2 and table.index[-1] > 30:
+            panel.set_xscale("log")
+        # The first intervals can be vast. Show the estimates, and the intervals that follow.
+        points = table[["mle", "map", "median"]].stack().dropna()
+        if (
+            len(points)
+            and (span := max(np.ptp(points), 2 * (table["upper"] - table["lower"]).median())) > 0
+        ):
+            low, high = panel.get_ylim()
+            panel.set_ylim(max(low, points.min() - span), min(high, points.max() + span))
+    style.legend(figure)
+    return figure
+
+
+def bayes_factor_curve(table: pd.DataFrame, own_log: float) -> Any:
+    figure, (panel,) = style.grid(1, 6, 3.4)
+    decades, own = table["log_bayes_factor"] / np.log(10), own_log / np.log(10)
+    panel.axhline(0, color=style.PRIOR, linewidth=1, linestyle="--", label="no evidence either way")
+    panel.plot(
+        table.index, decades, color=style.POSTERIOR, label="above it, the data favour the model"
+    )
+    panel.plot(1, own, "o", color=style.MLE, label="the fit's prior")
+    panel.set(
+        xscale="log",
+        xlabel="width of the prior, relative to the fit's",
+        ylabel="Bayes factor against the null",
+    )
+    panel.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+    ticks = np.log10([1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30, 100])
+    if max(abs(decades).max(), abs(own)) < 2.2:
+        low, high = panel.get_ylim()
+        panel.set_yticks(
+            ticks, [f"{10**tick:.0f}" if tick >= 0 else f"1/{10**-tick:.0f}" for tick in ticks]
+        )
+        panel.set_ylim(min(low, -0.55), max(high, 0.55))
+    else:
+        panel.yaxis.set_major_formatter(lambda value, _: f"$10^{{{value:g}}}$")
+    style.legend(figure, 3)
+    return figure

@@ -1,0 +1,114 @@
+"""Priors from what people know, and priors made wider."""
+
+import numbers
+
+import numpy as np
+from scipy import optimize, special
+
+from bayesmodels.errors import PriorError, check_choice, check_probability, show
+from bayesmodels.priors.base import Prior
+from bayesmodels.priors.joint import Dirichlet, NormalInverseGamma, NormalInverseWishart
+from bayesmodels.priors.mixture import Mixture
+from bayesmodels.priors.univariate import (
+    Beta,
+    Cauchy,
+    Gamma,
+    InverseGamma,
+    LogNormal,
+    Normal,
+    Uniform,
+)
+
+RANGES = {
+    "Beta": (0, 1),
+    "Gamma": (0, np.inf),
+    "InverseGamma": (0, np.inf),
+    "LogNormal": (0, np.inf),
+    "Normal": (-np.inf, np.inf),
+    "Cauchy": (-np.inf, np.inf),
+}
+
+
+def prior_from_interval(
+    lower: float, upper: float, probability: float = 0.9, family: str = "Beta"
+) -> Prior:
+    """The prior with ``probability`` between two values, and equal tails beyond them.
+
+    ``family`` is Beta, Gamma, InverseGamma, LogNormal, Normal or Cauchy.
+
+    Examples
+    --------
+    >>> prior_from_interval(0.2, 0.4, 0.9).scipy.cdf([0.2, 0.4]).round(6).tolist()
+    [0.05, 0.95]
+    """
+    check_choice("family", family, RANGES)
+    tail, (lowest, highest) = (
+        (1 - check_probability("probability", probability)) / 2,
+        RANGES[family],
+    )
+    if (
+        not all(isinstance(each, numbers.Real) for each in (lower, upper))
+        or not lowest < lower < upper < highest
+    ):
+        raise PriorError(
+            f"A {family} prior needs {lowest} < lower < upper < {highest}, not {show(lower)} and "
+            f"{show(upper)}. Change them, or choose another family."
+        )
+    if family == "Cauchy":
+        return Cauchy((lower + upper) / 2, (upper - lower) / 2 * np.tan(np.pi * tail))
+    if family in ("Normal", "LogNormal"):
+        low, high = (lower, upper) if family == "Normal" else np.log([lower, upper])
+        kind = Normal if family == "Normal" else LogNormal
+        return kind((low + high) / 2, (low - high) / 2 / special.ndtri(tail))
+
+    # For any first shape, one second parameter puts the lower end right. Search the first.
+    def second(alpha: float) -> float:
+        if family == "Beta":
+            return float(special.btdtrib(alpha, tail, lower))
+        return float(special.gammaincinv(alpha, tail) / (lower if family == "Gamma" else 1 / upper))
+
+    def excess(log_alpha: float) -> float:
+        alpha = np.exp(log_alpha)
+        if family == "Beta":
+            return float(special.betaincc(alpha, second(alpha), upper) - tail)
+        return float(
+            special.gammaincc(alpha, second(alpha) * (upper if family == "Gamma" else 1 / lower))
+            - tail
+        )
+
+    grid = np.arange(-6.0, 36)
+    signs = np.array([excess(each) for each in grid])
+    for start in grid[:-1][(signs[:-1] > 0) & (signs[1:] <= 0)][:1]:
+        alpha = float(np.exp(optimize.brentq(excess, start, start + 1, xtol=1e-13)))
+        return {"Beta": Beta, "Gamma": Gamma, "InverseGamma": InverseGamma}[family](
+            alpha, second(alpha)
+        )
+    raise PriorError(
+        f"No {family} has {probability} between {lower} and {upper}. Try another family."
+    )
+
+
+def widened(prior: Prior, factor: float) -> Prior:
+    """The prior with the same centre and about ``factor`` times the spread."""
+    match prior:
+        case Beta() | Gamma():
+            return type(prior)(prior.alpha / factor**2, prior.beta / factor**2)
+        case Dirichlet():
+            return Dirichlet(prior.a / factor**2)
+        case NormalInverseGamma() | NormalInverseWishart():
+            return prior.replace(kappa=prior.kappa / factor**2)
+        case Mixture():
+            return prior.replace(comp_dists=[widened(each, factor) for each in prior.comp_dists])
+        case Uniform():
+            middle, half = (prior.lower + prior.upper) / 2, factor * (prior.upper - prior.lower) / 2
+            return Uniform(middle - half, middle + half)
+    scale = {
+        "Cauchy": "beta",
+        "HalfCauchy": "beta",
+        "Gumbel": "beta",
+        "Laplace": "b",
+        "Logistic": "s",
+    }
+    if (name := scale.get(type(prior).__name__, "sigma")) not in prior.signature:
+        raise PriorError(f"{show(prior)} has no scale to widen. Use sensitivity with a prior_grid.")
+    return prior.replace(**{name: prior.parameters[name] * factor})

@@ -1,0 +1,83 @@
+"""Which decisions depend on the prior, the class prior or the loss."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmodels.console import progress
+from bayesmodels.errors import BayesModelsError, OptionError, show, warn
+from bayesmodels.models.classifier.estimator import BayesClassifier, index_of
+from bayesmodels.models.classifier.trained import Trained
+from bayesmodels.studies.sensitivity import named_priors
+from bayesmodels.studies.subject import refit
+
+
+def decision_sensitivity(
+    classifier: BayesClassifier,
+    priors: Any,
+    X: Any,
+    loss: Any = None,
+    *,
+    class_priors: Mapping[str, Any] | None = None,
+    losses: Mapping[str, Any] | None = None,
+    progressbar: bool | None = None,
+) -> pd.DataFrame:
+    """Each row's action under every combination of named priors, class priors and losses.
+
+    Any of the three may be None, which keeps the classifier's own. A prior that fails gives a
+    warning and an empty column.
+
+    Returns
+    -------
+    DataFrame with a column for each combination; ``stable``, whether they all agree; and
+    ``regret``, the most expected loss that is added by acting on one when another holds.
+    """
+    if not isinstance(classifier, BayesClassifier):
+        raise OptionError(f"This needs a fitted BayesClassifier, not {show(classifier)}.")
+    for name, given in {"class_priors": class_priors, "losses": losses}.items():
+        if given is not None and (not isinstance(given, Mapping) or not given):
+            raise OptionError(f"{name} must map names to values, not {show(given)}.")
+    own = classifier.trained
+    named: Mapping[Any, Any] = (
+        {None: None} if not priors and (class_priors or losses) else named_priors(priors)
+    )
+    shares: Mapping[Any, Any] = class_priors or {None: classifier.class_prior}
+    given_losses: Mapping[Any, Any] = losses or {None: loss}
+    matched = {name: classifier.matched_loss(each) for name, each in given_losses.items()}
+    for share in shares.values():
+        own.log_class_prior("posterior", share)
+    rows, actions, risks = own.rows(X), dict[Any, Any](), dict[Any, pd.DataFrame]()
+    with progress(progressbar, "Priors", len(named)) as update:
+        for done, (name, prior) in enumerate(named.items(), 1):
+            try:
+                trained = own if name is None else Trained.of(refit(own.fit, prior))
+                trained.fit.warn_of_failed_sampling()
+                found = {
+                    key: trained.probabilities(rows, classifier.estimate, share)
+                    for key, share in shares.items()
+                }
+            except BayesModelsError as error:
+                warn(f"The prior {show(name)} failed, and its column is empty. {error}")
+                found = {}
+            for share, (key, costs) in itertools.product(shares, matched.items()):
+                parts = [each for each in (name, share, key) if each is not None]
+                column = parts[0] if len(parts) == 1 else " / ".join(map(str, parts))
+                actions[column] = costs.labels(costs.choose(found[share])) if found else None
+                if found:
+                    risks[column] = pd.DataFrame(
+                        found[share] @ costs.costs, columns=list(costs.actions)
+                    )
+            update(done)
+    if clash := actions.keys() & {"stable", "regret"}:
+        raise OptionError(f"{show(clash.pop())} is a column of the result. Choose another name.")
+    table = pd.DataFrame(actions, pd.RangeIndex(len(rows[0])))
+    taken, regret = table[list(risks)], np.zeros(len(table))
+    for risk in risks.values():
+        excess = risk.sub(risk.min(axis=1), axis=0)
+        for action in risk:
+            regret = np.maximum(regret, excess[action] * (taken == action).any(axis=1))
+    table = table.assign(stable=taken.nunique(axis=1) == 1, regret=regret)
+    return table if index_of(X) is None else table.set_axis(index_of(X))

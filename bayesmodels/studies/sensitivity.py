@@ -1,0 +1,440 @@
+"""The same data under many priors."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesmodels.arrays import Array
+from bayesmodels.console import progress
+from bayesmodels.data.display import notebook_view
+from bayesmodels.diagnostics.report import some
+from bayesmodels.errors import (
+    BayesModelsError,
+    LimitError,
+    OptionError,
+    SamplingWarning,
+    UndefinedError,
+    show,
+    suggestion,
+    warn,
+)
+from bayesmodels.families.marginals import SampledMarginal
+from bayesmodels.inference import checks, selection
+from bayesmodels.inference.fit import Fit
+from bayesmodels.inference.sample import MAX_DRAWN_VALUES
+from bayesmodels.inference.solutions import Solution
+from bayesmodels.inference.table import Interval, summarise
+from bayesmodels.plots import studies as plots
+from bayesmodels.plots.forest import MAX_ROWS, forest
+from bayesmodels.priors import Prior, as_prior
+from bayesmodels.storage.atomic import PathLike
+from bayesmodels.storage.codec import storable
+from bayesmodels.studies.grids import PriorGrid, check_count
+from bayesmodels.studies.subject import as_fit, refit
+from bayesmodels.studies.workers import Workers
+
+MAX_TABLE_ROWS = 20_000_000
+MAX_KEPT_FITS, MAX_PANELS = 16, 6
+LEVELS = special.ndtr(
+    np.linspace(-3.3, 3.3, 133)
+)  # of the reference, at which distributions are compared
+
+type Claims = dict[str, tuple[float | None, float | None]]
+
+
+@storable("sensitivity_plan")
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What every prior is measured against."""
+
+    reference: Fit
+    ci_prob: float
+    ci_kind: str
+    claims: Claims
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.ci_prob, self.ci_kind)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Of every element, even one that the reference fixes."""
+        return [
+            label
+            for s in self.reference.solutions
+            for name in s.family.axes()
+            for label in s.labels(name)
+        ]
+
+    @cached_property
+    def quantiles(self) -> dict[tuple[int, str], Array]:
+        return {
+            (index, name): _on_grid(
+                solution, name, "quantile", LEVELS.reshape(-1, *[1] * len(shape))
+            )
+            for index, solution in enumerate(self.reference.solutions)
+            for name in solution.marginals().keys() & solution.parameters
+            for shape in [solution.family.shape(name)]
+        }
+
+    @property
+    def columns(self) -> list[str]:
+        own = [
+            "mle",
+            "mle_se",
+            "map",
+            "mean",
+            "sd",
+            "median",
+            *self.interval.names,
+            "map_gap",
+            "ess_bulk",
+            "r_hat",
+        ]
+        return [
+            *own,
+            "distance",
+            "log_evidence",
+            "log_evidence_se",
+            *["probability"] * bool(self.claims),
+        ]
+
+
+def _on_grid(solution: Solution, name: str, method: str, grid: Array) -> Array:
+    """A marginal's ``quantile`` or ``below`` on a grid, from draws where it has no closed form."""
+    values = getattr(solution.marginals()[name], method)(grid)
+    if np.isnan(values).any() and 0 < solution.options.size * solution.size <= MAX_DRAWN_VALUES:
+        drawn = SampledMarginal(solution.require_sample().draws[name])
+        values = np.where(np.isnan(values), getattr(drawn, method)(grid), values)
+    return np.asarray(values)
+
+
+@storable("prior_outcome")
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One prior's rows of the table. ``labels`` is None where they are all the plan's."""
+
+    numbers: Array
+    notes: tuple[str, ...]
+    diagnostics: str
+    labels: tuple[str, ...] | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.diagnostics == "failed"
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """The plan, and a place for the first fits made in this process, which saves refitting them."""
+
+    plan: Plan
+    kept: dict[str, Fit] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Job, (self.plan,)
+
+
+def _measure(job: Job, prior: Any) -> Outcome:
+    plan = job.plan
+    try:
+        fit = refit(plan.reference, prior)
+        outcome = _outcome(plan, fit)
+    except (BayesModelsError, ArithmeticError, np.linalg.LinAlgError) as error:
+        numbers = np.full((len(plan.labels), len(plan.columns)), np.nan)
+        return Outcome(numbers, (f"failed: {error}",) * len(plan.labels), "failed")
+    if len(job.kept) < MAX_KEPT_FITS and fit.method != "exact":
+        job.kept[str(prior)] = fit
+    return outcome
+
+
+def _outcome(plan: Plan, fit: Fit) -> Outcome:
+    columns: dict[str, Any] = summarise(fit.solutions, plan.interval, check_exact=False)
+    labels, distances = columns["parameter"].tolist(), []
+    for index, solution in enumerate(fit.solutions):
+        for name in solution.parameters:
+            grid, distance = (
+                plan.quantiles.get((index, name)),
+                np.full(solution.family.shape(name), np.nan),
+            )
+            if grid is not None and name in solution.marginals():
+                distance = abs(
+                    np.moveaxis(_on_grid(solution, name, "below", grid), 0, -1) - LEVELS
+                ).max(axis=-1)
+            distances.append(distance.ravel())
+    columns["distance"] = np.concatenate(distances)
+    try:
+        columns["log_evidence"], columns["log_evidence_se"] = fit.log_evidence, fit.log_evidence_se
+    except (UndefinedError, LimitError):
+        columns["log_evidence"] = columns["log_evidence_se"] = np.nan
+    columns["probability"] = np.full(len(labels), np.nan)
+    for label, (above, below) in plan.claims.items():
+        if label in labels and (fit.method == "exact" or fit.options.draws):
+            columns["probability"][labels.index(label)] = fit.probability(
+                label, above=above, below=below
+            )
+    numbers = np.column_stack(
+        [np.broadcast_to(columns[name], len(labels)) for name in plan.columns]
+    )
+    problems = [check.name for check in checks.sampling(fit.solutions) if check.is_problem]
+    verdict = (
+        f"unreliable: {', '.join(problems)}"
+        if problems
+        else "exact"
+        if fit.method == "exact"
+        else "ok"
+    )
+    verdict = "not sampled" if verdict == "ok" and not fit.options.draws else verdict
+    return Outcome(
+        numbers, tuple(columns["note"]), verdict, None if labels == plan.labels else tuple(labels)
+    )
+
+
+class Refits(Mapping[str, Fit]):
+    """Each prior's fit. It is made again on demand, from the same seed, so that none need be stored."""
+
+    def __init__(self, study: "Sensitivity") -> None:
+        self.study, self.kept = study, dict[str, Fit]()
+
+    def __getitem__(self, name: str) -> Fit:
+        prior = self.study.priors[name]
+        if str(prior) not in self.kept:
+            if len(self.kept) >= MAX_KEPT_FITS:
+                del self.kept[next(iter(self.kept))]
+            self.kept[str(prior)] = refit(self.study.plan.reference, prior)
+        return self.kept[str(prior)]
+
+    @cached_property
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(
+            n for n, v in zip(self.study.priors, self.study.verdicts, strict=True) if v != "failed"
+        )
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+@storable("sensitivity")
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity:
+    """The result of ``sensitivity``. ``lengths`` counts each prior's rows."""
+
+    plan: Plan
+    priors: Mapping[str, Any]
+    numbers: Array
+    labels: tuple[str, ...]
+    notes: tuple[str, ...]
+    verdicts: tuple[str, ...]
+    lengths: Array
+
+    @cached_property
+    def fits(self) -> Refits:
+        """The fit under each prior that did not fail."""
+        return Refits(self)
+
+    def table(self) -> pd.DataFrame:
+        """The columns of ``compare`` by prior and parameter, and more.
+
+        ``distance`` is the most by which any probability of the form P(parameter < x) differs from
+        the original fit's. ``diagnostics`` is "exact", "ok", "unreliable: ..." or "failed".
+        """
+        names = np.repeat(np.fromiter(self.priors, object), self.lengths)
+        index = pd.MultiIndex.from_arrays([names, self.labels], names=["prior", "parameter"])
+        table = pd.DataFrame(self.numbers, index, self.plan.columns)
+        table.insert(self.plan.columns.index("distance"), "note", self.notes)
+        table["diagnostics"] = np.repeat(self.verdicts, self.lengths)
+        if isinstance(self.priors, PriorGrid):
+            points = np.repeat(list(self.priors.points.values()), self.lengths, axis=0)
+            for name, values in zip(self.priors.axes, points.T, strict=True):
+                table[f"{name}_value" if name in table else name] = values
+        return table
+
+    def power_scaling(self, progressbar: bool | None = None) -> pd.DataFrame:
+        """ArviZ's local sensitivity under each prior, with its Pareto k and when it cannot judge."""
+        tables = {}
+        with progress(progressbar, "Power-scaling", len(self.fits)) as update:
+            for done, (name, fit) in enumerate(self.fits.items(), 1):
+                tables[name] = checks.scale_powers(fit.solutions).table()
+                update(done)
+        if not tables:
+            raise UndefinedError("Every prior failed. See the table's notes.")
+        return pd.concat(tables, names=["prior"])
+
+    def plot(self, var_names: Any = None, column: str | None = None) -> Any:
+        """A forest plot of named priors; curves or a heat map for a grid.
+
+        ``column`` chooses what a grid shows, such as ``"distance"`` or ``"log_evidence"``. By
+        default the first six elements are shown.
+        """
+        found = selection.elements(self.plan.reference.solutions, var_names)
+        shown = [
+            each.label for each in found[: MAX_PANELS if var_names is None else 4 * MAX_PANELS]
+        ]
+        if column is not None and column not in self.plan.columns:
+            raise OptionError(
+                f"There is no column {show(column)}. {suggestion(column, self.plan.columns)}"
+            )
+        table = self.table().rename(
+            columns=dict(zip(self.plan.interval.names, ("lower", "upper"), strict=True))
+        )
+        column = dict(zip(self.plan.interval.names, ("lower", "upper"), strict=True)).get(
+            column or "", column
+        )
+        parts = {
+            label: table.xs(label, level="parameter").reindex(list(self.priors)) for label in shown
+        }
+        if isinstance(self.priors, PriorGrid):
+            claims = {
+                label: describe_claim(label, *claim) for label, claim in self.plan.claims.items()
+            }
+            return plots.over_grid(parts, self.priors.axes, column, claims, self.plan.ci_prob)
+        if len(self.priors) > MAX_ROWS:
+            raise LimitError(
+                f"A forest plot holds {MAX_ROWS} priors at most. Use prior_grid for curves."
+            )
+        rows = pd.concat(parts.values())
+        rows.index = [
+            f"{name} (failed)" if v == "failed" else name for name, v in rows["diagnostics"].items()
+        ]
+        return forest(rows, np.repeat(shown, len(self.priors)).tolist(), self.plan.ci_prob)
+
+    def save(self, path: PathLike) -> None:
+        """Write one netCDF file, which ``bayesmodels.load`` opens."""
+        reference = self.plan.reference
+        reference.write(
+            path, replace(self, plan=replace(self.plan, reference=reference.for_saving()))
+        )
+
+    def __repr__(self) -> str:
+        return f"<Sensitivity to {len(self.priors):,} priors of {self.plan.reference!r}>"
+
+    def _repr_html_(self) -> str:
+        return notebook_view(repr(self)[1:-1], self.table())
+
+    @classmethod
+    def of(cls, plan: Plan, priors: Mapping[str, Any], outcomes: list[Outcome]) -> Self:
+        labels = tuple(label for each in outcomes for label in each.labels or plan.labels)
+        notes = tuple(note for each in outcomes for note in each.notes)
+        numbers, verdicts = (
+            np.vstack([each.numbers for each in outcomes]),
+            tuple(e.diagnostics for e in outcomes),
+        )
+        return cls(
+            plan,
+            priors,
+            numbers,
+            labels,
+            notes,
+            verdicts,
+            np.array([len(e.notes) for e in outcomes]),
+        )
+
+
+def describe_claim(label: str, above: float | None, below: float | None) -> str:
+    if above is None or below is None:
+        return f"{label} < {below:.10g}" if above is None else f"{label} > {above:.10g}"
+    return f"{above:.10g} < {label} < {below:.10g}"
+
+
+def named_priors(priors: Any) -> Mapping[str, Any]:
+    """Priors by name, each a value or else the text that could not be read."""
+    if isinstance(priors, Prior | str) or not hasattr(priors, "__len__") or not len(priors):
+        raise OptionError(
+            f"priors must map names to priors, as in {{'flat': 'Flat'}}, not {show(priors)}."
+        )
+    check_count(len(priors))
+    if isinstance(priors, PriorGrid):
+        return priors
+    named = (
+        priors.items() if isinstance(priors, Mapping) else ((str(each), each) for each in priors)
+    )
+    return {name: _readable(prior) for name, prior in named}
+
+
+def _readable(prior: Any) -> Any:
+    try:
+        return None if prior is None else as_prior(prior)
+    except BayesModelsError:
+        return str(prior)
+
+
+def sensitivity(
+    fit: Any,
+    priors: Any,
+    *,
+    above: Mapping[str, float] | None = None,
+    below: Mapping[str, float] | None = None,
+    ci_prob: float = 0.95,
+    ci_kind: str = "eti",
+    n_jobs: int | None = None,
+    client: Any = None,
+    checkpoint: PathLike | None = None,
+    progressbar: bool | None = None,
+) -> Sensitivity:
+    """Refit the same data under each prior, with the fit's own seed.
+
+    Parameters
+    ----------
+    fit : a ``Fit`` or a fitted classifier; it is the reference for ``distance``
+    priors : ``{name: prior}``, a list, or a ``prior_grid``. One that fails is recorded in its rows
+    above, below : ``{parameter: value}``; adds each prior's ``probability`` of that claim
+    n_jobs : worker processes, -1 for all cores. By default all, once the work proves long
+    client : a ``dask.distributed.Client`` to run on instead
+    checkpoint : a file that keeps each finished prior, so that a killed run resumes
+
+    Examples
+    --------
+    >>> from bayesmodels import Coin
+    >>> fit = Coin().fit(heads=6, trials=10)
+    >>> sensitivity(fit, {"flat": "Flat", "sceptic": "Beta(50, 50)"}).table()["map"].round(3).tolist()
+    [0.6, 0.509]
+    """
+    fit, named, workers = (
+        as_fit(fit),
+        named_priors(priors),
+        Workers(n_jobs, client, checkpoint, progressbar),
+    )
+    if not all(isinstance(each, Mapping | None) for each in (above, below)):
+        raise OptionError("above and below map a parameter to a value, as in below={'theta': 0.5}.")
+    claims = {
+        name: ((above or {}).get(name), (below or {}).get(name))
+        for name in {**(above or {}), **(below or {})}
+    }
+    for name, claim in claims.items():
+        selection.check_claim(*claim)
+        selection.one_element(fit.solutions, name)
+    job = Job(Plan(fit, ci_prob, Interval(ci_prob, ci_kind).kind, claims))
+    if len(named) * sum(each.size for each in fit.solutions) > MAX_TABLE_ROWS:
+        raise LimitError(
+            f"The table would have more than {MAX_TABLE_ROWS:,} rows. Use fewer priors."
+        )
+    study = Sensitivity.of(
+        job.plan, named, workers.map(_measure, job, list(named.values()), "Priors", job.plan)
+    )
+    study.fits.kept.update(job.kept)
+    if failed := [
+        name for name, verdict in zip(named, study.verdicts, strict=True) if verdict == "failed"
+    ]:
+        reason = next(note for note in study.notes if note.startswith("failed: ")).removeprefix(
+            "failed: "
+        )
+        warn(f"The prior {some(failed)} failed, and its rows are NaN. {reason}")
+    if shaky := [
+        name for name, verdict in zip(named, study.verdicts, strict=True) if "unreliable" in verdict
+    ]:
+        warn(
+            f"The draws under {some(shaky)} are unreliable. See the table's diagnostics.",
+            SamplingWarning,
+        )
+    return study

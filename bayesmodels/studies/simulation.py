@@ -1,0 +1,339 @@
+"""How the MLE, the MAP and the posterior mean behave as the sample grows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesmodels.arrays import Array, Parameters, divide
+from bayesmodels.data.display import notebook_view
+from bayesmodels.data.labels import Axis, element_labels
+from bayesmodels.data.rows import Rows
+from bayesmodels.errors import (
+    LimitError,
+    OptionError,
+    SamplingError,
+    SamplingWarning,
+    UndefinedError,
+    check_whole,
+    show,
+    suggestion,
+    warn,
+)
+from bayesmodels.inference import checks
+from bayesmodels.inference.observed import Data, Observed
+from bayesmodels.inference.options import Options, stream
+from bayesmodels.inference.solutions import ExactSolution, Solution, solve
+from bayesmodels.inference.table import Interval, summarise
+from bayesmodels.plots.simulation import properties
+from bayesmodels.storage import netcdf
+from bayesmodels.storage.atomic import PathLike
+from bayesmodels.storage.codec import storable
+from bayesmodels.studies.design import Design
+from bayesmodels.studies.workers import Workers
+
+ESTIMATORS = ("mle", "map", "mean")
+FIELDS = (*ESTIMATORS, "mle_se", "lower", "upper", "unreliable")
+BATCH_VALUES, BATCH_REPEATS = 1_000_000, 2_000
+MAX_SIZE, MAX_STORED = 10_000_000, 20_000_000
+INFORMATION_ROWS = 20_000
+
+
+@storable("simulation_plan")
+@dataclass(frozen=True, eq=False)
+class Plan:
+    design: Design
+    truth: tuple[Parameters, ...]
+    options: Options
+    ci_prob: float
+
+    @cached_property
+    def estimated(self) -> list[tuple[int, str]]:
+        """The part and name of each parameter that is compared with its truth."""
+        return [
+            (index, name)
+            for index, (each, prior) in enumerate(
+                zip(self.design.example, self.design.priors(), strict=True)
+            )
+            for name in each.family.axes()
+            if name not in each.family.fixed(prior) and name not in each.family.latent()
+        ]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        families = [each.family for each in self.design.example]
+        return [
+            label
+            for index, name in self.estimated
+            for label in element_labels(
+                families[index].public_name(name), families[index].axes()[name]
+            )
+        ]
+
+    def flat(self, parts: Any) -> Array:
+        return np.concatenate([np.ravel(parts[index][name]) for index, name in self.estimated])
+
+    @cached_property
+    def in_groups(self) -> bool:
+        """Whether replicates can be the groups of one exact fit."""
+        (first, *others), model = self.design.example, self.design.model
+        if (
+            others
+            or not first.family.groups.hidden
+            or model.prior is None
+            or self.options.method == "pymc"
+        ):
+            return False
+        prior = self.design.priors()[0]
+        return bool(first.family.independent_cells(prior)) and first.family.is_conjugate(
+            prior, first.statistics
+        )
+
+    def batch(self, size: int) -> int:
+        width = len(self.design.example[0].family.columns)
+        return (
+            int(np.clip(BATCH_VALUES // (size * width), 1, BATCH_REPEATS // width**2 + 1))
+            if self.in_groups
+            else 1
+        )
+
+
+def _replicate(plan: Plan, item: tuple[int, int, int]) -> Array:
+    """Some replicates' results, as (fields, replicates, elements)."""
+    size, first, count = item
+    rng = stream(plan.options.random_seed, "simulate", size, first)
+    options = replace(plan.options, random_seed=rng)
+    if plan.in_groups:
+        ((family, rows),) = plan.design.blank(size)
+        values = family.simulate(
+            {k: np.repeat(v[None], count, 0) for k, v in plan.truth[0].items()}, rows, rng
+        )
+        known = None if rows.known is None else np.tile(rows.known, count)
+        together = Rows(
+            values.reshape(count * size, -1).astype(float),
+            np.repeat(np.arange(count), size),
+            None,
+            known,
+        )
+        data: Data = (
+            Observed.of(replace(family, groups=Axis("replicate", tuple(range(count)))), together),
+        )
+    else:
+        data = plan.design.draw(list(plan.truth), size, rng)
+    parts = [
+        _estimates(each, prior, options, plan.ci_prob)
+        for each, prior in zip(data, plan.design.model.priors(data), strict=True)
+    ]
+    return np.concatenate(
+        [parts[index][name].reshape(len(FIELDS), count, -1) for index, name in plan.estimated],
+        axis=-1,
+    )
+
+
+def _estimates(observed: Observed, prior: Any, options: Options, ci_prob: float) -> Parameters:
+    """Each parameter's ``FIELDS``. Without a posterior there may still be an MLE."""
+    family, interval = observed.family, Interval(ci_prob)
+    found = {
+        name: np.full((len(FIELDS), int(np.prod(family.shape(name)))), np.nan)
+        for name in family.axes()
+    }
+    try:
+        solution = solve(observed, prior, options, False)
+    except (UndefinedError, SamplingError):
+        if point := family.maximum_likelihood(
+            family.resolve(prior, observed.statistics), observed.statistics
+        ):
+            for name, fields in found.items():
+                fields[0], fields[3] = (
+                    point.values[name].ravel(),
+                    np.ravel(point.errors.get(name, np.nan)),
+                )
+        return found
+    columns = summarise([solution], interval, check_exact=False)
+    unreliable = np.full(
+        len(columns["mle"]), any(check.is_problem for check in checks.sampling([solution]))
+    )
+    fields = np.array([*(columns[name] for name in (*FIELDS[:4], *interval.names)), unreliable])
+    ends = np.cumsum([found[name].shape[1] for name in solution.parameters])
+    return dict(zip(solution.parameters, np.split(fields, ends[:-1], axis=1), strict=True))
+
+
+def _cramer_rao(plan: Plan, sizes: list[int]) -> Array:
+    """The inverse Fisher information: in closed form, or else as observed in one large sample."""
+    large: list[Solution] = []
+    bounds = []
+    for size in sizes:
+        parts = []
+        for index, (family, rows) in enumerate(plan.design.blank(size)):
+            own = family.cramer_rao(plan.truth[index], rows)
+            if own is None:
+                if not large:
+                    data = plan.design.draw(
+                        list(plan.truth), INFORMATION_ROWS, plan.options.rng("information")
+                    )
+                    large = [
+                        ExactSolution(each, prior, plan.options)
+                        for each, prior in zip(data, plan.design.priors(), strict=True)
+                    ]
+                errors = large[index].numerical_mle().errors
+                own = {
+                    name: errors.get(name, plan.truth[index][name] * np.nan) ** 2
+                    * INFORMATION_ROWS
+                    / size
+                    for name in plan.truth[index]
+                }
+            parts.append(own)
+        bounds.append(plan.flat(parts))
+    return np.array(bounds)
+
+
+@storable("simulation")
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    """The result of ``simulate``. ``results`` has the shape (sizes, fields, repeats, elements)."""
+
+    plan: Plan
+    sizes: tuple[int, ...]
+    results: Array
+    bounds: Array
+
+    def table(self) -> pd.DataFrame:
+        """By ``n``, ``estimator`` and ``parameter``; each ``_se`` is a Monte Carlo standard error.
+
+        ``undefined`` counts the replicates with no estimate, which the moments leave out.
+        ``coverage`` is the Wald interval's for the MLE and the credible interval's otherwise; a
+        replicate with no interval is a miss. ``unreliable`` counts those whose sampling failed.
+        """
+        truth, tables = self.plan.flat(self.plan.truth), {}
+        for size, results, bound in zip(self.sizes, self.results, self.bounds, strict=True):
+            fields = dict(zip(FIELDS, results, strict=True))
+            half = -special.ndtri((1 - self.plan.ci_prob) / 2) * np.nan_to_num(fields["mle_se"])
+            credible = (fields["lower"] <= truth) & (truth <= fields["upper"])
+            for name in ESTIMATORS:
+                errors = pd.DataFrame(
+                    fields[name] - truth, columns=pd.Index(self.plan.labels, name="parameter")
+                )
+                covered = (abs(errors.to_numpy()) <= half if name == "mle" else credible).mean(
+                    axis=0
+                )
+                centred = (errors - errors.mean()) ** 2
+                tables[size, name] = pd.DataFrame(
+                    {
+                        "bias": errors.mean(),
+                        "bias_se": errors.sem(),
+                        "variance": errors.var(),
+                        "variance_se": centred.sem(),
+                        "mse": (errors**2).mean(),
+                        "mse_se": (errors**2).sem(),
+                        "cramer_rao": bound,
+                        "coverage": covered,
+                        "coverage_se": np.sqrt(covered * (1 - covered) / len(errors)),
+                        "undefined": errors.isna().sum(),
+                        "unreliable": (fields["unreliable"] > 0).sum(axis=0) * (name != "mle"),
+                    }
+                )
+        return pd.concat(tables, names=["n", "estimator"])
+
+    def plot(self, parameter: str | None = None) -> Any:
+        """For one parameter: consistency, bias, efficiency, normality and coverage."""
+        labels = self.plan.labels
+        if parameter is not None and parameter not in labels:
+            raise OptionError(
+                f"There is no parameter {show(parameter)}. {suggestion(parameter, labels)}"
+            )
+        index = labels.index(parameter or labels[0])
+        errors = self.results[:, 0, :, index] - self.plan.flat(self.plan.truth)[index]
+        standard = dict(
+            zip(self.sizes, divide(errors, np.sqrt(self.bounds[:, index, None])), strict=True)
+        )
+        return properties(
+            self.table().xs(labels[index], level="parameter"),
+            standard,
+            labels[index],
+            self.plan.ci_prob,
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write one netCDF file, which ``bayesmodels.load`` opens."""
+        netcdf.write(path, self)
+
+    def __repr__(self) -> str:
+        return f"<Simulation of {self.plan.design.model!r}: {self.results.shape[2]:,} repeats at n = {self.sizes}>"
+
+    def _repr_html_(self) -> str:
+        return notebook_view(repr(self)[1:-1], self.table())
+
+
+def simulate(
+    model: Any,
+    truth: Mapping[str, Any] | None = None,
+    sizes: Any = (10, 30, 100, 300, 1000),
+    repeats: int = 1000,
+    random_seed: Any = None,
+    *,
+    ci_prob: float = 0.95,
+    method: str = "auto",
+    draws: int = 500,
+    chains: int = 4,
+    n_jobs: int | None = None,
+    client: Any = None,
+    checkpoint: PathLike | None = None,
+    progressbar: bool | None = None,
+    **named: Any,
+) -> Simulation:
+    """Draw data sets from known parameters, and fit each.
+
+    Parameters
+    ----------
+    model : a model; or a fit or fitted classifier, whose groups and columns are then repeated
+    truth : ``{parameter: value}``. With a fit, its MLE stands in for any left out
+    sizes, repeats : the numbers of rows (of groups, for a hierarchical model), and data sets of each
+    n_jobs, client, checkpoint : as in ``sensitivity``
+    **named : the design's known numbers, such as ``exposure=``, ``trials=`` or ``se=``
+
+    Examples
+    --------
+    >>> from bayesmodels import Coin
+    >>> table = simulate(Coin(), {"theta": 0.5}, [100], repeats=500, random_seed=1).table()
+    >>> float(table.loc[(100, "mle", "theta"), "cramer_rao"])
+    0.0025
+    """
+    if not isinstance(truth, Mapping | None):
+        raise OptionError(
+            f"truth must map parameters to values, as in {{'theta': 0.3}}, not {show(truth)}."
+        )
+    options = Options(method, check_whole("draws", draws, 4), chains, random_seed)
+    workers = Workers(n_jobs, client, checkpoint, progressbar)
+    sizes = sorted(
+        {
+            check_whole("Each size", size, 1, MAX_SIZE)
+            for size in np.ravel(np.asarray(sizes, object))
+        }
+    )
+    if not sizes:
+        raise OptionError("sizes is empty. Give the numbers of rows, such as [10, 100].")
+    design = Design.of(model, truth or {}, named)
+    plan = Plan(
+        design, tuple(design.read_truth(truth or {}, model)), options, Interval(ci_prob).probability
+    )
+    if check_whole("repeats", repeats, 2) * len(sizes) * len(plan.labels) > MAX_STORED:
+        raise LimitError(
+            f"sizes x repeats x parameters may be {MAX_STORED:,} at most. Use fewer repeats."
+        )
+    items = [
+        (size, first, min(plan.batch(size), repeats - first))
+        for size in sizes
+        for first in range(0, repeats, plan.batch(size))
+    ]
+    results = np.concatenate(workers.map(_replicate, plan, items, "Replicates"), axis=1)
+    results = results.reshape(len(FIELDS), len(sizes), repeats, -1).swapaxes(0, 1)
+    if (shaky := (results[:, -1] > 0).any(axis=-1)).mean() > 0.1:
+        warn(
+            f"Sampling was unreliable in {shaky.sum():,} replicates. Use more draws.",
+            SamplingWarning,
+        )
+    return Simulation(plan, tuple(sizes), results, _cramer_rao(plan, sizes))

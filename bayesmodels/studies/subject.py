@@ -1,0 +1,28 @@
+"""What a study is about: a fit, and its refits."""
+
+from dataclasses import replace
+from typing import Any
+
+from bayesmodels.errors import OptionError, show
+from bayesmodels.inference.fit import Fit
+from bayesmodels.inference.observed import Data
+
+
+def as_fit(subject: Any) -> Fit:
+    """A fit, or that of a fitted classifier."""
+    fit = getattr(subject, "fit_", subject)
+    if not isinstance(fit, Fit):
+        raise OptionError(
+            f"This needs a fit, such as Coin().fit(heads=6, trials=10), not {show(subject)}."
+        )
+    return fit
+
+
+def refit(fit: Fit, prior: Any, data: Data | None = None, exact_if_possible: bool = False) -> Fit:
+    """Silently, as a study reports failed sampling in its table; and open to priors of any kind."""
+    method = "pymc" if fit.options.method == "pymc" and not exact_if_possible else "auto"
+    options = replace(fit.options, method=method)
+    model = fit.model.with_prior(prior)
+    if data is None and model.prior == fit.model.prior and method == fit.options.method:
+        return fit
+    return fit.solve(model, data or fit.data, options, False, warns=False)

@@ -1,0 +1,161 @@
+"""How strong a prior is, and how strong a sceptic's would have to be."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+
+from bayesmodels.errors import OptionError, PriorError, UndefinedError, check_probability, show
+from bayesmodels.inference import selection
+from bayesmodels.inference.fit import Fit
+from bayesmodels.priors import Beta, Dirichlet, Gamma, Normal, PerParameter, Prior, as_prior
+from bayesmodels.studies.sensitivity import describe_claim
+from bayesmodels.studies.subject import as_fit, refit
+
+
+class TippingPoint(float):
+    """A prior strength in observations: infinite if no prior overturns the claim, 0 if none upholds it.
+
+    ``prior`` is the sceptic's prior at that strength, and ``message`` says it in words.
+    """
+
+    prior: Prior | None
+    message: str
+
+    def __new__(cls, value: float, prior: Prior | None = None, message: str = "") -> "TippingPoint":
+        point = super().__new__(cls, value)
+        point.prior, point.message = prior, message
+        return point
+
+
+def tipping_point(
+    fit: Any,
+    parameter: str,
+    *,
+    above: float | None = None,
+    below: float | None = None,
+    level: float = 0.95,
+    prior_mean: float | None = None,
+) -> TippingPoint:
+    """The strength of a sceptic's prior at which a claim's probability falls to ``level``.
+
+    The sceptic's prior takes the place of the fit's own. It is centred on ``prior_mean``, by
+    default the claim's threshold, and its strength is its worth in observations.
+
+    Examples
+    --------
+    >>> from bayesmodels import Coin
+    >>> round(tipping_point(Coin().fit(heads=437, trials=980), "theta", below=0.485), 2)
+    1194.62
+    """
+    fit, level = as_fit(fit), check_probability("level", level)
+    selection.check_claim(above, below)
+    element = selection.one_element(fit.solutions, parameter)
+    if prior_mean is None and above is not None and below is not None:
+        raise OptionError(
+            "A claim with two sides needs prior_mean, the value that the sceptic expects."
+        )
+    mean = next(value for value in (prior_mean, above, below) if value is not None)
+    selection.check_claim(mean, None)
+    lowest, highest = element.solution.family.range_of(element.parameter, element.index)
+    if not lowest < mean < highest:
+        raise OptionError(
+            f"prior_mean must lie between {lowest:g} and {highest:g}, not {show(mean)}."
+        )
+
+    def sceptical(log_strength: float) -> Fit:
+        prior = _sceptic(fit, element, mean, float(np.exp(log_strength)))
+        result = refit(fit, prior, exact_if_possible=True)
+        result.warn_of_failed_sampling()
+        return result
+
+    def margin(log_strength: float) -> float:
+        return (
+            float(sceptical(log_strength).probability(element.label, above=above, below=below))
+            - level
+        )
+
+    exact, size = sceptical(0).method == "exact", np.log(max(fit.n_observations, 1))
+    steps = np.arange(-20, size + 32, 0.25) if exact else np.arange(-6.0, size + 14)
+    claim = (
+        f"P({describe_claim(element.label, above, below)}) \N{GREATER-THAN OR EQUAL TO} {level:g}"
+    )
+    failing = next((index for index, step in enumerate(steps) if margin(step) < 0), None)
+    if failing is None:
+        return TippingPoint(np.inf, None, f"No prior of mean {mean:.10g} overturns {claim}.")
+    if failing == 0:
+        return TippingPoint(
+            0.0, None, f"{claim} fails even under the weakest prior of mean {mean:.10g}."
+        )
+    found = optimize.brentq(
+        margin, steps[failing - 1], steps[failing], xtol=1e-12 if exact else 0.02
+    )
+    strength = float(np.exp(found))
+    worth = (
+        f"{strength:.6g} observations"
+        if exact
+        else f"about {strength:.2g} observations (estimated from draws)"
+    )
+    message = f"{claim} holds up to a prior of mean {mean:.10g} that is worth {worth}."
+    return TippingPoint(strength, _sceptic(fit, element, mean, strength), message)
+
+
+def _sceptic(fit: Fit, element: selection.Element, mean: float, strength: float) -> Prior:
+    """Conjugate where the family has such a prior; else normal, with one observation's variance over ``strength``."""
+    solution, family = element.solution, element.solution.family
+    if len(fit.solutions) == 1:
+        if own := family.sceptic(
+            solution.prior,
+            solution.observed.statistics,
+            element.parameter,
+            element.index,
+            mean,
+            strength,
+        ):
+            return own
+        if (
+            isinstance(solution.prior, PerParameter)
+            and np.prod(family.shape(element.parameter)) == 1
+        ):
+            error = element.pick(solution.point("mle").errors.get(element.parameter, np.nan))
+            error = error if error > 0 else float(np.std(element.draws))
+            normal = Normal(mean, error * np.sqrt(fit.n_observations / strength))
+            return solution.prior.replace(**{element.parameter: normal})
+    raise UndefinedError(
+        f"There is no standard sceptic's prior for {element.label} in this model. Fit it alone with "
+        "one prior for each parameter, or run sensitivity over a prior_grid with above= or below=."
+    )
+
+
+def prior_worth(subject: Any) -> Any:
+    """A prior's worth in observations.
+
+    For a Beta, Dirichlet or Gamma prior, a number. For a fit, a Series by parameter, in which
+    a prior that is not conjugate counts as the conjugate one of the same mean and variance.
+
+    Examples
+    --------
+    >>> prior_worth("Beta(2, 8)")
+    10.0
+    """
+    if not isinstance(getattr(subject, "fit_", subject), Fit):
+        match prior := as_prior(subject):
+            case Beta():
+                return prior.alpha + prior.beta
+            case Gamma():
+                return prior.beta
+            case Dirichlet() if np.ndim(prior.a):
+                return prior.a.sum(axis=-1)
+        raise PriorError(
+            f"The worth of {show(prior)} depends on the model. Pass a fit that uses it."
+        )
+    solutions = as_fit(subject).solutions
+    worths = {
+        id(each): each.family.worth(each.prior, each.observed.statistics) for each in solutions
+    }
+    found = selection.elements(solutions)
+    values = [each.pick(worths[id(each.solution)].get(each.parameter, np.nan)) for each in found]
+    return pd.Series(
+        values, pd.Index([each.label for each in found], name="parameter"), name="worth"
+    )
