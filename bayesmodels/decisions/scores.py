@@ -6,6 +6,7 @@ import pandas as pd
 from bayesmodels.arrays import Array, divide
 from bayesmodels.decisions.loss import Loss
 
+FEWEST_IN_BIN = 10
 SCORES = ("error", "log_loss", "brier", "realised_loss", "expected_loss")
 
 
@@ -32,6 +33,14 @@ def calibration(probabilities: Array, truth: Array, weight: Array, bins: int = 1
     shown = slice(1, None) if probabilities.shape[1] == 2 else slice(None)
     stated, happened = probabilities[:, shown], happened[:, shown]
     where = np.minimum(stated * bins, bins - 1).astype(int).ravel()
+    sizes, merged, filled = np.bincount(where, minlength=bins), np.zeros(bins, int), 0
+    for index in range(
+        1, bins - 1
+    ):  # a bin of a few rows would show only noise, so it joins the next
+        full = index == 1 or filled >= FEWEST_IN_BIN
+        merged[index], filled = merged[index - 1] + full, filled * (not full) + sizes[index]
+    merged[-1] = bins - 1
+    where = merged[where]
     count, stated, happened = (
         np.bincount(where, (weight[:, None] * each).ravel(), bins)
         for each in (np.ones_like(stated), stated, happened)

@@ -62,7 +62,7 @@ def _panel(element: Element, row: Any) -> Panel:
 
 
 def posterior_curve(element: Element, grid: Array) -> Array | None:
-    """The density on a grid: in closed form where there is one, else smoothed from the draws."""
+    """The density on a grid: in closed form, as prior times likelihood, or smoothed from the draws."""
     marginal = element.solution.marginals().get(element.parameter)
     if marginal is not None:
         density = marginal.log_density(grid.reshape(-1, *[1] * len(element.index)))
@@ -70,7 +70,22 @@ def posterior_curve(element: Element, grid: Array) -> Array | None:
             shape = (len(grid), *element.solution.family.shape(element.parameter))
             if not np.isnan(own := np.broadcast_to(density, shape)[:, *element.index]).all():
                 return np.exp(own)
-    return smooth(element.draws, grid) if element.solution.options.draws else None
+    solution, place = element.solution, (element.parameter, element.index, grid)
+    if not solution.options.draws:
+        return None
+    family, prior = solution.family, solution.prior
+    if len(solution.parameters) == 1 and family.independent_cells(prior) == family.shape(
+        element.parameter
+    ):
+        curves = (
+            family.prior_curve(prior, *place),
+            family.likelihood_curve(prior, solution.observed.statistics, *place),
+        )
+        if curves[0] is not None and curves[1] is not None:
+            product = np.exp(curves[0] + curves[1] - np.max(curves[0] + curves[1]))
+            shown = np.mean((element.draws >= grid[0]) & (element.draws <= grid[-1]))
+            return product * shown / np.trapezoid(product, grid)
+    return smooth(element.draws, grid)
 
 
 def smooth(draws: Array, grid: Array) -> Array | None:

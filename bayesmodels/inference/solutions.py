@@ -127,16 +127,18 @@ class Solution(ABC):
 
     @cached_property
     def evidence(self) -> Evidence:
-        family, statistics = self.family, self.observed.statistics
-        if not family.is_proper(self.prior):
+        if not self.family.is_proper(self.prior):
             raise UndefinedError(
                 f"There is no evidence under the improper prior {show(self.prior)}. "
                 "Use a proper prior, or compare models with az.loo."
             )
         if self.closed_form and (parts := self.closed_form.log_evidence()) is not None:
             return Evidence(float(np.sum(parts)))
-        search = Search(family, self.prior, statistics)
-        modes = search.massive(family.starts(self.prior, statistics))
+        return self.estimated_evidence()
+
+    def estimated_evidence(self) -> Evidence:
+        search = Search(self.family, self.prior, self.observed.statistics)
+        modes = search.massive(self.family.starts(self.prior, self.observed.statistics))
         return estimate_evidence(search, modes, self.rng("evidence"))
 
 

@@ -68,7 +68,7 @@ def over_grid(
             )
             panel.set_ylabel(title)
         if _spans_decades(values[0]):
-            panel.set_xscale("log")
+            style.log_axis(panel)
         panel.set_xlabel(style.text(names[0]))
     style.legend(figure)
     return figure
@@ -100,7 +100,7 @@ def over_sizes(tables: Mapping[str, pd.DataFrame], probability: float) -> Any:
         _curves(panel, table.index.to_numpy(), table, probability)
         panel.set(xlabel="rows so far", ylabel=style.text(label))
         if len(table) > 2 and table.index[-1] > 30:
-            panel.set_xscale("log")
+            style.log_axis(panel)
         # The first intervals can be vast. Show the estimates, and the intervals that follow.
         points = table[["mle", "map", "median"]].stack().dropna()
         if (
@@ -122,11 +122,10 @@ def bayes_factor_curve(table: pd.DataFrame, own_log: float) -> Any:
     )
     panel.plot(1, own, "o", color=style.MLE, label="the fit's prior")
     panel.set(
-        xscale="log",
         xlabel="width of the prior, relative to the fit's",
         ylabel="Bayes factor against the null",
     )
-    panel.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+    style.log_axis(panel)
     ticks = np.log10([1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30, 100])
     if max(abs(decades).max(), abs(own)) < 2.2:
         low, high = panel.get_ylim()

@@ -72,3 +72,14 @@ def log_sizes(panel: Any, sizes: Any) -> None:
     shown = list(sizes)[:: math.ceil(len(sizes) / 7)]
     panel.set_xticks(shown, [f"{size:,.10g}" for size in shown])
     panel.set_xticks([], minor=True)
+
+
+def log_axis(panel: Any) -> None:
+    """A logarithmic x axis with plain numbers, whose minor ticks have no labels to collide."""
+    panel.set_xscale("log")
+    low, high = panel.get_xlim()
+    panel.xaxis.set_major_locator(
+        lazy.mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,))
+    )
+    panel.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+    panel.xaxis.set_minor_formatter("")

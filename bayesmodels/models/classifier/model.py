@@ -12,6 +12,9 @@ from bayesmodels.arrays import Array
 from bayesmodels.data.labels import ONE_COLUMN, Axis, as_series, factorize, plain, safe_name
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import counts, measurements, numbers_of, outcomes, vector
+from bayesmodels.diagnostics import power_scaling
+from bayesmodels.diagnostics.report import Check, Diagnosis, Status
+from bayesmodels.inference.fit import Fit
 from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, warn
 from bayesmodels.families import (
     BernoulliFamily,
@@ -43,6 +46,25 @@ NAMES = {
 }
 
 _stacks: WeakKeyDictionary[Observed, Stack | None] = WeakKeyDictionary()
+
+
+@storable("classifier_fit")
+@dataclass(frozen=True, eq=False, repr=False)
+class ClassifierFit(Fit):
+    def diagnose(self) -> Diagnosis:
+        diagnosis = super().diagnose()
+        if not (isinstance(self.model, ClassConditional) and self.model.stack(self.data)):
+            return diagnosis
+        message = (
+            "covariance='auto' shrinks the covariances on purpose, as far as that predicts better. "
+            "To report the parameters themselves, use covariance='full'."
+        )
+        deliberate = Check(power_scaling.NAME, Status.CAUTION, message)
+        checks = (
+            deliberate if c.name == deliberate.name and c.status != Status.OK else c
+            for c in diagnosis.checks
+        )
+        return replace(diagnosis, checks=tuple(checks))
 
 
 @storable("class_conditional")

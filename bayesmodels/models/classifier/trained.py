@@ -19,7 +19,7 @@ from bayesmodels.inference.fit import Fit, warn_of_few_draws
 from bayesmodels.inference.observed import Data
 from bayesmodels.inference.options import Options
 from bayesmodels.inference.solutions import ESTIMATES, Predictive
-from bayesmodels.models.classifier.model import ClassConditional
+from bayesmodels.models.classifier.model import ClassConditional, ClassifierFit
 from bayesmodels.storage.codec import storable
 
 FAR_SCORE = -1e16  # beyond this, rounding hides the differences between classes
@@ -36,7 +36,7 @@ class Trained:
     def on(
         cls, model: ClassConditional, data: Data, options: Options, progressbar: bool | None = None
     ) -> Self:
-        return cls.of(Fit.solve(model, data, options, progressbar))
+        return cls.of(ClassifierFit.solve(model, data, options, progressbar))
 
     @classmethod
     def of(cls, fit: Fit) -> Self:

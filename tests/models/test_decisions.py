@@ -1,0 +1,263 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, stats
+from sklearn import datasets, metrics
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+import bayesmodels as bm
+from bayesmodels.decisions.surfaces import gaussian_surface
+from bayesmodels.errors import DataError, OptionError, UndefinedError
+from tests.support import rows_by_class, texts
+
+X, Y = (each[50:] for each in datasets.load_iris(return_X_y=True))
+HALF = {"first": stats.norm(0, 0.5**0.5), "second": stats.norm(1, 0.5**0.5)}
+
+
+def test_bayes_rule_on_two_likelihoods():
+    assert bm.class_posterior({"a": 0.12, "b": 0.36}).iloc[0].tolist() == pytest.approx(
+        [0.25, 0.75]
+    )
+
+
+def test_rejecting_is_an_action():
+    loss = pd.DataFrame(
+        [[0, 1, 1, 0.4], [1, 0, 1, 0.4], [10, 10, 0, 0.4]], [1, 2, 3], [1, 2, 3, "reject"]
+    )
+    probabilities = pd.DataFrame([[0.2, 0.5, 0.3]], columns=[3, 1, 2])
+    decision = bm.decide(probabilities, loss).iloc[0]
+    assert decision["action"] == "reject"
+    assert decision[["risk[1]", "risk[2]", "risk[3]", "risk[reject]"]].tolist() == pytest.approx(
+        [2.3, 2.5, 0.8, 0.4]
+    )
+    assert bm.decide([[0.5, 0.3, 0.2]], loss.drop(columns="reject"), classes=[1, 2, 3])[
+        "action"
+    ].tolist() == [3]
+
+
+@given(
+    st.lists(st.floats(0.01, 1), min_size=3, max_size=3),
+    st.lists(st.integers(-5, 9), min_size=6, max_size=6),
+    st.permutations("abc"),
+)
+def test_the_action_has_the_least_expected_loss(weights, costs, order):
+    chances = dict(zip("abc", np.array(weights) / sum(weights), strict=True))
+    loss = {
+        label: {"treat": costs["abc".index(label)], "wait": costs[3 + "abc".index(label)]}
+        for label in order
+    }
+    risks = {
+        action: sum(chances[label] * loss[label][action] for label in "abc")
+        for action in ("treat", "wait")
+    }
+    assert risks[bm.decide(chances, loss)["action"][0]] == pytest.approx(min(risks.values()))
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        ({"a": {"b": 1, "ask": 0.2}, "b": {"a": 1}}, "'ask' when the class is 'b'"),
+        ({"a": {"b": 1}, "b": {}}, "'a' when the class is 'b'"),
+        ({"a": {"b": 1}}, "no entry for the class 'b'"),
+        ({"a": {"b": 1}, "B": {"a": 1}}, "Did you mean 'b'"),
+        ({"a": {"b": np.inf}, "b": {"a": 1}}, "finite"),
+    ],
+)
+def test_a_bad_loss_is_named(loss, message):
+    with pytest.raises(OptionError, match=message):
+        bm.decide({"a": 0.5, "b": 0.5}, loss)
+
+
+def test_probabilities_must_sum_to_one():
+    with pytest.raises(DataError, match=r"sum to 0\.9"):
+        bm.decide([[0.5, 0.4]])
+
+
+def test_the_textbook_pair_of_normals():
+    assert bm.BayesRule(HALF).bayes_error() == pytest.approx(0.239750, abs=1e-6)
+    rule = bm.BayesRule(HALF, loss={"first": {"second": 0.5}, "second": {"first": 1}})
+    assert rule.thresholds() == pytest.approx([0.153426], abs=1e-6)
+    assert rule.risk() == pytest.approx(0.161332, abs=1e-6)
+    assert rule.bayes_error() == pytest.approx(0.239750, abs=1e-6)
+    assert rule.likelihood_ratio_threshold() == 2
+    assert rule.decide([0.15, 0.16])["action"].tolist() == ["first", "second"]
+    assert "first mistaken" in texts(rule.plot())
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (stats.norm(0, 1), stats.norm(1, 3)),
+        (stats.cauchy(), stats.laplace(2)),
+        (stats.expon(), stats.uniform(1, 2)),
+    ],
+)
+def test_the_bayes_error_against_quadrature(pair):
+    rule = bm.BayesRule(dict(enumerate(pair)), {0: 0.3, 1: 0.7})
+    expected = integrate.quad(
+        lambda x: min(0.3 * pair[0].pdf(x), 0.7 * pair[1].pdf(x)),
+        -60,
+        60,
+        points=[0, 1, 2, 3],
+        limit=300,
+    )[0]
+    assert rule.bayes_error() == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_narrow_reject_region_and_discrete_classes():
+    loss = {"first": {"second": 1, "ask": 0.49999}, "second": {"first": 1, "ask": 0.49999}}
+    assert bm.BayesRule(HALF, loss=loss).regions()["action"].tolist() == ["first", "ask", "second"]
+    rule = bm.BayesRule({"low": stats.poisson(2), "high": stats.poisson(6)})
+    assert rule.thresholds().tolist() == [3.5]
+    assert rule.bayes_error() == pytest.approx(
+        (stats.poisson.sf(3, 2) + stats.poisson.cdf(3, 6)) / 2
+    )
+
+
+def test_the_bayes_error_in_two_dimensions():
+    rule = bm.BayesRule(
+        {"a": stats.multivariate_normal([0, 0]), "b": stats.multivariate_normal([1, 1])}
+    )
+    error = rule.bayes_error()
+    assert abs(error - stats.norm.cdf(-(0.5**0.5))) < 4 * error.standard_error < 0.002
+    assert "decision boundary" in texts(rule.plot())
+
+
+def test_a_shared_covariance_gives_ldas_weights():
+    surface, peer = (
+        bm.BayesClassifier("shared", estimate="mle").fit(X, Y).boundary(),
+        LinearDiscriminantAnalysis("lsqr").fit(X, Y),
+    )
+    assert surface.kind == "hyperplane"
+    np.testing.assert_allclose(
+        [*surface.weights, surface.offset], [*peer.coef_[0], *peer.intercept_]
+    )
+
+
+@pytest.mark.parametrize("covariance", ["full", "diagonal", "spherical"])
+def test_the_surface_is_the_log_odds(covariance):
+    classifier = bm.BayesClassifier(covariance, estimate="map", class_prior={1: 0.2, 2: 0.8}).fit(
+        X, Y
+    )
+    scores = classifier.discriminants(X)
+    np.testing.assert_allclose(classifier.boundary(1, 2)(X), scores[1] - scores[2], atol=1e-9)
+
+
+@pytest.mark.parametrize("unit", [np.ones(2), np.array([1e-6, 1e6])])
+@pytest.mark.parametrize(
+    ("variances", "mean", "odds", "kind"),
+    [
+        ([1, 1], [1, 1], 0, "line"),
+        ([2, 3], [1, 1], 0, "ellipse"),
+        ([2, 1], [1, 1], 0, "parabola"),
+        ([2, 0.4], [1, 1], 0, "hyperbola"),
+        ([2, 1], [1, 0], 0, "pair of lines"),
+        ([2, 3], [0, 0], -9, "none"),
+    ],
+)
+def test_conics_are_named(variances, mean, odds, kind, unit):
+    covariances = np.array([np.diag(unit**2), np.diag(unit**2 * variances)])
+    assert gaussian_surface(np.array([[0, 0], mean]) * unit, covariances, odds, "uv").kind == kind
+
+
+def test_the_loss_moves_the_threshold():
+    loss = {"a": {"b": 1}, "b": {"a": 4}}
+    classifier = bm.BayesClassifier(estimate="mle", loss=loss).fit(
+        *rows_by_class(a=[0, 1, 2], b=[3, 4, 5])
+    )
+    assert classifier.boundary().thresholds() == pytest.approx([2.5])
+    assert classifier.likelihood_ratio_threshold("a") == pytest.approx(4)
+    edge = 2.5 - np.log(4) * (2 / 3) / 3
+    assert classifier.predict([[edge - 1e-6], [edge + 1e-6]]).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("covariance", ["auto", "diagonal"])
+def test_the_log_odds_add_up(covariance, penguins):
+    classifier = bm.BayesClassifier(covariance).fit(*penguins)
+    table, logs = (
+        classifier.explain(penguins[0], "Adelie", "Gentoo"),
+        classifier.predict_log_proba(penguins[0]),
+    )
+    np.testing.assert_allclose(table["log_odds"], logs[:, 0] - logs[:, 2], atol=1e-8)
+    assert ("body_mass_g" in table) == (covariance == "diagonal")
+
+
+def test_intervals_on_class_probabilities(rng):
+    flags, labels = (
+        pd.DataFrame({"flag": [True] * 8 + [False] * 2 + [True] * 3 + [False] * 7}),
+        ["a"] * 10 + ["b"] * 10,
+    )
+    found = (
+        bm.BayesClassifier(random_state=1)
+        .fit(flags, labels)
+        .predict_interval(flags[:1], 0.8)
+        .loc[(0, "a")]
+    )
+    share, first, second = rng.beta(11, 11, 10**5), rng.beta(9, 3, 10**5), rng.beta(4, 8, 10**5)
+    expected = np.quantile(share * first / (share * first + (1 - share) * second), [0.1, 0.9])
+    assert found.tolist() == pytest.approx([9 / 13, *expected], abs=0.02)
+    table = bm.BayesClassifier(random_state=1).fit(X, Y).predict_interval(X)
+    assert table["probability"].between(table["eti95_lb"] - 0.01, table["eti95_ub"] + 0.01).all()
+
+
+def test_outlier_scores_are_uniform_for_the_models_own_rows(rng):
+    rows = rng.normal(size=(1300, 3)) + 4 * (np.arange(1300) % 2)[:, None]
+    classifier = bm.BayesClassifier(random_state=1).fit(rows[:1000], np.arange(1000) % 2)
+    rows[1000:1150, 0] = np.nan
+    assert stats.kstest(classifier.outlier_score(rows[1000:]), "uniform").pvalue > 0.01
+    assert classifier.outlier_score([[-4, 8, 2]])[0] == 1
+
+
+def test_evaluation_equals_scikit_learns_metrics():
+    classifier = bm.BayesClassifier("full").fit(X[::2], Y[::2])
+    table = classifier.evaluate(X[1::2], Y[1::2])
+    for estimate, scores in table.iterrows():
+        chances = classifier.set_params(estimate=estimate).predict_proba(X[1::2])
+        assert scores["log_loss"] == pytest.approx(metrics.log_loss(Y[1::2], chances))
+        assert scores["brier"] == pytest.approx(
+            2 * metrics.brier_score_loss(Y[1::2] == 2, chances[:, 1])
+        )
+        assert (
+            scores["error"]
+            == scores["realised_loss"]
+            == pytest.approx(1 - classifier.score(X[1::2], Y[1::2]))
+        )
+        assert scores["expected_loss"] == pytest.approx(chances.min(axis=1).mean())
+
+
+def test_leave_one_out_is_a_real_refit():
+    chances = cross_val_predict(
+        bm.BayesClassifier(), X[::3], Y[::3], cv=LeaveOneOut(), method="predict_proba"
+    )
+    table = bm.BayesClassifier().fit(X[::3], Y[::3]).evaluate()
+    assert table.loc["posterior", "log_loss"] == pytest.approx(metrics.log_loss(Y[::3], chances))
+
+
+def test_an_estimate_that_does_not_exist_says_so():
+    classifier = bm.BayesClassifier(random_state=1).fit(X[47:53], Y[47:53])
+    table = classifier.evaluate(X, Y)
+    assert table["error"].isna().tolist() == [True, False, False]
+    assert "too few" in table.loc["mle", "note"]
+    with pytest.raises(UndefinedError):
+        classifier.boundary(estimate="mle")
+
+
+def test_the_plug_in_catches_up():
+    curve = bm.BayesClassifier(random_state=1).fit(X, Y).learning_curve([6, 14, 75], repeats=8)
+    gap = curve["log_loss"].xs("mle", level="estimate") - curve["log_loss"].xs(
+        "posterior", level="estimate"
+    )
+    assert curve.loc[(6, "mle"), "undefined"] == 8
+    assert gap[14] > 10 * abs(gap[75])
+
+
+def test_the_figures(penguins):
+    classifier = bm.BayesClassifier(random_state=1).fit(*penguins)
+    assert "boundary under the MLE" in texts(classifier.plot(["body_mass_g", "bill_depth_mm"]))
+    assert "decide Gentoo" in texts(classifier.plot("body_mass_g"))
+    assert "observed frequency" in texts(classifier.plot_calibration(*penguins))
+    assert "posterior, realised" in texts(classifier.plot_rejection(folds=3))
+    assert "training rows" in texts(classifier.plot_learning_curve([20, 80], repeats=2))
