@@ -14,9 +14,12 @@ from .decisions.loss import decide as decide
 from .decisions.probabilities import class_posterior as class_posterior
 from .models.bayes_rule import BayesRule as BayesRule
 from .models.classifier.estimator import BayesClassifier as BayesClassifier
+from .models.kernel import KernelDensity as KernelDensity
+from .models.mixture import GaussianMixture as GaussianMixture
 from .priors.elicitation import prior_from_interval as prior_from_interval
 from .studies.bayes_factors import bayes_factor as bayes_factor
 from .studies.calibration import calibrate as calibrate
+from .studies.components import choose_components as choose_components
 from .studies.decisions import decision_sensitivity as decision_sensitivity
 from .studies.grids import prior_grid as prior_grid
 from .studies.sensitivity import sensitivity as sensitivity

@@ -16,6 +16,7 @@ from bayesmodels.errors import OptionError, show, suggestion
 MODELS = {
     "coin": ("Coin", Role.NUMBERS),
     "gaussian": ("Gaussian", Role.NUMBERS),
+    "mixture": ("GaussianMixture", Role.NUMBERS),
     "classifier": ("BayesClassifier", Role.EITHER),
 }
 COMPANIONS = ("groups", "weights", "heads", "trials", "exposure", "counts", "se")

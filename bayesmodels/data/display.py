@@ -72,3 +72,14 @@ def notebook_view(headline: str, table: pd.DataFrame | None) -> str:
     body = "" if table is None else as_html(table)
     heading = f"<p><b>{html.escape(printable(headline))}</b></p>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{body}</div>'
+
+
+def in_given_order(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its index levels in order of appearance, so that ``.loc`` needs no sorting."""
+    parts = [
+        pd.factorize(table.index.get_level_values(level)) for level in range(table.index.nlevels)
+    ]
+    index = pd.MultiIndex(
+        [labels for _, labels in parts], [codes for codes, _ in parts], names=table.index.names
+    )
+    return table.set_axis(index)

@@ -56,6 +56,7 @@ class Existence:
 
     tail_order: Parameters = field(default_factory=dict)
     no_mode: tuple[Note, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,6 +246,10 @@ class Family(ABC):
     def conjugate(self, prior: Prior, statistics: Any) -> ExactPosterior | None:
         return None
 
+    def mode_by_em(self, prior: Prior, statistics: Any) -> Point | None:
+        """The MAP without PyMC, where there is no closed form."""
+        return None
+
     def is_conjugate(self, prior: Prior, statistics: Any) -> bool:
         try:
             return self.conjugate(prior, statistics) is not None
@@ -299,6 +304,22 @@ class Family(ABC):
     def existence(self, prior: Prior, statistics: Any) -> Existence:
         """What exists under a prior that is not conjugate. Raises if the posterior is improper."""
         return Existence()
+
+    def check_graph_size(self, statistics: Any) -> None:
+        """Refuse data that are too many for the working graph."""
+        return
+
+    def aligned(self, batch: Parameters, pivot: Parameters) -> Parameters:
+        """Draws with any interchangeable labels put in the order of a point's."""
+        return batch
+
+    def log_symmetries(self) -> float:
+        """The log number of relabellings that leave the posterior as it is."""
+        return 0.0
+
+    def graph_axes(self) -> list[Axis]:
+        """The axes that the user's graph names."""
+        return [self.columns, *(axis for axes in self.axes().values() for axis in axes)]
 
     def independent_cells(self, prior: Prior) -> tuple[int, ...]:
         """The shape of the leading axes along which the posterior factorises."""

@@ -25,7 +25,7 @@ from bayesmodels.families.bernoulli import flip_log_likelihood
 from bayesmodels.families.marginals import BetaMarginal, Marginal
 from bayesmodels.families.restricted import UNIT
 from bayesmodels.families.targets import Coordinate, Target, Tensors, Terms
-from bayesmodels.families.user_graph import OBSERVATION, named_dims, observe, visible
+from bayesmodels.families.user_graph import OBSERVATION, cell_dims, named_dims, observe, visible
 from bayesmodels.priors import Dirichlet, Flat, Jeffreys, Prior
 from bayesmodels.priors.base import broadcast
 from bayesmodels.storage.codec import storable
@@ -282,7 +282,7 @@ class CategoricalFamily(Family):
 
     def add_to_model(self, prior: Prior, statistics: Tallies, rows: Rows, observed: str) -> None:
         known = ~np.isnan(rows.values[:, 0])
-        dims, rows = OBSERVATION if known.all() else f"{observed}_cell", rows[known]
+        dims, rows = OBSERVATION if known.all() else cell_dims(observed, known.sum()), rows[known]
         p = self.add_probabilities(prior)[rows.groups]
         observe(
             observed, lazy.pm.Categorical, rows.values[:, 0].astype(int), rows.weight, dims, p=p

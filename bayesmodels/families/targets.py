@@ -15,11 +15,13 @@ class Terms(NamedTuple):
     """The parts of a log density. Only the Jacobian must keep its constant.
 
     ``log_jacobian`` leads from the coordinates to the parameters that the prior is written in.
+    ``parts`` holds intermediate results for a family that builds on this one.
     """
 
     log_likelihood: Tensor
     log_prior: Tensor
     log_jacobian: Tensor
+    parts: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,3 +87,9 @@ class Target:
         """The parameters at a batch of vectors."""
         with np.errstate(over="ignore"):
             return self.constrain(self.split(vectors))
+
+
+def padded_length(rows: int) -> int:
+    """One of a few lengths, so that data of nearly the same size share a compilation."""
+    steps = 1 if rows <= 256 else 3
+    return max(32, int(np.ceil(2 ** (np.ceil(steps * np.log2(rows)) / steps))))

@@ -73,6 +73,12 @@ def observe(
         lazy.pm.Potential(name, (terms.T * weight).sum())
 
 
+def cell_dims(name: str, count: int) -> tuple[str]:
+    """The dimension of the cells that were observed, where some are missing."""
+    lazy.pm.modelcontext(None).add_coord(f"{name}_cell", range(count))
+    return (f"{name}_cell",)
+
+
 def observe_cells(
     name: str, distribution: Any, rows: Rows, columns: Axis, **arguments: Tensor
 ) -> None:
@@ -85,7 +91,10 @@ def observe_cells(
         dims, weight = (OBSERVATION, *(named_dims([columns]) or ())), rows.weight
     else:
         index = np.nonzero(present)
-        dims, weight = (f"{name}_cell",), None if rows.weight is None else rows.weight[index[0]]
+        dims, weight = (
+            cell_dims(name, present.sum()),
+            None if rows.weight is None else rows.weight[index[0]],
+        )
     cells = {
         key: lazy.pt.broadcast_to(value, values.shape)[index] for key, value in arguments.items()
     }

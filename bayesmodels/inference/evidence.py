@@ -30,7 +30,9 @@ def estimate_evidence(search: Search, modes: list[Mode], rng: np.random.Generato
         )
     replicates = weights.sum(axis=0).mean(axis=-1)
     error = stats.sem(replicates) / replicates.mean()
-    return Evidence(float(np.log(replicates.mean()) + logs.max()), float(error))
+    return Evidence(
+        float(np.log(replicates.mean()) + logs.max() + search.family.log_symmetries()), float(error)
+    )
 
 
 def _log_weights(search: Search, mode: Mode, modes: list[Mode], rng: np.random.Generator) -> Array:
@@ -47,6 +49,12 @@ def _log_weights(search: Search, mode: Mode, modes: list[Mode], rng: np.random.G
         standard = special.stdtrit(FREEDOM, uniform)
         points = centre + standard @ factor.T
         inside = np.all((points >= lower) & (points <= upper), axis=1)
+        if search.family.log_symmetries():  # count one labelling, and multiply later
+            batch = density.target.parameters(points)
+            relabelled = search.family.aligned(batch, mode.values)
+            inside &= np.all(
+                [(v == relabelled[k]).reshape(POINTS, -1).all(1) for k, v in batch.items()], 0
+            )
         if len(modes) > 1:
             inside[inside] = _nearest(
                 density.target.parameters(points[inside]), modes

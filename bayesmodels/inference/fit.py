@@ -77,6 +77,11 @@ class Fit:
         return tuple(solution.observed for solution in self.solutions)
 
     @property
+    def parametric(self) -> list[Solution]:
+        """The parts that have parameters, as a kernel density has not."""
+        return [each for each in self.solutions if each.family.axes()]
+
+    @property
     def options(self) -> Options:
         return self.solutions[0].options
 
@@ -95,7 +100,7 @@ class Fit:
         """The priors in full, defaults written out, by the parameters that they describe."""
         return {
             ", ".join(map(each.family.public_name, each.family.axes())): each.prior
-            for each in self.solutions
+            for each in self.parametric
         }
 
     @property
@@ -151,11 +156,14 @@ class Fit:
         return tree.copy(deep=True) if tree.nbytes < 1e8 else tree
 
     def _tree(self, max_values: float) -> tuple[xr.DataTree, str | None]:
-        return datatree.build(self.solutions, max_values)
+        tree, lack = datatree.build(self.parametric, max_values)
+        if len(self.parametric) < len(self.solutions):  # it would cover only some of the columns
+            tree = tree.drop_nodes("log_likelihood", errors="ignore")
+        return tree, lack
 
     def diagnose(self) -> Diagnosis:
         """ArviZ's checks and ours. It prints as advice, and ``.ok`` says whether all passed."""
-        return checks.diagnose(self.solutions)
+        return checks.diagnose(self.parametric)
 
     def plot(self, var_names: str | list[str] | None = None, ci_prob: float = 0.95) -> Any:
         """Prior, likelihood and posterior with the estimates marked, as a matplotlib ``Figure``.
@@ -228,6 +236,21 @@ class Fit:
     def max_log_likelihood(self) -> float:
         """The log likelihood at the MLE; infinite if it is unbounded."""
         return sum(solution.point("mle").log_likelihood for solution in self.solutions)
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters."""
+        return sum(each.family.count_free(each.prior) for each in self.solutions)
+
+    @property
+    def bic(self) -> float:
+        """-2 max log likelihood + parameters x log(observations). Lower is better."""
+        best = self.max_log_likelihood
+        return (
+            -2 * best + self.n_parameters * float(np.log(self.n_observations))
+            if np.isfinite(best)
+            else np.nan
+        )
 
     def update(self, data: Any = None, *, progressbar: bool | None = None, **named: Any) -> Self:
         """The fit to the old and the new data together. It takes data as the model's ``fit`` does."""

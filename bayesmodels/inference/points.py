@@ -60,11 +60,11 @@ def as_point(mode: Mode, what: str, absent: tuple[Note, ...] = ()) -> Point:
         at_low, at_high = target.split(low)[name], target.split(high)[name]
         if name in values:
             ends = (coordinate.lowest, coordinate.highest) if density.prior else coordinate.ends
-            values[name] = np.select([at_low, at_high], list(ends), values[name])
-            edge[name] |= at_low | at_high
-        elif np.any(at_low | at_high):
-            for other in values.keys() - target.coordinates.keys():
-                edge[other][(at_low | at_high).any(axis=1)] = True
+            own = values[name].reshape(at_low.shape)
+            values[name] = np.select([at_low, at_high], list(ends), own).reshape(values[name].shape)
+            edge[name] |= (at_low | at_high).reshape(edge[name].shape)
+        elif np.any(at_low | at_high):  # the scales of a covariance matrix
+            edge["cov"].reshape(len(at_low), -1)[(at_low | at_high).any(axis=1)] = True
     errors = dict(mode.errors) if what == "MLE" else {}
     suffix = ", so it has no standard error" if errors else ""
     for name in values:

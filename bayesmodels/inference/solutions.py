@@ -121,7 +121,7 @@ class Solution(ABC):
         return point.values
 
     def log_predictive(self, rows: Rows, estimate: str) -> Predictive:
-        if estimate == "posterior":
+        if estimate == "posterior" or not self.family.axes():
             return self.posterior_predictive(rows)
         return Predictive(self.family.log_density(as_batch(self.plug_in(estimate)), rows)[0])
 
@@ -242,9 +242,11 @@ def solve(
     observed: Observed, prior: Prior | None, options: Options, progressbar: bool | None
 ) -> Solution:
     family, statistics = observed.family, observed.statistics
+    if options.draws or options.method == "pymc":
+        family.check_graph_size(statistics)
     prior = family.resolve(prior, statistics)
     exact = ExactSolution(observed, prior, options)
-    if exact.closed_form is not None and options.method != "pymc":
+    if exact.closed_form is not None and (options.method != "pymc" or not family.axes()):
         return exact
     if options.method == "exact":
         gaps = " when cells are missing" if observed.missing.any() else ""
@@ -252,26 +254,39 @@ def solve(
             f"method='exact' needs a closed form, and the prior {show(prior)} has none for this "
             f"model{gaps}. Use method='auto'."
         )
+    return _through_pymc(exact, progressbar)
+
+
+def _through_pymc(exact: ExactSolution, progressbar: bool | None) -> SampledSolution:
+    """What closed forms or EM know still decides what exists, and where the searches start."""
+    family, prior, statistics, options = (
+        exact.family,
+        exact.prior,
+        exact.observed.statistics,
+        exact.options,
+    )
     check_size(options.size, exact.size)
     if closed := exact.closed_form:
         existence = Existence({name: m.tail_order() for name, m in closed.marginals().items()})
+        known_mode: Point | None = closed.mode()
     else:
-        existence = family.existence(prior, statistics)
+        existence, known_mode = (
+            family.existence(prior, statistics),
+            family.mode_by_em(prior, statistics),
+        )
     search = Search(family, prior, statistics, no_mode=existence.no_mode)
-    sample, notes = None, ()
+    sample, notes = None, existence.notes
     if options.draws:
         modes = search.massive(family.starts(prior, statistics))
         sample = sample_modes(modes, options, exact.rng("posterior"), progressbar)
+        sample = replace(sample, draws=family.aligned(sample.draws, modes[0].values))
         if len(modes) > 1:
-            text = f"the posterior has {len(modes)} modes"
-            notes = tuple(Note(name, True, text) for name in family.axes())
-    return SampledSolution(
-        observed,
-        prior,
-        options,
-        exact.numerical_mle(),
-        points.maximum_a_posteriori(search, closed.mode() if closed else None),
-        sample,
-        {name: np.asarray(order, float) for name, order in existence.tail_order.items()},
-        notes,
-    )
+            notes += tuple(
+                Note(name, True, f"the posterior has {len(modes)} modes") for name in family.axes()
+            )
+    if known_mode and not options.draws and options.method == "auto":  # EM alone, with no compiling
+        mle, mode = exact.point("mle"), known_mode
+    else:
+        mle, mode = exact.numerical_mle(), points.maximum_a_posteriori(search, known_mode)
+    tail_order = {name: np.asarray(order, float) for name, order in existence.tail_order.items()}
+    return SampledSolution(exact.observed, prior, options, mle, mode, sample, tail_order, notes)

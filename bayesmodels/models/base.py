@@ -124,8 +124,7 @@ class Model(ABC):
                 f"A graph observes {MAX_ROW_VALUES:,} values at most, and there are {size:,.0f} "
                 "rows. Use fit, which needs only their statistics."
             )
-        axes = [axis for each in data for own in each.family.axes().values() for axis in own]
-        axes += [each.family.columns for each in data]
+        axes = [axis for each in data for axis in each.family.graph_axes()]
         coordinates = {axis.name: axis.coordinate for axis in axes if not axis.hidden}
         coordinates[OBSERVATION] = list(range(int(size)))
         with quiet(), lazy.pm.Model(coords=coordinates, model=None) as model:

@@ -39,8 +39,14 @@ def encode(value: Any, arrays: list[Array]) -> Any:
         name = "dict" if isinstance(value, PerParameter) else type(value).__name__
         return {"prior": name, "parameters": encode(value.parameters, arrays)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        arrays.append(value)
-        return {"array": len(arrays) - 1, "shape": list(value.shape), "dtype": value.dtype.name}
+        stored = (
+            at for at, each in enumerate(arrays) if each is value
+        )  # rows may be statistics too
+        if (position := next(stored, len(arrays)) if value.size > 1000 else len(arrays)) == len(
+            arrays
+        ):
+            arrays.append(value)
+        return {"array": position, "shape": list(value.shape), "dtype": value.dtype.name}
     if sparse.issparse(value):
         value = sparse.csr_array(value)
         return {"sparse": encode([value.data, value.indices, value.indptr, value.shape], arrays)}

@@ -11,7 +11,7 @@ from scipy import special
 
 from bayesmodels.arrays import Array
 from bayesmodels.console import progress
-from bayesmodels.data.display import notebook_view
+from bayesmodels.data.display import in_given_order, notebook_view
 from bayesmodels.diagnostics.report import some
 from bayesmodels.errors import (
     BayesModelsError,
@@ -251,7 +251,7 @@ class Sensitivity:
         """
         names = np.repeat(np.fromiter(self.priors, object), self.lengths)
         index = pd.MultiIndex.from_arrays([names, self.labels], names=["prior", "parameter"])
-        table = pd.DataFrame(self.numbers, index, self.plan.columns)
+        table = in_given_order(pd.DataFrame(self.numbers, index, self.plan.columns, copy=True))
         table.insert(self.plan.columns.index("distance"), "note", self.notes)
         table["diagnostics"] = np.repeat(self.verdicts, self.lengths)
         if isinstance(self.priors, PriorGrid):
@@ -265,7 +265,7 @@ class Sensitivity:
         tables = {}
         with progress(progressbar, "Power-scaling", len(self.fits)) as update:
             for done, (name, fit) in enumerate(self.fits.items(), 1):
-                tables[name] = checks.scale_powers(fit.solutions).table()
+                tables[name] = checks.scale_powers(fit.parametric).table()
                 update(done)
         if not tables:
             raise UndefinedError("Every prior failed. See the table's notes.")

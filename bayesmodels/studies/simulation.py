@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, divide
-from bayesmodels.data.display import notebook_view
+from bayesmodels.data.display import in_given_order, notebook_view
 from bayesmodels.data.labels import Axis, element_labels
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import (
@@ -236,7 +236,7 @@ class Simulation:
                         "unreliable": (fields["unreliable"] > 0).sum(axis=0) * (name != "mle"),
                     }
                 )
-        return pd.concat(tables, names=["n", "estimator"])
+        return in_given_order(pd.concat(tables, names=["n", "estimator"]))
 
     def plot(self, parameter: str | None = None) -> Any:
         """For one parameter: consistency, bias, efficiency, normality and coverage."""

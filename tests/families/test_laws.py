@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import sparse, special, stats
 
 from bayesmodels.arrays import as_batch, take
-from bayesmodels.data.labels import Axis
+from bayesmodels.data.labels import NO_GROUPS, Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.families import (
     BernoulliFamily,
@@ -22,6 +22,7 @@ from bayesmodels.families import (
     PoissonFamily,
 )
 from bayesmodels.families.gaussian.covariance import STRUCTURES
+from bayesmodels.families.mixture.family import MixtureFamily
 from bayesmodels.families.user_graph import OBSERVATION
 from bayesmodels.inference.observed import Observed
 from bayesmodels.inference.options import Options
@@ -114,6 +115,18 @@ CASES = {
     "shared": gaussian("shared", "NormalInverseWishart([1, 0], 0.5, 4.9, 2)", cov=COVARIANCES[:1]),
 }
 CONJUGATE = list(CASES)
+CASES["mixture"] = Case(
+    MixtureFamily(NO_GROUPS, COLUMNS, STRUCTURES["full"]),
+    "{'weight': Dirichlet(2), 'components': NormalInverseWishart(0, 0.5, 5, 2)}",
+    {"weight": [[0.3, 0.7]], "mu": [MEANS], "cov": [COVARIANCES]},
+    lambda p, x, g, known: special.logsumexp(
+        [
+            stats.multivariate_normal.logpdf(x, *each)
+            for each in zip(p["mu"][g], p["cov"][g], strict=True)
+        ],
+        b=p["weight"][g],
+    ),
+)
 
 every_family = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 conjugate_families = pytest.mark.parametrize(
@@ -274,7 +287,7 @@ def test_exact_draws_follow_the_exact_marginals(case):
 def test_the_users_graph_has_numpys_density(case):
     rows, prior, family = case.rows(8), as_prior(case.prior), case.family
     statistics, point = family.statistics(rows), take(some_draws(case), 0)
-    axes = [family.columns, *(axis for own in family.axes().values() for axis in own)]
+    axes = [axis for axis in family.graph_axes() if not axis.hidden]
     with pm.Model(
         coords={axis.name: axis.labels for axis in axes} | {OBSERVATION: range(8)}
     ) as model:

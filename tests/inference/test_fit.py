@@ -49,6 +49,7 @@ def test_the_shortest_interval():
     assert posterior.pdf(lower) == pytest.approx(posterior.pdf(upper), rel=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # ArviZ's own, when called directly
 @pytest.mark.parametrize("method", ["exact", "pymc"])
 def test_arviz_works_with_no_further_step(values, method):
     fit = bm.Gaussian(PROPER).fit(values, method=method, random_seed=1)

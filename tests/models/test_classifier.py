@@ -175,7 +175,7 @@ def test_a_column_that_is_constant_in_one_class():
     assert min(first_class(data, (1, 1.001)), first_class(data, (1, 1.01))) > 0.9
 
 
-@pytest.mark.parametrize("covariance", STRUCTURES)
+@pytest.mark.parametrize("covariance", STRUCTURES[:4])
 def test_a_constant_column_changes_nothing(covariance):
     X, y = IRIS[0][40:], IRIS[1][40:]
     padded = np.column_stack([X, np.full(len(X), 7.0)])

@@ -110,7 +110,7 @@ def profile_map(values, mean_prior, scale):
 def test_priors_far_from_the_data(michelson, mean_prior, scale):
     prior = {"mu": bm.priors.Normal(*mean_prior), "sigma": bm.priors.HalfNormal(scale)}
     table = bm.Gaussian(prior).fit(michelson, random_seed=1).compare()
-    expected = profile_map(michelson.to_numpy(float), mean_prior, scale)
+    expected = np.array(profile_map(michelson.to_numpy(float), mean_prior, scale))
     assert (abs(table["map"] - expected) < 1e-5 * table["sd"]).all()
 
 

@@ -120,3 +120,29 @@ def weighted_scatter(values: Array, weight: Array | None) -> tuple[float, Array,
     if weight is not None:
         centred *= np.sqrt(weight)[:, None]
     return count, origin + shift, centred.T @ centred
+
+
+def soft_moments(values: Array, shares: Array, centre: Array, matrix: bool) -> Moments:
+    """Statistics of groups that all rows join, with the weights ``shares`` of shape (groups, rows).
+
+    Sums are taken about ``centre``, which must be near each group's mean, as it is in EM.
+    """
+    missing, incomplete = np.isnan(values), None
+    gaps = np.ascontiguousarray(values.T) - centre[..., None]
+    count = shares.sum(axis=1, keepdims=True) + np.zeros(1 if matrix else centre.shape[1])
+    if missing.any():
+        if matrix:
+            gapped, groups = missing.any(axis=1), len(centre)
+            group = np.repeat(np.arange(groups), gapped.sum())
+            incomplete = Rows(
+                np.tile(values[gapped], (groups, 1)), group, shares[:, gapped].ravel()
+            )
+            missing = np.broadcast_to(gapped[:, None], missing.shape)
+        gaps[:, missing.T] = 0
+        count = (shares @ ~missing)[:, : count.shape[1]]
+    weighted = gaps * shares[:, None]
+    shift = divide(weighted.sum(axis=-1), count, 0)
+    about = Moments(
+        count, shift, weighted @ gaps.mT if matrix else np.einsum("gcn,gcn->gc", weighted, gaps)
+    )
+    return Moments(count, centre + shift, about.scatter - about.outer(shift, count), incomplete)

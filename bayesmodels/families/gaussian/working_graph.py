@@ -110,7 +110,8 @@ def _variance_terms(position: Tensors, data: Tensors, mean_kind: Any, scale_kind
         log_prior += prior_term(scale_kind, "sigma", data["sigma"] * pt.exp(log_scale), data)
         power = data["power"]  # 2 if the prior is written in the variance
         log_jacobian += (pt.log(power) + power * (pt.log(data["sigma"]) + log_scale)).sum()
-    return Terms(factor("data"), log_prior, log_jacobian)
+    parts = {"shift": shift, "log_scale": log_scale + pt.zeros_like(data["sigma"])}
+    return Terms(factor("data"), log_prior, log_jacobian, parts)
 
 
 def _matrix_target(
@@ -261,7 +262,8 @@ def _matrix_terms(
         )
         log_prior += prior_term(scale_kind, "sigma", pt.exp(log_sigma), data)
         log_jacobian += data["jeffreys"] * (log_sigma + np.log(2)).sum()
-    return Terms(log_likelihood, log_prior, log_jacobian)
+    parts = {"shift": shift, "white_shift": white_shift, "factor": factor, "whitener": whitener}
+    return Terms(log_likelihood, log_prior, log_jacobian, parts | {"log_diagonal": log_diagonal})
 
 
 def _incomplete_term(data: Tensors, shift: Tensor, covariance: Tensor) -> Tensor:

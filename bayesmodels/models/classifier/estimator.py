@@ -51,6 +51,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         weak, and in the data's units
     class_prior : ``{label: probability}``; by default learned, under ``Dirichlet(1)``
     loss : ``{true class: {action: cost}}``, or a DataFrame
+    n_components : in each class, for the family ``"mixture"``
+    bandwidth : for the family ``"kernel"``, as in ``KernelDensity``
     method, draws, chains, random_state : as in a model's ``fit``
 
     Attributes
@@ -79,6 +81,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         method: str = "auto",
         random_state: Any = None,
         *,
+        n_components: int = 2,
+        bandwidth: Any = "scott",
         draws: int = 1000,
         chains: int = 4,
     ) -> None:
@@ -90,6 +94,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         self.loss = loss
         self.method = method
         self.random_state = random_state
+        self.n_components = n_components
+        self.bandwidth = bandwidth
         self.draws = draws
         self.chains = chains
 
@@ -102,9 +108,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def _model(self, X: Any) -> ClassConditional:
         check_choice("estimate", self.estimate, ESTIMATES)
-        return ClassConditional.for_table(
-            as_table(X), self.families, prior=self.prior, covariance=self.covariance
-        )
+        settings = {
+            name: getattr(self, name)
+            for name in ("prior", "covariance", "n_components", "bandwidth")
+        }
+        return ClassConditional.for_table(as_table(X), self.families, **settings)
 
     def _read(
         self, model: ClassConditional, X: Any, y: Any, weights: Any, classes: Any = None

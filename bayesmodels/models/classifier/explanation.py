@@ -21,6 +21,7 @@ from bayesmodels.errors import (
     listing,
 )
 from bayesmodels.families import GaussianFamily
+from bayesmodels.families.kernel import KernelFamily
 from bayesmodels.inference.selection import group_positions
 from bayesmodels.models.classifier.trained import Trained
 
@@ -107,6 +108,8 @@ def _independent(trained: Trained, index: int, estimate: str) -> bool:
     family, plug_in = solution.family, estimate != "posterior"
     if name in ("multinomial", "complement"):
         return plug_in and len(family.columns) <= MAX_EXPLAINED_COLUMNS
+    if isinstance(family, KernelFamily):
+        return not family.joint
     if isinstance(family, GaussianFamily):
         if family.structure.parameter == "cov" or (family.structure.pools_columns and not plug_in):
             return False
@@ -134,6 +137,8 @@ def intervals(trained: Trained, rows: list[Rows], class_prior: Any, probability:
                 joint = joint + trained.stack.drawn_log_densities(
                     own.values[part], size, solutions[0].rng("intervals")
                 )
+            elif not draws[index]:  # a kernel density has no uncertainty to add
+                joint = joint + trained.block_scores(index, own[part], "posterior").values
             else:
                 joint = joint + solutions[index].family.log_density(
                     draws[index], trained.informative(index, own[part])

@@ -14,8 +14,15 @@ from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import counts, measurements, numbers_of, outcomes, vector
 from bayesmodels.diagnostics import power_scaling
 from bayesmodels.diagnostics.report import Check, Diagnosis, Status
-from bayesmodels.inference.fit import Fit
-from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, warn
+from bayesmodels.errors import (
+    DataError,
+    OptionError,
+    check_choice,
+    check_whole,
+    listing,
+    show,
+    warn,
+)
 from bayesmodels.families import (
     BernoulliFamily,
     CategoricalFamily,
@@ -26,10 +33,14 @@ from bayesmodels.families import (
 )
 from bayesmodels.families.gaussian.covariance import MAX_MATRIX_COLUMNS, STRUCTURES, structure
 from bayesmodels.families.gaussian.stacking import Stack, stack, thin
+from bayesmodels.families.kernel import KernelFamily, check_bandwidth
+from bayesmodels.families.mixture.family import MixtureFamily
+from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.observed import Data, Observed
 from bayesmodels.models.base import Model
 from bayesmodels.models.classifier.layout import Layout, Table, as_table, infer_layout, take
 from bayesmodels.models.classifier.priors import needs_independent_columns, share_out
+from bayesmodels.models.mixture import MAX_COMPONENTS
 from bayesmodels.priors import Dirichlet, Prior
 from bayesmodels.storage.codec import storable
 
@@ -74,10 +85,14 @@ class ClassConditional(Model):
 
     covariance: str = "auto"
     layout: Layout = Layout(ONE_COLUMN, ("gaussian",))
+    n_components: int = 2
+    bandwidth: Any = "scott"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("covariance", self.covariance, ("auto", *STRUCTURES))
+        check_whole("n_components", self.n_components, 1, MAX_COMPONENTS)
+        check_bandwidth(self.bandwidth)
 
     def __repr__(self) -> str:
         return f"BayesClassifier(covariance={self.covariance!r}, prior={self.prior!r})"
@@ -178,9 +193,18 @@ class ClassConditional(Model):
         return Axis(NAMES[family][1], own, hidden=len(labels) == 1 and NAMES[family][1] != "term")
 
     def _family(self, family: str, classes: Axis, columns: Axis) -> Family:
-        if family == "gaussian":
+        if family == "kernel":
+            if self.covariance in ("shared", "spherical"):
+                raise OptionError(
+                    f"A kernel density has no {self.covariance} form. Use covariance='full' or 'diagonal'."
+                )
+            return KernelFamily(classes, columns, self.bandwidth, self.covariance != "diagonal")
+        if family in ("gaussian", "mixture"):
             spread = structure(self._structure_name(family, len(columns)), len(columns))
-            return GaussianFamily(classes, columns, spread, completes=True)
+            if family == "gaussian":
+                return GaussianFamily(classes, columns, spread, completes=True)
+            prefix = "mixture_" * ("gaussian" in self.layout.families)
+            return MixtureFamily(classes, columns, spread, int(self.n_components), prefix=prefix)
         simple = {"bernoulli": BernoulliFamily, "poisson": PoissonFamily}
         return simple.get(family, MultinomialFamily)(classes, columns)
 

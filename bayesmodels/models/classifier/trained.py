@@ -62,6 +62,9 @@ class Trained:
     def require(self, estimate: str) -> None:
         """Refuse an estimate that does not exist."""
         check_choice("estimate", estimate, ESTIMATES)
+        for solution in self.fit.solutions:
+            if not solution.family.axes():
+                solution.log_predictive(solution.observed.statistics[:1], estimate)
         if self.families == ["complement"]:
             self._complement_weights(estimate)
         elif estimate != "posterior":

@@ -1,0 +1,1 @@
+"""Gaussian mixtures: the Gaussian family, with responsibilities as the weights of its groups."""
