@@ -16,6 +16,9 @@ from .models.bayes_rule import BayesRule as BayesRule
 from .models.classifier.estimator import BayesClassifier as BayesClassifier
 from .models.kernel import KernelDensity as KernelDensity
 from .models.mixture import GaussianMixture as GaussianMixture
+from .models.network.known import Network as Network
+from .models.network.known import read_bif as read_bif
+from .models.network.learned import BayesNetwork as BayesNetwork
 from .priors.elicitation import prior_from_interval as prior_from_interval
 from .studies.bayes_factors import bayes_factor as bayes_factor
 from .studies.calibration import calibrate as calibrate

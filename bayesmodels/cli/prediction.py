@@ -13,7 +13,6 @@ from bayesmodels.cli.writing import refuse_to_overwrite, write_csv
 from bayesmodels.console import printable
 from bayesmodels.data.labels import Label
 from bayesmodels.errors import DataError, FileError, show
-from bayesmodels.families import CategoricalFamily
 from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.solutions import ESTIMATES
 from bayesmodels.loading import load
@@ -63,16 +62,16 @@ def _densities(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
 def _read_like(saved: Fit | BayesClassifier, path: Path, settings: FileSettings) -> pd.DataFrame:
     """The fitted columns, by name if they have names, with labels as they were in training."""
     if isinstance(saved, BayesClassifier):
-        names, parts = list(saved.families_), saved.fit_.data[:-1]
+        names, parts = list(saved.families_), saved.trained.features
     else:
         names, parts = (
             [label for each in saved.data for label in each.family.columns.labels],
             saved.data,
         )
     categories = {
-        each.family.columns.labels[0]: each.family.categories.labels
+        name: states
         for each in parts
-        if type(each.family) is CategoricalFamily
+        for name, states in zip(each.family.columns.labels, each.family.states(), strict=False)
     }
     if not all(isinstance(name, str) for name in names):
         table = read_table(path, settings, {}, Role.EITHER if categories else Role.NUMBERS)

@@ -5,6 +5,7 @@ Parameters that a method takes or returns as a *batch* have one more leading axi
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesmodels.arrays import Array, Parameters, batch_size, chunks
-from bayesmodels.data.labels import NO_GROUPS, ONE_COLUMN, Axis
+from bayesmodels.data.labels import NO_GROUPS, ONE_COLUMN, Axis, Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError, UndefinedError
 from bayesmodels.families.marginals import Marginal
@@ -144,6 +145,10 @@ class Family(ABC):
         return sum(
             int(np.prod(self.shape(name))) for name in self.axes().keys() - self.fixed(prior)
         )
+
+    def states(self) -> Sequence[tuple[Label, ...]]:
+        """If the cells are positions among labels, each column's labels."""
+        return ()
 
     def simplexes(self) -> set[str]:
         """The parameters that sum to 1 along their last axis."""

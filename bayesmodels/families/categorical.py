@@ -1,5 +1,6 @@
 """Labels: the categorical likelihood, and its conjugate Dirichlet prior."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ from scipy import special
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, divide, log, sum_trailing
-from bayesmodels.data.labels import Axis
+from bayesmodels.data.labels import Axis, Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError, show
 from bayesmodels.families import mixed_priors
@@ -120,6 +121,9 @@ class CategoricalFamily(Family):
 
     def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
         return UNIT
+
+    def states(self) -> Sequence[tuple[Label, ...]]:
+        return [self.categories.labels]
 
     def simplexes(self) -> set[str]:
         return {"p"}

@@ -1,5 +1,6 @@
 """Rows of counts, such as words in documents: the multinomial, given each row's total."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ from scipy import sparse, special
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
-from bayesmodels.data.labels import Axis
+from bayesmodels.data.labels import Axis, Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.families import categorical, mixed_priors
 from bayesmodels.families.base import APPROXIMATE, ExactPosterior, Family, Note, Point
@@ -66,6 +67,9 @@ class MultinomialFamily(CategoricalFamily):
 
     def axes(self) -> dict[str, tuple[Axis, ...]]:
         return {"p": (self.groups, self.columns)}
+
+    def states(self) -> Sequence[tuple[Label, ...]]:
+        return ()
 
     def union(self, other: Self) -> Self:
         return Family.union(self, other)

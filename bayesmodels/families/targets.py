@@ -8,6 +8,8 @@ import numpy as np
 
 from bayesmodels.arrays import Array, Parameters, Tensor
 
+MAX_FREE_PARAMETERS = 3_000
+
 type Tensors = dict[str, Tensor]
 
 

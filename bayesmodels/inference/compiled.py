@@ -11,10 +11,9 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
 from bayesmodels.console import quiet
 from bayesmodels.errors import LimitError
-from bayesmodels.families.targets import Target, Tensors, Terms
+from bayesmodels.families.targets import MAX_FREE_PARAMETERS, Target, Tensors, Terms
 from bayesmodels.inference.newton import Box
 
-MAX_FREE_PARAMETERS = 3_000
 FAR = 1e300  # stands for an infinite bound, which the graph could not subtract
 
 type Layout = tuple[tuple[str, tuple[int, ...]], ...]

@@ -11,7 +11,7 @@ import xarray as xr
 from bayesmodels.console import printable
 from bayesmodels.data.display import notebook_view
 from bayesmodels.data.rows import Rows
-from bayesmodels.diagnostics.report import Diagnosis
+from bayesmodels.diagnostics.report import Check, Diagnosis
 from bayesmodels.errors import SamplingWarning, check_choice, warn
 from bayesmodels.inference import checks, datatree, figures, selection
 from bayesmodels.inference.observed import Data, merge
@@ -68,9 +68,13 @@ class Fit:
             fit.warn_of_failed_sampling()
         return fit
 
+    def sampling_problems(self) -> list[Check]:
+        """The failed checks of R-hat, ESS and divergences."""
+        return [check for check in checks.sampling(self.solutions) if check.is_problem]
+
     def warn_of_failed_sampling(self) -> None:
-        if problems := [c.message for c in checks.sampling(self.solutions) if c.is_problem]:
-            warn(f"The posterior draws are unreliable. {' '.join(problems)}", SamplingWarning)
+        if advice := " ".join(check.message for check in self.sampling_problems()):
+            warn(f"The posterior draws are unreliable. {advice}", SamplingWarning)
 
     @property
     def data(self) -> Data:

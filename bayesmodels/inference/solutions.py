@@ -58,7 +58,7 @@ class Solution(ABC):
         """The names of those that are estimated."""
         return [name for name in self.family.axes() if name not in self.fixed]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(int(np.prod(self.family.shape(name))) for name in self.family.axes())
 
@@ -90,6 +90,9 @@ class Solution(ABC):
 
     def for_saving(self) -> Self:
         return self
+
+    def check_draws(self, size: int) -> None:
+        check_size(size, self.size)
 
     def numerical_mle(self) -> Point:
         """With standard errors from the observed information, if no closed form has them."""
@@ -171,7 +174,7 @@ class ExactSolution(Solution):
 
     @cached_property
     def _sample(self) -> Sample:
-        check_size(self.options.size, self.size)
+        self.check_draws(self.options.size)
         draws = self.posterior.sample(self.options.size, self.rng("posterior"))
         return Sample(draws, self.options.chains)
 
@@ -265,7 +268,7 @@ def _through_pymc(exact: ExactSolution, progressbar: bool | None) -> SampledSolu
         exact.observed.statistics,
         exact.options,
     )
-    check_size(options.size, exact.size)
+    exact.check_draws(options.size)
     if closed := exact.closed_form:
         existence = Existence({name: m.tail_order() for name, m in closed.marginals().items()})
         known_mode: Point | None = closed.mode()

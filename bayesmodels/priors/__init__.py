@@ -3,6 +3,7 @@
 from bayesmodels.priors.base import Prior
 from bayesmodels.priors.joint import (
     LKJ,
+    BDeu,
     Dirichlet,
     Flat,
     Jeffreys,
@@ -48,6 +49,7 @@ from bayesmodels.priors.univariate import (
 
 __all__ = [
     "AsymmetricLaplace",
+    "BDeu",
     "Beta",
     "Cauchy",
     "ChiSquared",

@@ -7,7 +7,7 @@ from scipy import optimize, special
 
 from bayesmodels.errors import PriorError, check_choice, check_probability, show
 from bayesmodels.priors.base import Prior
-from bayesmodels.priors.joint import Dirichlet, NormalInverseGamma, NormalInverseWishart
+from bayesmodels.priors.joint import BDeu, Dirichlet, NormalInverseGamma, NormalInverseWishart
 from bayesmodels.priors.mixture import Mixture
 from bayesmodels.priors.univariate import (
     Beta,
@@ -97,6 +97,8 @@ def widened(prior: Prior, factor: float) -> Prior:
             return Dirichlet(prior.a / factor**2)
         case NormalInverseGamma() | NormalInverseWishart():
             return prior.replace(kappa=prior.kappa / factor**2)
+        case BDeu():
+            return BDeu(prior.size / factor**2)
         case Mixture():
             return prior.replace(comp_dists=[widened(each, factor) for each in prior.comp_dists])
         case Uniform():

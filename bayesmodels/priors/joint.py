@@ -25,6 +25,16 @@ class Dirichlet(Prior):
     positive = ("a",)
 
 
+class BDeu(Prior):
+    """For a network: each table shares ``size`` imaginary rows evenly among its cells."""
+
+    signature = {"size": 1}
+    positive = ("size",)
+
+    def validate(self) -> None:
+        self.require(np.ndim(self.size) == 0, "size must be a number")
+
+
 class NormalInverseGamma(Prior):
     """variance ~ InverseGamma(alpha, beta), and mean ~ Normal(mu, variance / kappa)."""
 

@@ -11,7 +11,7 @@ from bayesmodels.console import progress, quiet
 from bayesmodels.data.display import notebook_view
 from bayesmodels.diagnostics.power_scaling import MAX_PARETO_K
 from bayesmodels.errors import OptionError, SamplingError, UndefinedError, check_whole, show
-from bayesmodels.inference import checks, datatree
+from bayesmodels.inference import datatree
 from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.options import Options
 from bayesmodels.models.mixture import GaussianMixture
@@ -95,9 +95,7 @@ def choose_components(
                     int((loo.pareto_k > MAX_PARETO_K).sum()),
                 )
                 row |= {"elpd_loo": loo.elpd, "elpd_se": loo.se, "p_loo": loo.p}
-                failed = [
-                    check.name for check in checks.sampling(fit.solutions) if check.is_problem
-                ]
+                failed = [check.name for check in fit.sampling_problems()]
                 notes += [f"unreliable draws: {', '.join(failed)}"] * bool(failed)
                 notes += [f"unreliable LOO: Pareto k is high for {high} row(s)"] * bool(high)
             rows[size] = row | {"note": "; ".join(notes)}

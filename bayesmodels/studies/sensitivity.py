@@ -181,7 +181,7 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
     numbers = np.column_stack(
         [np.broadcast_to(columns[name], len(labels)) for name in plan.columns]
     )
-    problems = [check.name for check in checks.sampling(fit.solutions) if check.is_problem]
+    problems = [check.name for check in fit.sampling_problems()]
     verdict = (
         f"unreliable: {', '.join(problems)}"
         if problems

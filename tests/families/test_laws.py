@@ -23,11 +23,13 @@ from bayesmodels.families import (
 )
 from bayesmodels.families.gaussian.covariance import STRUCTURES
 from bayesmodels.families.mixture.family import MixtureFamily
+from bayesmodels.families.network import NetworkFamily
 from bayesmodels.families.user_graph import OBSERVATION
 from bayesmodels.inference.observed import Observed
 from bayesmodels.inference.options import Options
 from bayesmodels.inference.solutions import solve
 from bayesmodels.inference.table import Interval, as_table, summarise
+from bayesmodels.networks.structure import Structure, Variables
 from bayesmodels.priors import as_prior
 from tests.support import assert_same_posterior
 
@@ -114,6 +116,12 @@ CASES = {
     ),
     "shared": gaussian("shared", "NormalInverseWishart([1, 0], 0.5, 4.9, 2)", cov=COVARIANCES[:1]),
 }
+CASES["network"] = Case(
+    NetworkFamily(NO_GROUPS, COLUMNS, Variables(Structure.of([("u", "v")]), ((0, 1), (0, 1, 2)))),
+    "BDeu(9)",
+    {"p_u": [[0.4, 0.6]], "p_v": [[0.3, 0.3, 0.4], [0.5, 0.2, 0.3]]},
+    lambda p, x, g, known: np.log(p["p_u"][0, int(x[0])] * p["p_v"][int(x[0]), int(x[1])]),
+)
 CONJUGATE = list(CASES)
 CASES["mixture"] = Case(
     MixtureFamily(NO_GROUPS, COLUMNS, STRUCTURES["full"]),
@@ -195,7 +203,9 @@ def test_a_missing_cell_is_summed_or_integrated_out(case):
         )
         return
     row, draws = case.rows(1), as_batch({k: np.array(v, float) for k, v in case.truth.items()})
-    top = {"BernoulliFamily": 2, "CategoricalFamily": 3}.get(type(case.family).__name__, 80)
+    top = {"BernoulliFamily": 2, "CategoricalFamily": 3, "NetworkFamily": 3}.get(
+        type(case.family).__name__, 80
+    )
     grid = (
         np.arange(top, dtype=float) if case.family.discrete else np.sinh(np.linspace(-9, 9, 20001))
     )
@@ -224,6 +234,13 @@ def test_sparse_rows_equal_dense_ones(name):
 def exact_log_density(solution, point):
     """The closed-form posterior's density by SciPy, in the parameters that the prior is written in."""
     posterior = solution.closed_form
+    if "p_u" in point:
+        rows = [
+            pair
+            for name, part in posterior.parts.items()
+            for pair in zip(point[name], part.concentration, strict=True)
+        ]
+        return sum(stats.dirichlet.logpdf(*pair) for pair in rows)
     if "theta" in point:
         return stats.beta.logpdf(point["theta"], posterior.alpha, posterior.beta).sum()
     if "rate" in point:

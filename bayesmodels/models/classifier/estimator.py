@@ -17,6 +17,7 @@ from bayesmodels.decisions.loss import Loss, as_loss
 from bayesmodels.decisions.probabilities import class_probabilities
 from bayesmodels.decisions.surfaces import Surface
 from bayesmodels.errors import DataError, OptionError, check_choice, listing
+from bayesmodels.families.network import NetworkFamily
 from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.observed import Data, merge
 from bayesmodels.inference.options import Options
@@ -26,6 +27,7 @@ from bayesmodels.models.classifier import evaluation, explanation, figures
 from bayesmodels.models.classifier.layout import as_table
 from bayesmodels.models.classifier.model import ClassConditional
 from bayesmodels.models.classifier.trained import Trained
+from bayesmodels.networks.structure import Edges, as_edges
 from bayesmodels.plots import performance
 from bayesmodels.priors import as_prior
 from bayesmodels.storage.atomic import PathLike
@@ -51,6 +53,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         weak, and in the data's units
     class_prior : ``{label: probability}``; by default learned, under ``Dirichlet(1)``
     loss : ``{true class: {action: cost}}``, or a DataFrame
+    structure : ``"tree"`` for tree-augmented naive Bayes over the discrete columns; or a network's
+        edges, in which the one node that is no column is the class
     n_components : in each class, for the family ``"mixture"``
     bandwidth : for the family ``"kernel"``, as in ``KernelDensity``
     method, draws, chains, random_state : as in a model's ``fit``
@@ -60,6 +64,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     fit_ : the ``Fit`` of the parameters
     classes_ : the sorted labels, in the order of ``predict_proba``'s columns
     families_ : each column's family
+    edges_ : with a ``structure``, the network's edges; else None
     shrinkage_ : under ``covariance="auto"``, the weight of each prior; else None
 
     Examples
@@ -81,6 +86,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         method: str = "auto",
         random_state: Any = None,
         *,
+        structure: Any = None,
         n_components: int = 2,
         bandwidth: Any = "scott",
         draws: int = 1000,
@@ -94,6 +100,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         self.loss = loss
         self.method = method
         self.random_state = random_state
+        self.structure = structure
         self.n_components = n_components
         self.bandwidth = bandwidth
         self.draws = draws
@@ -112,7 +119,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             name: getattr(self, name)
             for name in ("prior", "covariance", "n_components", "bandwidth")
         }
-        return ClassConditional.for_table(as_table(X), self.families, **settings)
+        return ClassConditional.for_table(as_table(X), self.families, self.structure, **settings)
 
     def _read(
         self, model: ClassConditional, X: Any, y: Any, weights: Any, classes: Any = None
@@ -181,6 +188,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def families_(self) -> dict[Label, str]:
         layout = self.trained.model.layout
         return dict(zip(layout.columns.labels, layout.families, strict=True))
+
+    @property
+    def edges_(self) -> Edges | None:
+        family = self.fit_.data[-1].family
+        return family.variables.structure.edges if isinstance(family, NetworkFamily) else None
 
     @property
     def shrinkage_(self) -> pd.DataFrame | None:
@@ -360,6 +372,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             settings["families"] = {plain(column): name for column, name in self.families.items()}
         settings["loss"] = None if self.loss is None else self.matched_loss().as_dict()
         settings["prior"] = None if self.prior is None else as_prior(self.prior)
+        settings["structure"] = (
+            self.structure if isinstance(self.structure, str | None) else as_edges(self.structure)
+        )
         settings["random_state"] = self.fit_.random_seed
         trained = replace(self.trained, fit=self.fit_.for_saving())
         self.fit_.write(path, SavedClassifier(settings, trained))

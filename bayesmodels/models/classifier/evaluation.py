@@ -121,7 +121,9 @@ def cross_validated(trained: Trained, folds: int | None, class_prior: Any) -> Pr
             out = fold_of == fold
             refit = _retrain(trained, weight - out * removed)
             found, failed = _predict(
-                refit, [Rows(own.values[np.flatnonzero(out)]) for own in rows[:-1]], class_prior
+                refit,
+                [Rows(own.values[np.flatnonzero(out)]) for own in rows[: len(trained.features)]],
+                class_prior,
             )
             notes |= {name: f"with some rows left out: {note}" for name, note in failed.items()}
             for name, values in found.items():
@@ -153,7 +155,7 @@ def learning_curve(
         for repeat in range(repeats):
             ranks = _ranks(trained, truth, repeat)
             test = np.flatnonzero(ranks >= most)
-            unseen = [Rows(own.values[test]) for own in rows[:-1]]
+            unseen = [Rows(own.values[test]) for own in rows[: len(trained.features)]]
             for size in sizes:
                 try:
                     found = _predict(

@@ -127,7 +127,9 @@ def intervals(trained: Trained, rows: list[Rows], class_prior: Any, probability:
     draws = [take(solution.require_sample().draws, chosen) for solution in solutions]
     learned = class_prior is None
     log_prior = (
-        np.log(draws[-1]["p"]) if learned else trained.log_class_prior("posterior", class_prior)
+        trained.log_class_draws(draws[-1])[:, None]
+        if learned
+        else trained.log_class_prior("posterior", class_prior)
     )
     bounds = np.empty((2, len(rows[0]), len(trained.classes)))
     for part in chunks(len(rows[0]), size * len(trained.classes), 10_000_000):

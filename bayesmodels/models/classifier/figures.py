@@ -36,7 +36,7 @@ def plot(trained: Trained, columns: Any, estimate: str, class_prior: Any, loss: 
         for index, place in enumerate(places.values())
     ]
     grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, dimension)
-    blank = [np.full((len(grid), len(each.family.columns)), np.nan) for each in data[:-1]]
+    blank = [np.full((len(grid), len(each.family.columns)), np.nan) for each in trained.features]
     for (block, column), coordinates in zip(places.values(), grid.T, strict=True):
         blank[block][:, column] = coordinates
     cells = [Rows(values) for values in blank]

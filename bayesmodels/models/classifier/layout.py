@@ -42,7 +42,7 @@ class Layout:
     def blocks(self) -> list[tuple[str, Array]]:
         """Each family with the positions of its columns. Each categorical column stands alone."""
         families, blocks = np.array(self.families), []
-        for family in FAMILIES:
+        for family in (*FAMILIES, "network"):
             positions = np.flatnonzero(families == family)
             parts = positions[:, None] if family == "categorical" else [positions]
             blocks += [(family, part) for part in parts if len(part)]
@@ -118,6 +118,33 @@ def take(table: Table, positions: Array, family: str) -> Table:
             )
         return pd.DataFrame(part.toarray(), columns=positions)
     return table if len(positions) == table.shape[1] else table.iloc[:, positions]
+
+
+def with_network(layout: Layout, table: Table, nodes: Any, named: Any) -> Layout:
+    """The layout with some columns in one network: ``nodes``, or for a tree all that are discrete."""
+    if sparse.issparse(table):
+        raise DataError("A structure needs dense columns of labels, not a sparse matrix.")
+    named = dict.fromkeys(layout.columns.labels, named) if isinstance(named, str) else named or {}
+    families = []
+    for label, family, dtype in zip(
+        layout.columns.labels, layout.families, table.dtypes, strict=True
+    ):
+        discrete = family in ("bernoulli", "categorical")
+        if nodes is not None and label in nodes and label in named and not discrete:
+            raise OptionError(
+                f"{show(label)} is a node of the structure, so its family cannot be {family!r}."
+            )
+        joins = (
+            discrete or (dtype.kind in "iu" and label not in named)
+            if nodes is None
+            else label in nodes
+        )
+        families.append("network" if joins else family)
+    if "network" not in families:
+        raise OptionError(
+            "A structure needs discrete columns. Bin them with pandas.cut, or pass families='categorical'."
+        )
+    return Layout(layout.columns, tuple(families))
 
 
 def infer_layout(table: Table, families: Any) -> Layout:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
-from bayesmodels.data.labels import ONE_COLUMN, Axis, as_series, factorize, plain, safe_name
+from bayesmodels.data.labels import ONE_COLUMN, Axis, Label, as_series, factorize, plain, safe_name
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import counts, measurements, numbers_of, outcomes, vector
 from bayesmodels.diagnostics import power_scaling
@@ -35,12 +35,23 @@ from bayesmodels.families.gaussian.covariance import MAX_MATRIX_COLUMNS, STRUCTU
 from bayesmodels.families.gaussian.stacking import Stack, stack, thin
 from bayesmodels.families.kernel import KernelFamily, check_bandwidth
 from bayesmodels.families.mixture.family import MixtureFamily
+from bayesmodels.families.network import NetworkFamily
 from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.observed import Data, Observed
 from bayesmodels.models.base import Model
-from bayesmodels.models.classifier.layout import Layout, Table, as_table, infer_layout, take
+from bayesmodels.models.classifier.layout import (
+    Layout,
+    Table,
+    as_table,
+    infer_layout,
+    take,
+    with_network,
+)
 from bayesmodels.models.classifier.priors import needs_independent_columns, share_out
 from bayesmodels.models.mixture import MAX_COMPONENTS
+from bayesmodels.models.network.learned import read_states
+from bayesmodels.networks.structure import Edges, Structure, Variables, as_edges
+from bayesmodels.networks.tree import augmented_tree
 from bayesmodels.priors import Dirichlet, Prior
 from bayesmodels.storage.codec import storable
 
@@ -54,6 +65,7 @@ NAMES = {
     "poisson": ("counts", "counter"),
     "multinomial": ("terms", "term"),
     "complement": ("terms", "term"),
+    "network": ("nodes", "node"),
 }
 
 _stacks: WeakKeyDictionary[Observed, Stack | None] = WeakKeyDictionary()
@@ -81,12 +93,13 @@ class ClassifierFit(Fit):
 @storable("class_conditional")
 @dataclass(frozen=True)
 class ClassConditional(Model):
-    """One part for each block of the layout, and last the class frequencies."""
+    """One part for each block of the layout; and last the class frequencies, unless a network has them."""
 
     covariance: str = "auto"
     layout: Layout = Layout(ONE_COLUMN, ("gaussian",))
     n_components: int = 2
     bandwidth: Any = "scott"
+    edges: Edges | None = None  # of a network block; None to learn a tree
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -98,8 +111,53 @@ class ClassConditional(Model):
         return f"BayesClassifier(covariance={self.covariance!r}, prior={self.prior!r})"
 
     @classmethod
-    def for_table(cls, table: Table, families: Any, **settings: Any) -> "ClassConditional":
-        return cls(layout=infer_layout(table, families), **settings)
+    def for_table(
+        cls, table: Table, families: Any, structure: Any, **settings: Any
+    ) -> "ClassConditional":
+        layout, edges = infer_layout(table, families), None
+        if isinstance(structure, str):
+            check_choice("structure", structure, ("tree",))
+            layout = with_network(layout, table, None, families)
+        elif structure is not None:
+            edges = as_edges(structure)
+            nodes = dict.fromkeys(node for edge in edges for node in edge)
+            if len(others := [node for node in nodes if node not in layout.columns.labels]) != 1:
+                raise OptionError(
+                    "Exactly one node of the structure must be no column of X, and that is the class. "
+                    f"Here those are: {listing(others) or 'none'}."
+                )
+            layout = with_network(layout, table, nodes, families)
+        return cls(layout=layout, edges=edges, **settings)
+
+    def with_tree(self, data: Data) -> Data:
+        """The data with any tree learned from these very rows."""
+        *others, last = data
+        if not isinstance(family := last.family, NetworkFamily) or self.edges is not None:
+            return data
+        cases = family.cases(last.statistics)
+        variables = replace(
+            family.variables,
+            structure=augmented_tree(family.variables, cases.values, cases.weights),
+        )
+        return (*others, replace(last, family=replace(family, variables=variables)))
+
+    def _network(self, part: pd.DataFrame, columns: Axis, classes: Axis, rows: Rows) -> Observed:
+        found = [read_states(_without_unused(column)) for _, column in part.items()]
+        named = {node for edge in self.edges or () for node in edge} - set(columns.labels)
+        target = (
+            named.pop()
+            if named
+            else "class"
+            + "_" * max(len(str(each)) for each in columns.labels) * ("class" in columns.labels)
+        )
+        states = (*(own or ("missing",) for _, own in found), classes.labels)
+        variables = Variables(Structure.of(self.edges or (), (*columns.labels, target)), states)
+        values = np.column_stack([codes for codes, _ in found])
+        return Observed.of(
+            NetworkFamily(classes, columns, variables, True),
+            replace(rows, values=values),
+            NAMES["network"][0],
+        )
 
     @cached_property
     def own_priors(self) -> dict[str, Prior]:
@@ -135,7 +193,7 @@ class ClassConditional(Model):
         if stacked := self.stack(data):
             chosen["gaussian"] = stacked.central_prior()
         families = [*(family for family, _ in self.layout.blocks), "class"]
-        return [(chosen | self.own_priors).get(family) for family in families]
+        return [(chosen | self.own_priors).get(family) for family in families[: len(data)]]
 
     def forget_rows(self, data: Data) -> Data:
         """Only what a stream of batches must keep."""
@@ -164,6 +222,15 @@ class ClassConditional(Model):
         parts = []
         for family, positions in self.layout.blocks:
             part = take(table, positions, family)
+            if family == "network":
+                return self.with_tree(
+                    (
+                        *parts,
+                        self._network(
+                            part, self._columns(family, positions), axis, Rows(None, codes, weight)
+                        ),
+                    )
+                )
             if family == "categorical":
                 column, stem = (
                     self._columns(family, positions),
@@ -214,12 +281,18 @@ class ClassConditional(Model):
         table, rows = self.layout.align(as_table(values)), []
         for (family, positions), observed in zip(self.layout.blocks, like, strict=False):
             part = take(table, positions, family)
-            read = (
-                _known_codes(part.iloc[:, 0], observed)
-                if family == "categorical"
-                else _read(family, part, False)
-            )
-            rows.append(Rows(read))
+            if family in ("categorical", "network"):
+                pairs = zip(
+                    part.items(),
+                    observed.family.columns.labels,
+                    observed.family.states(),
+                    strict=False,
+                )
+                rows.append(
+                    Rows(np.hstack([_known_codes(column, *known) for (_, column), *known in pairs]))
+                )
+            else:
+                rows.append(Rows(_read(family, part, False)))
         return rows
 
 
@@ -243,11 +316,11 @@ def _with_gaps(codes: Array) -> Array:
     return np.where(codes < 0, np.nan, codes)[:, None]
 
 
-def _known_codes(column: pd.Series, observed: Observed) -> Array:
+def _known_codes(column: pd.Series, label: Label, states: tuple[Label, ...]) -> Array:
     """A category that training never saw says nothing about the class, so it counts as missing."""
-    name = show(observed.family.columns.labels[0])
+    name = show(label)
     codes, labels = factorize(_without_unused(column), f"column {name}")
-    positions = observed.family.axes()["p"][-1].positions(labels)
+    positions = Axis("", states).positions(labels)
     if unseen := [label for label, position in zip(labels, positions, strict=True) if position < 0]:
         warn(
             f"Column {name} holds {listing(unseen)}, never seen in training. It is treated as missing."

@@ -7,6 +7,7 @@ import numpy as np
 from bayesmodels.errors import PriorError, listing, show
 from bayesmodels.priors import (
     LKJ,
+    BDeu,
     Beta,
     Dirichlet,
     Flat,
@@ -28,6 +29,7 @@ PARAMETERS = {
     "categorical": ("p",),
     "multinomial": ("p",),
     "complement": ("p",),
+    "network": (),
     "class": (),
 }
 
@@ -65,13 +67,15 @@ def _suited(prior: Prior, family: str, families: Collection[str]) -> Prior | Non
     kind = prior.comp_dists[0] if isinstance(prior, Mixture) else prior
     match kind:
         case Flat() | Jeffreys():
-            suits = bool(PARAMETERS[family])
+            suits = family != "kernel"
+        case BDeu():
+            suits = family == "network"
         case NormalInverseGamma() | NormalInverseWishart() | LKJ():
             suits = "mu" in PARAMETERS[family]
         case Dirichlet() if family == "bernoulli" and prior is kind and np.ndim(prior.a) == 0:
             return Beta(prior.a, prior.a)
         case Dirichlet():
-            suits = "p" in PARAMETERS[family]
+            suits = "p" in PARAMETERS[family] or family == "network"
         case _:
             scalar = [each for each in ("bernoulli", "poisson") if each in families]
             own = {Beta: ["bernoulli"], Gamma: ["poisson"]}.get(type(kind), scalar)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesmodels.arrays import Array, divide, log
+from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
 from bayesmodels.data.labels import Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.decisions.probabilities import class_probabilities, normalise
@@ -15,6 +15,7 @@ from bayesmodels.families.counts import zero_missing
 from bayesmodels.families.gaussian.moments import Moments, column_moments
 from bayesmodels.families.gaussian.priors import column_scales
 from bayesmodels.families.gaussian.stacking import Stack
+from bayesmodels.families.network import NetworkFamily
 from bayesmodels.inference.fit import Fit, warn_of_few_draws
 from bayesmodels.inference.observed import Data
 from bayesmodels.inference.options import Options
@@ -36,7 +37,7 @@ class Trained:
     def on(
         cls, model: ClassConditional, data: Data, options: Options, progressbar: bool | None = None
     ) -> Self:
-        return cls.of(ClassifierFit.solve(model, data, options, progressbar))
+        return cls.of(ClassifierFit.solve(model, model.with_tree(data), options, progressbar))
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
@@ -56,6 +57,10 @@ class Trained:
     def families(self) -> list[str]:
         return [family for family, _ in self.model.layout.blocks]
 
+    @property
+    def features(self) -> Data:
+        return self.fit.data[: len(self.families)]
+
     def rows(self, X: Any) -> list[Rows]:
         return self.model.new_rows(X, self.fit.data, {})
 
@@ -74,8 +79,23 @@ class Trained:
     def log_class_prior(self, estimate: str, class_prior: Any) -> Array:
         if class_prior is not None or self.families == ["complement"]:
             return log(class_probabilities(class_prior, self.classes))
+        if self.families[-1] == "network":
+            last = self.fit.solutions[-1]
+            means = {name: marginal.mean() for name, marginal in last.marginals().items()}
+            return self.log_class_draws(
+                as_batch(means if estimate == "posterior" else last.plug_in(estimate))
+            )[0]
         every_class = Rows(np.arange(len(self.classes), dtype=float)[:, None])
         return self.fit.solutions[-1].log_predictive(every_class, estimate).values[:, 0]
+
+    def log_class_draws(self, batch: Parameters) -> Array:
+        """The classes' log probabilities under a batch of the last part's parameters: (draws, classes)."""
+        family = self.fit.solutions[-1].family
+        return (
+            family.log_group_probabilities(batch)
+            if isinstance(family, NetworkFamily)
+            else log(batch["p"][:, 0])
+        )
 
     @cached_property
     def _constant(self) -> Array:
@@ -88,10 +108,15 @@ class Trained:
         """One block's rows, without the cells that training says nothing about."""
         if index == 0 and self._constant.any():
             return replace(rows, values=np.where(self._constant, np.nan, rows.values))
+        observed = self.fit.data[index]
         if self.families[index] == "categorical":
-            unseen = np.flatnonzero(self.fit.data[index].statistics.counts.sum(axis=0) == 0)
-            return replace(rows, values=np.where(np.isin(rows.values, unseen), np.nan, rows.values))
-        return rows
+            seen = [np.flatnonzero(observed.statistics.counts.sum(axis=0))]
+        elif self.families[index] == "network":
+            seen = [np.unique(column) for column in observed.statistics.values.T]
+        else:
+            return rows
+        known = np.column_stack([np.isin(*pair) for pair in zip(rows.values.T, seen, strict=True)])
+        return replace(rows, values=np.where(known, rows.values, np.nan))
 
     def block_scores(self, index: int, rows: Rows, estimate: str) -> Predictive:
         """One block's log class likelihoods, up to a term for each row."""

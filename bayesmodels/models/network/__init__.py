@@ -1,0 +1,1 @@
+"""Bayesian networks with known or learned tables."""

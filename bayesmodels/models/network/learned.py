@@ -1,0 +1,267 @@
+"""A network whose tables are learned, and so uncertain."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
+from bayesmodels.data.labels import NO_GROUPS, Axis, Label, factorize, plain
+from bayesmodels.data.rows import Rows
+from bayesmodels.data.tables import as_frame, column_axis, select_columns, vector
+from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, suggestion, warn
+from bayesmodels.families.network import NetworkFamily
+from bayesmodels.inference.fit import Fit
+from bayesmodels.inference.observed import Data, Observed
+from bayesmodels.inference.solutions import ESTIMATES
+from bayesmodels.inference.table import Interval
+from bayesmodels.models.base import Model
+from bayesmodels.models.network.questions import Answering, Graphical
+from bayesmodels.networks.structure import Edges, Structure, Variables, as_edges
+from bayesmodels.networks.tables import Evidence, Tables
+from bayesmodels.priors import Dirichlet
+from bayesmodels.storage.codec import storable
+
+INTERVAL_DRAWS = 1_000
+MOST_NUMERIC_STATES = 20
+
+
+@storable("network_fit")
+@dataclass(frozen=True, eq=False, repr=False)
+class NetworkFit(Answering, Fit):
+    """A ``Fit`` of a network's tables, which answers queries too."""
+
+    @property
+    def _family(self) -> NetworkFamily:
+        family = self.solutions[0].family
+        assert isinstance(family, NetworkFamily)
+        return family
+
+    @property
+    def variables(self) -> Variables:
+        return self._family.variables
+
+    @cached_property
+    def _means(self) -> Parameters:
+        solution = self.solutions[0]
+        if marginals := solution.marginals():
+            return {name: marginal.mean() for name, marginal in marginals.items()}
+        warn(
+            "With incomplete rows and no draws, the posterior mean tables are approximate. Fit with draws=1000."
+        )
+        return self._family.expected_posterior(solution.prior, solution.observed.statistics).means()
+
+    @cached_property
+    def _mean_tables(self) -> Tables:
+        return self._family.tables(as_batch(self._means))
+
+    @cached_property
+    def _drawn_tables(self) -> Tables:
+        """Exact draws are independent, so a thousand are enough, and nothing else need be drawn."""
+        solution = self.solutions[0]
+        if solution.method == "exact" and solution.closed_form:
+            size = min(self.options.size, INTERVAL_DRAWS)
+            solution.check_draws(size)
+            return self._family.tables(solution.closed_form.sample(size, solution.rng("queries")))
+        return self._family.tables(solution.require_sample().draws)
+
+    @cached_property
+    def _point_tables(self) -> Tables:
+        """The MLE and the MAP, each with its undefined rows uniform, and with them empty."""
+        points = [self.solutions[0].point(estimate).values for estimate in ("mle", "map")]
+        return self._family.tables(
+            {
+                name: np.array(
+                    [
+                        np.nan_to_num(point[name], nan=fill / size)
+                        for point in points
+                        for fill in (1, 0)
+                    ]
+                )
+                for name, size in zip(points[0], self.variables.sizes, strict=True)
+            }
+        )
+
+    def tables_for(self, estimate: str) -> Tables:
+        check_choice("estimate", estimate, ESTIMATES)
+        if estimate == "posterior":
+            return self._mean_tables
+        return self._family.tables(as_batch(self.solutions[0].plug_in(estimate)))
+
+    def predictive_tables(self) -> Tables:
+        """Incomplete rows make the tables dependent, and then their means are not enough."""
+        return (
+            self._drawn_tables
+            if self.method == "pymc" and self.options.draws
+            else self._mean_tables
+        )
+
+    def table(self, node: Any, estimate: str = "posterior") -> pd.DataFrame:
+        """A node's posterior mean, ``"map"`` or ``"mle"`` table, with a row for each configuration of its parents."""
+        check_choice("estimate", estimate, ESTIMATES)
+        values = (
+            self._means if estimate == "posterior" else self.solutions[0].point(estimate).values
+        )
+        return self.frame(node, values[list(self._family.nodes)[self.structure.position(node)]])
+
+    def query(
+        self, target: Any, evidence: Any = None, ci_prob: float | None = 0.95
+    ) -> pd.DataFrame:
+        """Each state of one node, or of several jointly, given ``{node: state}``.
+
+        Returns
+        -------
+        DataFrame with the posterior predictive ``probability``; the plug-ins ``mle`` and ``map``; a
+        credible interval, unless ``ci_prob`` is None or there are no draws; and a ``note``.
+        """
+        targets, observed = self.read_query(target, evidence)
+        values, scale = self.predictive_tables().joint(targets, observed)
+        predictive = values @ np.broadcast_to(special.softmax(scale), values.shape[1])
+        columns: dict[str, Any] = {"probability": predictive / predictive.sum()}
+        plug_ins, notes = self._plug_ins(targets, observed)
+        columns |= plug_ins
+        if ci_prob is not None and self.options.draws:
+            names, tail = Interval(ci_prob).names, (1 - ci_prob) / 2
+            drawn = self._drawn_tables.proportional(targets, observed)
+            columns |= dict(
+                zip(
+                    names,
+                    np.quantile(drawn / drawn.sum(axis=0), [tail, 1 - tail], axis=1),
+                    strict=True,
+                )
+            )
+        notes += [note.text for note in self.solutions[0].posterior_notes()[:1]]
+        return pd.DataFrame(
+            columns | {"note": "; ".join(notes + self._sampling_notes)},
+            self.variables.index(targets),
+        )
+
+    @cached_property
+    def _sampling_notes(self) -> list[str]:
+        return ["unreliable draws"] * bool(self.sampling_problems())
+
+    def _plug_ins(
+        self, targets: tuple[int, ...], observed: Evidence
+    ) -> tuple[dict[str, Array], list[str]]:
+        values, scale = self._point_tables.joint(targets, observed)
+        totals, columns, notes = log(values.sum(axis=0)) + scale, {}, []
+        for name, filled in (("mle", 0), ("map", 2)):
+            columns[name] = divide(values[:, filled], values[:, filled].sum())
+            if totals[filled] == -np.inf:
+                notes.append(f"no {name.upper()}: it makes the evidence impossible")
+            elif totals[filled + 1] < totals[filled] - 1e-10:
+                columns[name] = columns[name] * np.nan
+                notes.append(f"no {name.upper()}: the answer needs a table row that has none")
+        return columns, notes
+
+
+@storable("bayes_network")
+@dataclass(frozen=True, init=False)
+class BayesNetwork(Graphical, Model):
+    """A discrete Bayesian network whose tables are learned from a table of labels.
+
+    Incomplete rows count: the MLE and the MAP then come from EM, and the posterior from NUTS.
+    ``fit`` also takes ``weights=``.
+
+    Parameters
+    ----------
+    edges : pairs (parent, child), a ``networkx.DiGraph``, or another network
+    prior : ``Dirichlet(a)`` for every row of every table, ``BDeu(size)``, or a dict by node
+    nodes : the columns to use. By default all are nodes, even those with no edge, so that different
+        structures describe the same data
+
+    Examples
+    --------
+    >>> fit = BayesNetwork([("a", "b")]).fit({"a": list("nnyyyy"), "b": list("nyyyyn")})
+    >>> fit.query("b", {"a": "y"}).loc["y", ["probability", "mle"]].astype(float).round(3).tolist()
+    [0.667, 0.75]
+    """
+
+    prior: Any = Dirichlet(1)
+    edges: Edges = ()
+    nodes: tuple[Label, ...] | None = None
+
+    fit_type = NetworkFit
+
+    def __init__(self, edges: Any, prior: Any = None, nodes: Any = None) -> None:
+        if nodes is not None and not pd.api.types.is_list_like(nodes):
+            raise OptionError(f"nodes must be a list of columns, not {show(nodes)}.")
+        object.__setattr__(self, "edges", as_edges(edges))
+        object.__setattr__(self, "nodes", None if nodes is None else tuple(map(plain, nodes)))
+        Model.__init__(self, prior)
+
+    @cached_property
+    def structure(self) -> Structure:
+        return Structure.of(self.edges, self.nodes or ())
+
+    def observe(self, data: Any, like: Data | None, *, weights: Any = None) -> Data:  # type: ignore[override]
+        frame = as_frame(data)
+        if frame.empty:
+            raise DataError("The data is empty. Give a table with a column for each node.")
+        present = column_axis(frame).labels
+        for node in (each for each in self.structure.nodes if each not in present):
+            raise DataError(
+                f"The data has no column for the node {show(node)}. {suggestion(node, present)}"
+            )
+        structure = Structure.of(
+            self.edges, like[0].family.columns.labels if like else self.nodes or present
+        )
+        columns = Axis("node", structure.nodes)
+        found = [
+            read_states(column)
+            for _, column in select_columns(frame, columns, rename=False).items()
+        ]
+        states = tuple(
+            own or (like[0].family.states()[at] if like else ())
+            for at, (_, own) in enumerate(found)
+        )
+        if empty := [node for node, own in zip(structure.nodes, states, strict=True) if not own]:
+            raise DataError(
+                f"{listing(empty)} is never observed, so its states are unknown. Leave that node out."
+            )
+        if like is None and max(map(len, states)) < 2:
+            raise DataError(
+                "No column has two states, so there is nothing to learn. Use categorical columns to declare them."
+            )
+        rows = Rows(
+            np.column_stack([codes for codes, _ in found]),
+            None,
+            None if weights is None else vector(weights, "weights", len(frame)),
+        )
+        return (Observed.of(NetworkFamily(NO_GROUPS, columns, Variables(structure, states)), rows),)
+
+    def example(self, truth: Any, named: dict[str, Any]) -> Data:
+        raise OptionError(
+            "A network's states come from data. Pass a fit, such as one to a known network's sample."
+        )
+
+    def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
+        if named:
+            raise OptionError(f"log_predictive takes no {listing(named)} for a network.")
+        family = like[0].family
+        assert isinstance(family, NetworkFamily)
+        columns = []
+        for node, (_, column) in enumerate(
+            select_columns(as_frame(values), family.columns, rename=False).items()
+        ):
+            codes, labels = factorize(column.astype(object), f"column {show(column.name)}")
+            columns.append(
+                np.array([*(family.variables.code(node, label) for label in labels), np.nan])[codes]
+            )
+        return [Rows(np.column_stack(columns))]
+
+
+def read_states(column: pd.Series) -> tuple[Array, tuple[Label, ...]]:
+    """A column's codes, NaN where it is missing, and its states. Whole floats, as gaps make them, are integers."""
+    codes, labels = factorize(column, f"column {show(column.name)}")
+    if all(isinstance(each, float) and each.is_integer() for each in labels):
+        labels = tuple(int(each) for each in labels)
+    elif column.dtype.kind == "f" and len(labels) > MOST_NUMERIC_STATES:
+        raise DataError(
+            f"Column {show(column.name)} looks continuous: it has {len(labels):,} values, such as "
+            f"{show(labels[1])}. Bin it with pandas.cut, or leave it out."
+        )
+    return np.where(codes < 0, np.nan, codes), labels
