@@ -14,11 +14,17 @@ from .decisions.loss import decide as decide
 from .decisions.probabilities import class_posterior as class_posterior
 from .models.bayes_rule import BayesRule as BayesRule
 from .models.classifier.estimator import BayesClassifier as BayesClassifier
+from .models.counts import Categorical as Categorical
+from .models.counts import Poisson as Poisson
+from .models.hierarchical import HierarchicalCoin as HierarchicalCoin
+from .models.hierarchical import HierarchicalGaussian as HierarchicalGaussian
 from .models.kernel import KernelDensity as KernelDensity
 from .models.mixture import GaussianMixture as GaussianMixture
 from .models.network.known import Network as Network
 from .models.network.known import read_bif as read_bif
 from .models.network.learned import BayesNetwork as BayesNetwork
+from .models.own.model import from_pymc as from_pymc
+from .models.robust import RobustGaussian as RobustGaussian
 from .priors.elicitation import prior_from_interval as prior_from_interval
 from .studies.bayes_factors import bayes_factor as bayes_factor
 from .studies.calibration import calibrate as calibrate

@@ -16,6 +16,12 @@ from bayesmodels.errors import OptionError, show, suggestion
 MODELS = {
     "coin": ("Coin", Role.NUMBERS),
     "gaussian": ("Gaussian", Role.NUMBERS),
+    "poisson": ("Poisson", Role.NUMBERS),
+    "categorical": ("Categorical", Role.LABELS),
+    "robust_gaussian": ("RobustGaussian", Role.NUMBERS),
+    "hierarchical_coin": ("HierarchicalCoin", Role.NUMBERS),
+    "hierarchical_gaussian": ("HierarchicalGaussian", Role.NUMBERS),
+    "network": ("BayesNetwork", Role.LABELS),
     "mixture": ("GaussianMixture", Role.NUMBERS),
     "classifier": ("BayesClassifier", Role.EITHER),
 }
@@ -67,8 +73,9 @@ def model_type(config: Config, source: Path) -> Any:
         raise OptionError(
             f"{source}: a classifier needs data.path, and data.target to name the column of classes."
         )
-    if config.loss is not None and not classifier:
-        raise OptionError(f"{source}: the model {config.model} has no key loss. Remove it.")
+    for key, owner in {"loss": "classifier", "components": "mixture", "queries": "network"}.items():
+        if key in config.model_fields_set and config.model != owner:
+            raise OptionError(f"{source}: the model {config.model} has no key {key}. Remove it.")
     return kind
 
 
@@ -97,6 +104,23 @@ def read_inputs(config: Config, source: Path) -> Inputs:
         )
     counted, families = "heads" in named, config.options.get("families")
     others = None if section.columns or counted else role
+    for key in (
+        "edges",
+        "structure",
+    ):  # a network's nodes hold labels, even where they look like numbers
+        if isinstance(edges := config.options.get(key), list):
+            nodes = [
+                node
+                for edge in edges
+                if isinstance(edge, list)
+                for node in edge
+                if isinstance(node, str)
+            ]
+            roles |= {
+                node: Role.LABELS
+                for node in nodes
+                if node not in side_roles and (others or node in roles)
+            }
     if families == "categorical":
         roles, others = dict.fromkeys(roles, Role.LABELS), others and Role.LABELS
     elif isinstance(families, dict):

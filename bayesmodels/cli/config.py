@@ -77,6 +77,19 @@ class Calibrate(Section):
     repeats: int = 200
 
 
+class Contrast(Section):
+    parameter: str
+    first: str | int | None = None
+    second: str | int | None = None
+    kind: Literal["difference", "ratio", "odds_ratio"] = "difference"
+    rope: list[float] | None = None
+
+
+class Query(Section):
+    target: str
+    evidence: dict[str, str | int | bool] = {}
+
+
 class Config(Section):
     model: str
     title: str = ""
@@ -92,6 +105,9 @@ class Config(Section):
     claim: Claim | None = None
     null: dict[str, Any] | None = None
     grid: dict[str, Any] | None = None
+    contrast: Contrast | None = None
+    components: list[int] | None = None
+    queries: list[Query] = []
     sequential: bool = False
     simulate: Simulate | None = None
     calibrate: Calibrate | None = None

@@ -17,6 +17,7 @@ from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.solutions import ESTIMATES
 from bayesmodels.loading import load
 from bayesmodels.models.classifier.estimator import BayesClassifier
+from bayesmodels.models.hierarchical import HierarchicalFit
 from bayesmodels.storage.atomic import replacing
 
 
@@ -27,6 +28,10 @@ def predict_file(model: Path, data: Path, out: Path, given: dict[str, Any]) -> N
     settings, saved = validate(FileSettings, given, "An option"), load(model)
     if not isinstance(saved, Fit | BayesClassifier):
         raise FileError(f"{model} holds a {type(saved).__name__}. Give a saved fit or classifier.")
+    if isinstance(saved, HierarchicalFit):
+        raise FileError(
+            f"{model} holds a hierarchical fit, whose rows need trials= or se=. Use log_predictive in Python."
+        )
     table = _read_like(saved, data, settings)
     with about(data, "as new rows"):
         result = (
@@ -51,7 +56,9 @@ def decisions(classifier: BayesClassifier, table: pd.DataFrame) -> pd.DataFrame:
 def _densities(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     columns = {}
     for estimate in ESTIMATES:
-        if estimate == "posterior" or not getattr(fit, estimate).to_array().isnull().any():
+        if estimate == "posterior" or not any(
+            each.isnull().any() for each in getattr(fit, estimate).values()
+        ):
             values = fit.log_predictive(table, estimate)
             by_group = values.items() if isinstance(values, pd.DataFrame) else [(None, values)]
             for group, each in by_group:

@@ -29,6 +29,8 @@ OWN_NAMES = (
     "evaluation",
     "grid",
     "network",
+    "history",
+    "responsibilities",
     "pooling",
     "power_scaling",
     "queries",

@@ -9,7 +9,7 @@ import pandas as pd
 import typer
 
 from bayesmodels import lazy
-from bayesmodels.cli import classifying, findings, studying
+from bayesmodels.cli import classifying, extras, findings, studying
 from bayesmodels.cli.catalogue import Inputs, model_type, read_inputs
 from bayesmodels.cli.config import Config, about, read_config
 from bayesmodels.cli.report import describe_data, write_report
@@ -141,8 +141,9 @@ def _report_fits(
 
     if run.split:
         classifying.report(results, run.split, fitted)
-    else:
+    elif not config.queries:
         findings.estimates(results, first_name, tables[first_name], config.ci_prob)
+    extras.report(results, config, run.source, run.inputs, fits)
     results.table(
         "compare",
         "MLE, MAP and posterior",

@@ -164,6 +164,10 @@ class Family(ABC):
         """Mergeable statistics of the rows. A family without sufficient ones keeps the rows."""
         return rows
 
+    def consolidated(self, rows: Rows) -> Rows:
+        """The rows, merged where the family needs one for each group."""
+        return rows
+
     def count_missing(self, rows: Rows) -> Array:
         """Missing cells by group and column."""
         if sparse.issparse(rows.values) or not (missing := np.isnan(rows.values)).any():
@@ -251,6 +255,10 @@ class Family(ABC):
     def conjugate(self, prior: Prior, statistics: Any) -> ExactPosterior | None:
         return None
 
+    def no_mle(self, prior: Prior, statistics: Any) -> tuple[Note, ...]:
+        """The elements that are known to have no MLE, where there is no closed form."""
+        return ()
+
     def mode_by_em(self, prior: Prior, statistics: Any) -> Point | None:
         """The MAP without PyMC, where there is no closed form."""
         return None
@@ -313,6 +321,12 @@ class Family(ABC):
     def check_graph_size(self, statistics: Any) -> None:
         """Refuse data that are too many for the working graph."""
         return
+
+    def with_latent(
+        self, draws: Parameters, statistics: Any, rng: np.random.Generator
+    ) -> Parameters:
+        """Posterior draws with their latent parameters drawn too, given the others and the data."""
+        return draws
 
     def aligned(self, batch: Parameters, pivot: Parameters) -> Parameters:
         """Draws with any interchangeable labels put in the order of a point's."""

@@ -40,6 +40,10 @@ class Marginal(ABC):
         """Moments of a lower order than this exist."""
         return np.inf
 
+    def at(self, index: tuple[int, ...], shape: tuple[int, ...]) -> "Marginal":
+        """One element's, for a marginal whose fields broadcast to the parameter's shape."""
+        return type(self)(*(np.broadcast_to(each, shape)[index] for each in vars(self).values()))
+
     def highest_density(self, probability: float) -> tuple[Array, Array]:
         """The shortest interval, by golden-section search over the mass to its left."""
 
@@ -263,6 +267,10 @@ class MixtureMarginal(Marginal):
 
     parts: Sequence[Marginal]
     weights: Array
+
+    def at(self, index: tuple[int, ...], shape: tuple[int, ...]) -> Marginal:
+        weights = np.array([np.broadcast_to(each, shape)[index] for each in self.weights])
+        return MixtureMarginal([part.at(index, shape) for part in self.parts], weights)
 
     def _average(self, values: Iterable[Any]) -> Array:
         return np.asarray(sum(w * value for w, value in zip(self.weights, values, strict=True)))

@@ -1,6 +1,6 @@
 """Gathers from a fit's parts what each diagnostic needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,19 +18,24 @@ MAX_LOO_ROWS = 2_000
 MAX_REPLICATED_ROWS, MAX_REPLICATED_VALUES = 20_000, 40_000_000
 
 
-def diagnose(solutions: Sequence[Solution]) -> Diagnosis:
+def _row_checks(solutions: Sequence[Solution]) -> list[Check]:
+    if any(each.observed.rows is None or each.observed.size == 0 for each in solutions):
+        message = "The fit holds no rows, so Pareto k and the predictive check cannot run."
+        return [Check("predictive check", Status.UNKNOWN, message)]
+    return [_influence(solutions), _replication(solutions)]
+
+
+def diagnose(
+    solutions: Sequence[Solution],
+    row_checks: Callable[[Sequence[Solution]], list[Check]] = _row_checks,
+) -> Diagnosis:
     table = as_table(summarise(solutions, Interval(), check_exact=False), "parameter")
     fairness = summary.check_map(table)
     if not solutions[0].options.draws:
         message = "No draws were made, so most checks cannot run. Fit with draws=1000."
         return Diagnosis((Check("sampling", Status.UNKNOWN, message), fairness))
     scaling = scale_powers(solutions)
-    checks = [*sampling(solutions), _prior(solutions, scaling), fairness]
-    if any(each.observed.rows is None or each.observed.size == 0 for each in solutions):
-        message = "The fit holds no rows, so Pareto k and the predictive check cannot run."
-        checks.append(Check("predictive check", Status.UNKNOWN, message))
-    else:
-        checks += [_influence(solutions), _replication(solutions)]
+    checks = [*sampling(solutions), _prior(solutions, scaling), fairness, *row_checks(solutions)]
     return Diagnosis(tuple(checks), scaling.table())
 
 
@@ -55,23 +60,20 @@ def _examined(solutions: Sequence[Solution]) -> list[Element]:
 
 def scale_powers(solutions: Sequence[Solution]) -> power_scaling.PowerScaling:
     by_chain, examined = solutions[0].require_sample().by_chain, _examined(solutions)
-    log_prior = np.sum(
-        [part for s in solutions for part in datatree.log_priors(s).values()], axis=0
-    )
-    log_likelihood = np.sum([datatree.log_likelihoods(each) for each in solutions], axis=0)
+    log_prior = np.sum([part for s in solutions for part in s.log_priors().values()], axis=0)
+    log_likelihood = np.sum([each.log_likelihoods() for each in solutions], axis=0)
     draws = {each.label: by_chain(each.draws) for each in examined}
     return power_scaling.scale_powers(draws, by_chain(log_prior), by_chain(log_likelihood))
 
 
 def _prior(solutions: Sequence[Solution], scaling: power_scaling.PowerScaling) -> Check:
-    priors = {id(each): datatree.prior_draws(each) for each in solutions}
     pairs = {
-        each.label: (priors[id(each.solution)][each.parameter][:, *each.index], each.draws)
+        each.label: (each.solution.prior_draws[each.parameter][:, *each.index], each.draws)
         for each in _examined(solutions)
-        if each.parameter in priors[id(each.solution)]
+        if each.parameter in each.solution.prior_draws
     }
     best = sum(each.point("mle").log_likelihood for each in solutions)
-    deviance = 2 * (best - np.sum([datatree.log_likelihoods(each) for each in solutions], axis=0))
+    deviance = 2 * (best - np.sum([each.log_likelihoods() for each in solutions], axis=0))
     free = sum(each.family.count_free(each.prior) for each in solutions)
     return power_scaling.check_prior(scaling, pairs, deviance, free)
 
@@ -94,8 +96,9 @@ def _replication(solutions: Sequence[Solution]) -> Check:
     for solution, own in zip(solutions, rows, strict=True):
         family, draws = solution.family, take(solution.require_sample().draws, chosen)
         seen, copies = own.dense, datatree.replicate(solution, draws, own, "check")
-        for group, members in own.by_group():
-            inside = "" if family.groups.hidden else f" in {family.groups.labels[group]}"
+        apart = not family.groups.hidden and not family.latent()
+        for group, members in own.by_group() if apart else [(0, slice(None))]:
+            inside = "" if not apart else f" in {family.groups.labels[group]}"
             for column, label in enumerate(family.columns.labels):
                 name = solution.observed.name if family.columns.hidden else label
                 pair = seen[members, column], copies[:, members, column]

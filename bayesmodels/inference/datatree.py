@@ -44,16 +44,6 @@ def parameter_arrays(
     }
 
 
-def log_priors(solution: Solution) -> Parameters:
-    return solution.family.log_prior(solution.prior, solution.require_sample().draws)
-
-
-def log_likelihoods(solution: Solution) -> Array:
-    """Of all the data together, at each draw."""
-    draws = solution.require_sample().draws
-    return solution.family.log_likelihood(draws, solution.observed.statistics)
-
-
 def pointwise(solutions: Sequence[Solution], rows: Sequence[Rows]) -> Array:
     """Each observation's log likelihood at each draw: (draws, rows)."""
     total: Any = 0
@@ -89,9 +79,9 @@ def build(solutions: Sequence[Solution], max_values: float) -> tuple[xr.DataTree
             name = solution.family.public_name
             add(
                 "log_prior",
-                {name(key): by_draw(part) for key, part in log_priors(solution).items()},
+                {name(key): by_draw(part) for key, part in solution.log_priors().items()},
             )
-            priors.append(prior_draws(solution))
+            priors.append(solution.prior_draws)
     if options.draws:
         add("sample_stats", {name: by_draw(values) for name, values in _stats(solutions).items()})
     proper = bool(priors) and all(
@@ -134,13 +124,6 @@ def build(solutions: Sequence[Solution], max_values: float) -> tuple[xr.DataTree
     return xr.DataTree.from_dict(datasets), lack
 
 
-def prior_draws(solution: Solution) -> Parameters:
-    """Draws of the parameters whose prior is proper."""
-    return solution.family.sample_prior(
-        solution.prior, solution.options.size, solution.rng("prior")
-    )
-
-
 def _observed(solution: Solution, rows: Rows) -> Array:
     values = rows.dense
     whole = solution.family.discrete and np.all(values == np.round(values))
@@ -161,6 +144,6 @@ def _stats(solutions: Sequence[Solution]) -> Parameters:
     stats["diverging"] = np.zeros(solutions[0].options.size, bool)
     for run in runs:
         stats["diverging"] |= run["diverging"].ravel()
-    parts = [[log_likelihoods(each), *log_priors(each).values()] for each in solutions]
+    parts = [[each.log_likelihoods(), *each.log_priors().values()] for each in solutions]
     stats["lp"] = sum_trailing(np.concatenate(parts).T)
     return stats

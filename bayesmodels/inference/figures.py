@@ -8,7 +8,6 @@ import numpy as np
 from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.errors import LimitError
-from bayesmodels.inference.datatree import prior_draws
 from bayesmodels.inference.selection import Element, elements
 from bayesmodels.inference.solutions import Solution
 from bayesmodels.inference.table import Interval, as_table, summarise
@@ -20,7 +19,9 @@ def plot(solutions: Sequence[Solution], names: Any, interval: Interval) -> Any:
     found = elements(solutions, names)
     if names is None:  # a symmetric matrix shows each entry once
         found = [
-            each for each in found if each.parameter != "cov" or each.index[-2] >= each.index[-1]
+            each
+            for each in found
+            if each.parameter != "cov" or each.index[-2:][0] >= each.index[-1]
         ]
         if len(found) > MAX_ROWS:
             found = [each for each in found if each.parameter == found[0].parameter][:MAX_ROWS]
@@ -51,13 +52,13 @@ def _panel(element: Element, row: Any) -> Panel:
         posterior = posterior_curve(element, grid)
         if prior is not None and not np.isnan(prior).all():
             prior = np.exp(prior)
-        elif solution.options.draws and name in (draws := prior_draws(solution)):
+        elif solution.options.draws and name in (draws := solution.prior_draws):
             prior = smooth(draws[name][:, *index], grid)
         else:
             prior = None
         if likelihood is not None:
             likelihood = np.exp(likelihood - np.nanmax(likelihood))
-    proper = name in family.sample_prior(solution.prior, 1, solution.rng("prior"))
+    proper = name in solution.prior_draws
     return Panel(element.label, grid, prior, likelihood, posterior, row, proper)
 
 

@@ -13,7 +13,7 @@ from bayesmodels.data.display import notebook_view
 from bayesmodels.data.rows import Rows
 from bayesmodels.diagnostics.report import Check, Diagnosis
 from bayesmodels.errors import SamplingWarning, check_choice, warn
-from bayesmodels.inference import checks, datatree, figures, selection
+from bayesmodels.inference import checks, contrasts, datatree, figures, selection
 from bayesmodels.inference.observed import Data, merge
 from bayesmodels.inference.options import Options
 from bayesmodels.inference.solutions import ESTIMATES, Predictive, Solution, solve
@@ -184,6 +184,32 @@ class Fit:
         A float for one element, such as ``"theta"`` or ``"mu[mass]"``; a Series for several.
         """
         return selection.probability(self.solutions, parameter, above, below)
+
+    def contrast(
+        self,
+        parameter: str,
+        first: Any = None,
+        second: Any = None,
+        *,
+        kind: str = "difference",
+        rope: tuple[float, float] | None = None,
+        ci_prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """A parameter in the group ``first`` against the group ``second``; by default every pair.
+
+        Parameters
+        ----------
+        kind : ``"difference"``, ``"ratio"`` or ``"odds_ratio"``
+        rope : a region of practical equivalence, on the contrast's own scale
+
+        Returns
+        -------
+        DataFrame with the contrast of the MLEs and of the MAPs, its posterior, ``p_greater`` (that the
+        first is larger) and ``p_rope``. It is exact for independent groups with conjugate priors.
+        """
+        return contrasts.contrast(
+            self.solutions, parameter, first, second, kind, rope, Interval(ci_prob)
+        )
 
     def predictive(self, rows: list[Rows], estimate: str) -> Predictive:
         """The parts' log densities added up, for rows that are already validated."""

@@ -28,6 +28,7 @@ class Mode:
     def values(self) -> Parameters:
         return take(self.density.target.parameters(self.optimum.position[None]), 0)
 
+    @np.errstate(all="ignore")
     def changes(self, steps: Array, length: float = 1e-3) -> Parameters:
         """The length of each element's response to some steps, by central differences."""
         position, parameters = self.optimum.position, self.density.target.parameters
@@ -139,6 +140,7 @@ class Search:
         without_jacobian = Density(mode.density.target, self.with_prior)(mode.optimum.position)[0]
         return float(self.score(as_batch(mode.values))[0]) - without_jacobian
 
+    @np.errstate(all="ignore")
     def massive(self, starts: list[Parameters]) -> list[Mode]:
         """The modes that hold the posterior's mass, by Laplace's approximation; the largest first."""
         search = replace(self, jacobian=True, no_mode=())

@@ -106,7 +106,11 @@ def hessian(function: Function, position: Array, scale: Array, lower: Array, upp
 def curvature(function: Function, position: Array, box: Box, scale: Array) -> tuple[Array, Array]:
     """The negated Hessian and the scales that it implies, with steps that suit those scales."""
     for _ in range(5):
-        matrix = -hessian(function, position, scale, *box.smooth_piece(position))
+        matrix = np.nan_to_num(
+            -hessian(function, position, scale, *box.smooth_piece(position)),
+            posinf=1e300,
+            neginf=-1e300,
+        )
         diagonal, previous = np.diagonal(matrix), scale
         scale = np.where(diagonal > 0, np.maximum(diagonal, 1e-300) ** -0.5, scale)
         scale = np.where(np.isfinite(box.reach), np.minimum(scale, 1), scale)
@@ -138,6 +142,7 @@ def minimise(function: Function, bounds: optimize.Bounds) -> Array:
     return optimize.minimize(loss, start, jac=True, bounds=bounds, options=options).x
 
 
+@np.errstate(all="ignore")
 def climb(
     function: Function,
     start: Array,
@@ -172,6 +177,7 @@ def _rounding(value: float) -> float:
     return 1e-14 * (100 + abs(value))
 
 
+@np.errstate(all="ignore")
 def polish(function: Function, position: Array, box: Box) -> Optimum:
     """Newton's method within bounds and kinks, until the distance left is negligible."""
     scale, last = np.ones(len(position)), np.inf

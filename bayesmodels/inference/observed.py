@@ -35,8 +35,15 @@ class Observed:
 
     @classmethod
     def of(cls, family: Family, rows: Rows, name: str = "y") -> Self:
-        size = float(rows.weights @ rows.informative)
-        return cls(name, family, family.statistics(rows), rows, size, family.count_missing(rows))
+        missing, rows = family.count_missing(rows), family.consolidated(rows)
+        return cls(
+            name,
+            family,
+            family.statistics(rows),
+            rows,
+            float(rows.weights @ rows.informative),
+            missing,
+        )
 
     def without_rows(self) -> Self:
         """Forget the rows, unless the family has no statistics that sum them up."""
@@ -53,6 +60,9 @@ class Observed:
     def __add__(self, other: Self) -> Self:
         family = self.family.union(other.family)
         first, second = self.widened(family), other.widened(family)
+        if family.latent():  # new rows of an old group join its one row
+            merged = self.of(family, first.statistics + second.statistics, self.name)
+            return replace(merged, missing=first.missing + second.missing)
         whole = first.rows is not None and second.rows is not None
         return replace(
             first,

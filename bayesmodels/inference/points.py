@@ -19,13 +19,21 @@ def maximum_likelihood(search: Search) -> Point:
     closed = family.maximum_likelihood(prior, statistics)
     if closed is not None and not is_regular(closed):
         return closed
-    search = replace(search, with_prior=False, no_mode=())
+    search = replace(search, with_prior=False, no_mode=family.no_mle(prior, statistics))
     mode = search.highest([closed.values] if closed else family.starts(prior, statistics))
-    point = as_point(mode, "MLE")
+    point = as_point(mode, "MLE", search.no_mode)
     if closed is not None and not is_regular(point):
         return closed
     best = search.score(as_batch(mode.values))[0] if mode.optimum.verified else np.nan
+    best = (
+        np.inf
+        if any(np.any(note.where) and "no data" not in note.text for note in search.no_mode)
+        else best
+    )
     errors = closed.errors if closed and closed.errors else point.errors
+    errors = {
+        name: error * (np.nan if name in family.latent() else 1) for name, error in errors.items()
+    }
     return replace(point, errors=errors, log_likelihood=float(best))
 
 
@@ -44,7 +52,7 @@ def as_point(mode: Mode, what: str, absent: tuple[Note, ...] = ()) -> Point:
     if not optimum.verified:
         text = f"no {what}: the search found no maximum that passes the gradient check"
         missing = {name: value * np.nan for name, value in values.items()}
-        return Point(missing, tuple(Note(name, True, text) for name in values))
+        return Point(missing, tuple(Note(name, True, text) for name in values), missing)
     if len(ridges := optimum.ridges()):
         text = f"no {what}: the density is flat along a ridge, so the value is not identified"
         along, across = mode.changes(ridges), mode.changes(np.diag(optimum.scale))
@@ -63,6 +71,10 @@ def as_point(mode: Mode, what: str, absent: tuple[Note, ...] = ()) -> Point:
             own = values[name].reshape(at_low.shape)
             values[name] = np.select([at_low, at_high], list(ends), own).reshape(values[name].shape)
             edge[name] |= (at_low | at_high).reshape(edge[name].shape)
+        elif np.any(at_low | at_high) and "cov" not in values:
+            text = f"no {what}: the density keeps rising toward the edge of the range"
+            notes += (added := [Note(other, True, text) for other in values])
+            absent += tuple(added)
         elif np.any(at_low | at_high):  # the scales of a covariance matrix
             edge["cov"].reshape(len(at_low), -1)[(at_low | at_high).any(axis=1)] = True
     errors = dict(mode.errors) if what == "MLE" else {}

@@ -105,6 +105,20 @@ class Solution(ABC):
             )
         return sample
 
+    def log_priors(self) -> Parameters:
+        """At each draw, by parameter."""
+        return self.family.log_prior(self.prior, self.require_sample().draws)
+
+    def log_likelihoods(self) -> Array:
+        """Of all the data together, at each draw."""
+        return self.family.log_likelihood(self.require_sample().draws, self.observed.statistics)
+
+    @cached_property
+    def prior_draws(self) -> Parameters:
+        """Of the parameters whose prior is proper."""
+        self.check_draws(self.options.size)
+        return self.family.sample_prior(self.prior, max(self.options.size, 1), self.rng("prior"))
+
     def plug_in(self, estimate: str) -> Parameters:
         """A point estimate that exists in every element."""
         point = self.point(estimate)
@@ -282,7 +296,8 @@ def _through_pymc(exact: ExactSolution, progressbar: bool | None) -> SampledSolu
     if options.draws:
         modes = search.massive(family.starts(prior, statistics))
         sample = sample_modes(modes, options, exact.rng("posterior"), progressbar)
-        sample = replace(sample, draws=family.aligned(sample.draws, modes[0].values))
+        draws = family.aligned(sample.draws, modes[0].values)
+        sample = replace(sample, draws=family.with_latent(draws, statistics, exact.rng("latent")))
         if len(modes) > 1:
             notes += tuple(
                 Note(name, True, f"the posterior has {len(modes)} modes") for name in family.axes()

@@ -102,6 +102,8 @@ def _parameter(
         "r_hat": r_hat,
     }
     shape = solution.family.shape(name)
+    latent = "its MLE and MAP are its mean, given the other parameters' (empirical Bayes)"
+    notes.append(Note(name, name in solution.family.latent(), latent))
     if name not in mle.errors:
         notes.append(
             Note(name, ~np.isnan(mle.values[name]), "standard error only by method='pymc'")

@@ -107,8 +107,12 @@ class Model(ABC):
         """
         options = Options(method, draws, chains, random_seed)
         observed = self.read(data, None, named)
-        if not any(each.size for each in observed) and any(each.missing.any() for each in observed):
-            raise DataError("Every value is missing. Give at least one observation.")
+        if not any(each.size for each in observed) and any(
+            each.missing.any() or each.rows is each.statistics for each in observed
+        ):
+            raise DataError(
+                "Every value is missing, or has weight 0. Give at least one observation."
+            )
         return self.fit_type.solve(self, observed, options, progressbar)
 
     def to_pymc(self, data: Any = None, **named: Any) -> Any:

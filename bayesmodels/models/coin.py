@@ -62,8 +62,7 @@ class Coin(Model):
         return [Rows(outcomes(new_table(values, like, named)))]
 
 
-def counted_flips(heads: Any, trials: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis]:
-    """Counts as weighted rows: one of heads and one of tails for each count."""
+def heads_and_trials(heads: Any, trials: Any) -> tuple[Array, Array]:
     whole = "whole and at least 0"
     up = vector(heads, "heads", rule=whole)
     total = vector(trials, "trials", len(up), whole)
@@ -74,6 +73,12 @@ def counted_flips(heads: Any, trials: Any, groups: Any, like: Data | None) -> tu
             f"heads cannot exceed trials, but there are {show(up[index])} heads in "
             f"{show(total[index])} trials. Check that they are not swapped."
         )
+    return up, total
+
+
+def counted_flips(heads: Any, trials: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis]:
+    """Counts as weighted rows: one of heads and one of tails for each count."""
+    up, total = heads_and_trials(heads, trials)
     codes, axis = listed_groups(heads, groups, len(up), like[0].family.groups if like else None)
     group: Array | None = None if codes is None else np.repeat(codes, 2)
     weight = np.column_stack([up, total - up]).ravel()

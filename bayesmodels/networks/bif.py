@@ -140,6 +140,15 @@ class Reader:
                     keyword.line,
                     f"the table of {listing(family)} is given twice, or repeats a variable.",
                 )
+            for token in (
+                each for each in block.children if getattr(each, "type", "") == "PROPERTY"
+            ):
+                if (function := CANONICAL.match(token)) and function[1].lower() != "table":
+                    kind = function[1].lower().removeprefix("noisy")
+                    self.refuse(
+                        token.line,
+                        f"{show(family[0])} is a noisy-{kind} node, which holds no full table. Export the network with full tables.",
+                    )
             tables[family[0]] = keyword.line, family[1:], block.children[1 + len(heads) :]
         for name in (name for name in states if name not in tables):
             self.refuse(lines[name], f"{show(name)} has no probability block. Add one.")
@@ -195,12 +204,6 @@ class Reader:
             show(variables.structure.nodes[node]),
         )
         rows, row_lines = np.full((math.prod(shape[:-1]), shape[-1]), np.nan), dict[int, int]()
-        for token in (each for each in entries if isinstance(each, lark.Token)):
-            if (function := CANONICAL.match(token)) and function[1].lower() != "table":
-                self.refuse(
-                    token.line,
-                    f"{name} is a noisy-{function[1].lower().removeprefix('noisy')} node, which holds no full table. Export the network with full tables.",
-                )
         whole = [each for each in entries if isinstance(each, lark.Tree) and each.data != "row"]
         if len(whole) > 1:
             self.refuse(

@@ -76,24 +76,26 @@ def draw(graph: nx.DiGraph, labels: Sequence[object]) -> Any:
     )
     panel.set_axis_off()
     box = {"boxstyle": "round,pad=0.35", "facecolor": "#e5f0f7", "edgecolor": style.POSTERIOR}
-    shown = {
-        node: panel.text(
+    for node in graph:
+        panel.text(
             *place[node], texts[node], ha="center", va="center", bbox=box, fontsize=10 * shrink
         )
-        for node in graph
-    }
     for (_, child), route in routes.items():
         if len(route) > 2:
             panel.plot(
                 *np.transpose([place[each] for each in route[:-1]]), color="#444444", linewidth=1
             )
+        (x_end, y_end), start, room = place[child], place[route[-2]], width[child] / 2 - 0.17
+        top = (
+            x_end + np.clip((start[0] - x_end) / 4, -room, room),
+            y_end + 0.05 + 0.08 * len(texts[child].split("\n")),
+        )
         arrow = {
             "arrowstyle": "-|>",
             "color": "#444444",
             "linewidth": 1,
             "shrinkA": 0,
-            "patchB": shown[child].get_bbox_patch(),
+            "shrinkB": 0,
         }
-        panel.annotate("", place[child], place[route[-2]], arrowprops=arrow, zorder=2)
-    figure.draw_without_rendering()  # the arrows stop at the boxes, whose sizes this settles
+        panel.annotate("", top, start, arrowprops=arrow, zorder=2)
     return figure

@@ -10,6 +10,7 @@ from bayesmodels.priors.joint import (
     NormalInverseGamma,
     NormalInverseWishart,
     PerParameter,
+    SizePower,
 )
 from bayesmodels.priors.mixture import Mixture
 from bayesmodels.priors.reading import PriorLike, as_prior
@@ -80,6 +81,7 @@ __all__ = [
     "Prior",
     "PriorLike",
     "Rice",
+    "SizePower",
     "SkewNormal",
     "SkewStudentT",
     "StudentT",

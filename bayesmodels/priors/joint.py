@@ -35,6 +35,18 @@ class BDeu(Prior):
         self.require(np.ndim(self.size) == 0, "size must be a number")
 
 
+class SizePower(Prior):
+    """For a hierarchical coin: (alpha + beta) to this power, which is improper.
+
+    As in Gelman et al., its MAP is the mode in log(alpha / beta) and log(alpha + beta).
+    """
+
+    signature = {"power": -2.5}
+
+    def validate(self) -> None:
+        self.require(np.ndim(self.power) == 0, "power must be a number")
+
+
 class NormalInverseGamma(Prior):
     """variance ~ InverseGamma(alpha, beta), and mean ~ Normal(mu, variance / kappa)."""
 

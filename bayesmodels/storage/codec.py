@@ -13,6 +13,8 @@ from bayesmodels.errors import FileError, show
 from bayesmodels.priors import PerParameter, Prior, as_prior
 from bayesmodels.priors.base import PRIOR_TYPES
 
+NOT_SAVED = {"saved": False}  # metadata for a field that a loaded record does without
+
 _TYPES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
 
@@ -53,7 +55,11 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, list | tuple):
         return [encode(item, arrays) for item in value]
     if type(value) in _TAGS:
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        fields = {
+            field.name: getattr(value, field.name)
+            for field in dataclasses.fields(value)
+            if field.metadata != NOT_SAVED
+        }
         encoded = {name: encode(field, arrays) for name, field in fields.items()}
         return {"record": _TAGS[type(value)], "fields": encoded}
     if isinstance(value, Mapping):

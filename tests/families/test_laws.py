@@ -24,6 +24,7 @@ from bayesmodels.families import (
 from bayesmodels.families.gaussian.covariance import STRUCTURES
 from bayesmodels.families.mixture.family import MixtureFamily
 from bayesmodels.families.network import NetworkFamily
+from bayesmodels.families.student import StudentFamily
 from bayesmodels.families.user_graph import OBSERVATION
 from bayesmodels.inference.observed import Observed
 from bayesmodels.inference.options import Options
@@ -134,6 +135,12 @@ CASES["mixture"] = Case(
         ],
         b=p["weight"][g],
     ),
+)
+CASES["student"] = Case(
+    StudentFamily(GROUPS),
+    "{'mu': Normal(0, 2), 'sigma': HalfNormal(2), 'nu': Gamma(4, 1)}",
+    {"mu": [0, 2], "sigma": [1, 2], "nu": [4]},
+    lambda p, x, g, known: stats.t.logpdf(x[0], p["nu"][0], p["mu"][g], p["sigma"][g]),
 )
 
 every_family = pytest.mark.parametrize("case", CASES.values(), ids=CASES)

@@ -1,0 +1,125 @@
+"""The tables and figures that only some models have."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from bayesmodels.cli.catalogue import Inputs
+from bayesmodels.cli.config import Config, about
+from bayesmodels.cli.results import Results
+from bayesmodels.data.display import number
+from bayesmodels.inference.fit import Fit
+from bayesmodels.inference.table import Interval
+from bayesmodels.models.hierarchical import HierarchicalFit
+from bayesmodels.models.mixture import MixtureFit
+from bayesmodels.models.network.learned import NetworkFit
+from bayesmodels.plots.style import percent
+from bayesmodels.studies.components import choose_components
+
+
+def report(
+    results: Results, config: Config, source: Path, inputs: Inputs, fits: Mapping[str, Fit]
+) -> None:
+    name, fit = next(iter(fits.items()))
+    if config.contrast is not None:
+        with about(source, "contrast"):
+            _contrasts(results, config, fits)
+    if isinstance(fit, HierarchicalFit) and config.draws:
+        results.table(
+            "pooling",
+            "No, complete and partial pooling",
+            fit.pooling(config.ci_prob),
+            f"Under the prior {name}.",
+        )
+        results.figure(
+            "shrinkage", f"Shrinkage under the prior {name}", fit.plot_shrinkage(config.ci_prob)
+        )
+    if isinstance(fit, MixtureFit):
+        _mixture(results, config, source, inputs, fit)
+    if isinstance(fit, NetworkFit):
+        results.figure(
+            "network", fit.factorisation() if len(fit.nodes) <= 12 else "The network", fit.draw()
+        )
+        with about(source, "queries"):
+            _queries(
+                results,
+                config,
+                {key: each for key, each in fits.items() if isinstance(each, NetworkFit)},
+            )
+
+
+def _span(row: pd.Series, ci_prob: float) -> str:
+    ends = [row.get(name) for name in Interval(ci_prob).names]
+    return (
+        ""
+        if ends[0] is None
+        else f" ({percent(ci_prob)} interval {number(ends[0])} to {number(ends[1])})"
+    )
+
+
+def _contrasts(results: Results, config: Config, fits: Mapping[str, Fit]) -> None:
+    assert config.contrast is not None
+    settings = config.contrast.model_dump()
+    tables = {name: fit.contrast(**settings, ci_prob=config.ci_prob) for name, fit in fits.items()}
+    table = pd.concat(tables, names=["prior"])
+    (prior, label), row = table.index[0], table.iloc[0]
+    chances = table["p_greater"].xs(label, level=1)
+    answer = f"Under the prior {prior}, {label} has the median {number(row['median'])}{_span(row, config.ci_prob)}. "
+    answer += f"The first is larger with probability {row['p_greater']:.3g}"
+    answer += f" ({chances.min():.3g} to {chances.max():.3g} across the priors)" * (len(fits) > 1)
+    answer += (
+        f", and they are practically equivalent with probability {row['p_rope']:.3g}."
+        if "p_rope" in row
+        else "."
+    )
+    results.find("Do the groups differ?", answer)
+    results.table("contrasts", "Contrasts", table)
+
+
+def _mixture(
+    results: Results, config: Config, source: Path, inputs: Inputs, fit: MixtureFit
+) -> None:
+    if config.draws or fit.map["weight"].notnull().all():
+        results.figure("density", "The data under the mixture", fit.plot_density())
+        shares = fit.responsibilities().add_prefix("component_")
+        shares.index = shares.index if inputs.table is None else inputs.table.index
+        results.table(
+            "responsibilities",
+            "Responsibilities",
+            shares.rename_axis("row"),
+            "Row numbers are the data file's.",
+            10,
+        )
+    results.figure("history", "EM's objective", fit.plot_history())
+    if config.components is not None:
+        with about(source, "components"):
+            covariance = config.options.get("covariance", "full")
+            choice = choose_components(
+                inputs.data, config.components, covariance, draws=0, **inputs.named
+            )
+            results.find(
+                "How many components?",
+                f"BIC prefers {choice.best}, of the sizes {config.components}.",
+            )
+        results.table("components", "The number of components", choice.table())
+        results.figure("components", "The number of components", choice.plot())
+
+
+def _queries(results: Results, config: Config, fits: Mapping[str, NetworkFit]) -> None:
+    tables = {}
+    for query in config.queries:
+        given = ", ".join(f"{node} = {state}" for node, state in query.evidence.items())
+        question = f"P({query.target}{' | ' * bool(given)}{given})"
+        for name, fit in fits.items():
+            tables[name, question] = fit.query(
+                query.target, query.evidence, config.ci_prob
+            ).rename_axis("state")
+        first = tables[next(iter(fits)), question].head(6)
+        parts = [
+            f"{state}: {number(row['probability'])}{_span(row, config.ci_prob)}"
+            for state, row in first.iterrows()
+        ]
+        results.find(f"What is {question}?", "; ".join(parts) + ".")
+    if tables:
+        results.table("queries", "Queries", pd.concat(tables, names=["prior", "query"]))

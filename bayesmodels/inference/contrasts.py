@@ -1,0 +1,172 @@
+"""Differences and ratios between two elements of a parameter."""
+
+import itertools
+import numbers
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesmodels.arrays import Array, bisect, log
+from bayesmodels.errors import LimitError, OptionError, check_choice, show
+from bayesmodels.families.marginals import Marginal, SampledMarginal
+from bayesmodels.inference.selection import Element, elements, group_positions
+from bayesmodels.inference.solutions import Solution
+from bayesmodels.inference.table import Interval
+
+MAX_PAIRS = 1_000
+NODES = np.linspace(-7.5, 7.5, 601)  # normal scores, for quadrature over one element's quantiles
+
+type Link = Callable[[Any], Any]
+
+# Each contrast is a difference on some scale: the way there, the way back, and its symbol.
+KINDS: dict[str, tuple[Link, Link, str]] = {
+    "difference": (np.asarray, np.asarray, "-"),
+    "ratio": (log, np.exp, "/"),
+    "odds_ratio": (special.logit, special.expit, "/"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class IndependentDifference:
+    """The distribution of link(first) - link(second), by quadrature over the narrower of the two."""
+
+    first: Marginal
+    second: Marginal
+    link: Link
+    inverse: Link
+
+    def __post_init__(self) -> None:
+        edge = 1e300  # where a quantile has rounded to the end of its range
+        scores = [
+            np.clip(self.link(each.quantile(special.ndtr(NODES))), -edge, edge)
+            for each in (self.first, self.second)
+        ]
+        object.__setattr__(self, "_scores", scores)
+
+    def below(self, value: Any) -> Array:
+        (first, second), weights = self._scores, special.softmax(-(NODES**2) / 2)  # type: ignore[attr-defined]
+        middle, value = [len(NODES) * 3 // 7, len(NODES) * 4 // 7], np.asarray(value)[..., None]
+        with np.errstate(over="ignore"):
+            if np.ptp(second[middle]) < np.ptp(first[middle]):
+                return self.first.below(self.inverse(second + value)) @ weights
+            return self.second.above(self.inverse(first - value)) @ weights
+
+    def quantile(self, probability: Any) -> Array:
+        first, second = self._scores  # type: ignore[attr-defined]
+        ends = [
+            np.full(np.shape(probability), each)
+            for each in (first[0] - second[-1], first[-1] - second[0])
+        ]
+        return bisect(self.below, probability, ends)
+
+
+def contrast(
+    solutions: Sequence[Solution],
+    parameter: str,
+    first: Any,
+    second: Any,
+    kind: str,
+    rope: Any,
+    interval: Interval,
+) -> pd.DataFrame:
+    check_choice("kind", kind, KINDS)
+    found = elements(solutions, [parameter])
+    solution, name = found[0].solution, found[0].parameter
+    axes = solution.family.axes()[name]
+    if len(found) < 2:
+        raise OptionError(
+            f"{show(parameter)} has one element, so nothing to contrast. Fit with groups=."
+        )
+    lowest, highest = solution.family.range_of(name, found[-2].index)
+    if (kind == "odds_ratio" and (lowest, highest) != (0, 1)) or (
+        kind == "ratio" and lowest < 0 and min(e.draws.min() for e in found) <= 0
+    ):
+        raise OptionError(
+            f"kind={kind!r} needs {'a probability' if kind == 'odds_ratio' else 'positive values'}, which {parameter} is not. Use 'difference'."
+        )
+    if rope is not None and not (
+        np.shape(rope) == (2,)
+        and all(isinstance(e, numbers.Real) for e in rope)
+        and rope[0] < rope[1]
+        and (kind == "difference" or rope[0] > 0)
+    ):
+        raise OptionError(
+            f"rope must be two increasing numbers on the contrast's scale, such as (-0.02, 0.02) or (0.9, 1.1), not {show(rope)}."
+        )
+    place = next(position for position, axis in enumerate(axes) if len(axis) > 1)
+    sides = [
+        range(len(axes[place])) if side is None else group_positions(axes[place], [side], 1)
+        for side in (first, second)
+    ]
+    if len(sides[0]) * len(sides[1]) * len(found) / len(axes[place]) > 2 * MAX_PAIRS:
+        raise LimitError(f"A table holds {MAX_PAIRS:,} contrasts at most. Name first= or second=.")
+    pairs = [
+        (a, b)
+        for a, b in itertools.product(*sides)
+        if a != b and (a < b or (first, second) != (None, None))
+    ]
+    if not pairs:
+        raise OptionError(f"first and second are both {show(first)}. Name two different ones.")
+    by_index, rows = {each.index: each for each in found}, {}
+    for (a, b), own in (
+        (pair, each) for pair in pairs for each in found if each.index[place] == pair[0]
+    ):
+        other = by_index[(*own.index[:place], b, *own.index[place + 1 :])]
+        rows[f"{own.label} {KINDS[kind][2]} {other.label}"] = _row(
+            own, other, place, kind, rope, interval
+        )
+    return pd.DataFrame(list(rows.values()), pd.Index(rows, name=kind))
+
+
+def _row(
+    first: Element, second: Element, place: int, kind: str, rope: Any, interval: Interval
+) -> dict[str, Any]:
+    solution, name, (link, inverse, _) = first.solution, first.parameter, KINDS[kind]
+    there, back = (np.asarray, np.asarray) if kind == "difference" else (log, np.exp)
+    shape, marginal = solution.family.shape(name), solution.marginals().get(name)
+    independent = (
+        solution.method == "exact"
+        and place < len(solution.family.independent_cells(solution.prior))
+        and name != "cov"
+    )
+    row: dict[str, Any] = {}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for estimate in ("mle", "map"):
+            values = solution.point(estimate).values[name]
+            row[estimate] = float(back(link(first.pick(values)) - link(second.pick(values))))
+    tail = (1 - interval.probability) / 2
+    difference: Any
+    if independent and marginal is not None:
+        own, other = marginal.at(first.index, shape), marginal.at(second.index, shape)
+        difference, moments = (
+            IndependentDifference(own, other, link, inverse),
+            (own.mean() - other.mean(), np.hypot(own.sd(), other.sd())),
+        )
+    else:
+        draws = link(first.draws) - link(second.draws)
+        assert marginal is not None
+        difference = SampledMarginal(
+            draws, min(each.pick(marginal.tail_order()) for each in (first, second))
+        )
+        moments = difference.mean(), difference.sd()
+    if kind == "difference":  # a ratio often has no mean
+        row |= {"mean": float(moments[0]), "sd": float(moments[1])}
+    row |= dict(
+        zip(
+            ("median", *interval.names),
+            back(difference.quantile(np.array([0.5, tail, 1 - tail]))),
+            strict=True,
+        )
+    )
+    row["p_greater"] = 1 - float(difference.below(0.0))
+    if rope is not None:
+        row["p_rope"] = float(difference.below(there(rope[1])) - difference.below(there(rope[0])))
+    absent = [estimate.upper() for estimate in ("mle", "map") if not np.isfinite(row[estimate])]
+    notes = [f"no finite {' or '.join(absent)}: see compare"] * bool(absent) + ["from draws"] * (
+        not independent
+    )
+    return row | {"note": "; ".join(notes)}

@@ -1,0 +1,140 @@
+"""Copies of a user's model, some with other priors. The original is never touched."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesmodels import lazy
+from bayesmodels.data.labels import Axis, plain
+from bayesmodels.errors import OptionError, PriorError, listing, show, suggestion
+from bayesmodels.families.restricted import POSITIVE, REAL, UNIT, Restricted
+from bayesmodels.priors import Dirichlet, PerParameter, Prior
+from bayesmodels.priors.base import broadcast
+
+
+def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
+    """A copy with its data frozen, and the initial values, which PyMC cannot copy."""
+    if not isinstance(model, lazy.pm.Model):
+        raise OptionError(
+            f"from_pymc needs a pm.Model, not {show(model)}. For Bambi: model.build(), then model.backend.model."
+        )
+    if not model.free_RVs:
+        raise OptionError("The model has no free variables, so there is nothing to estimate.")
+    if imputed := [each.name for each in model.free_RVs if each.name.endswith("_unobserved")]:
+        raise OptionError(
+            f"PyMC has imputed missing values as {listing(imputed)}, and optimising over them would bias the "
+            "MLE and the MAP. Observe only the values that are not NaN."
+        )
+    if discrete := [each.name for each in model.free_RVs if not each.dtype.startswith("float")]:
+        raise OptionError(
+            f"The latent variable {listing(discrete)} is discrete, and find_MAP and NUTS need gradients. "
+            "Sum it out, as pm.Mixture does, or use pm.sample directly."
+        )
+    given = model.rvs_to_initial_values
+    bare = object.__new__(type(model))
+    bare.__dict__.update(model.__dict__, rvs_to_initial_values=dict.fromkeys(given))
+    initial = {
+        rv.name: value
+        for rv, value in given.items()
+        if isinstance(value, numbers.Real | np.ndarray | list)
+    }
+    return lazy.pm.model.transform.optimization.freeze_dims_and_data(bare), initial
+
+
+def axes_of(model: Any, name: str, shape: tuple[int, ...]) -> tuple[Axis, ...]:
+    dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
+    axes = []
+    for position, (dim, length) in enumerate(zip(dims, shape, strict=True)):
+        labels = model.coords.get(dim)
+        axes.append(
+            Axis(
+                dim or f"{name}_dim_{position}",
+                tuple(map(plain, range(length) if labels is None else labels)),
+            )
+        )
+    return tuple(axes) or (Axis(f"{name}_dim", hidden=True),)
+
+
+def range_of(model: Any, name: str) -> tuple[float, float]:
+    """What a variable's transform says of its range. An interval's ends belong to its prior."""
+    transform = model.rvs_to_transforms.get(model[name])
+    return {"log": POSITIVE, "logodds": UNIT, "simplex": UNIT}.get(
+        getattr(transform, "name", ""), REAL
+    )
+
+
+def with_priors(model: Any, priors: Prior | None) -> Any:
+    """The model with the named variables' priors swapped. A number fixes its variable."""
+    if priors is None:
+        return model
+    names = [each.name for each in model.free_RVs]
+    if not isinstance(priors, PerParameter):
+        raise PriorError(
+            f"{show(priors)} does not say which variable it describes. Write {{{names[0]!r}: ...}}."
+        )
+    for name in (each for each in priors if each not in names):
+        raise PriorError(f"The model has no free variable {show(name)}. {suggestion(name, names)}")
+    tools, shapes = lazy.pm.model.fgraph, model.eval_rv_shapes()
+    fgraph, memo = tools.fgraph_from_model(model)
+    fixed, replacements = {}, []
+    for name, prior in priors.items():
+        old, shape = memo[model[name]], tuple(map(int, shapes[name]))
+        if not isinstance(prior, Prior):
+            fixed[name] = broadcast(prior, shape, priors)
+            continue
+        variable, transform = _distribution(model, name, shape, prior)
+        value = (
+            variable if transform is None else transform.forward(variable, *variable.owner.inputs)
+        ).type()
+        value.name = name if transform is None else f"{name}_{transform.name}__"
+        replacements.append(
+            (old, tools.model_free_rv(variable, value, transform, name, *old.owner.op.dims))
+        )
+    lazy.pm.pytensorf.toposort_replace(fgraph, replacements)
+    changed = tools.model_from_fgraph(fgraph, mutate_fgraph=True)
+    if len(fixed) == len(names):
+        raise PriorError(f"{show(priors)} fixes every variable. Leave at least one free.")
+    return lazy.pm.do(changed, fixed, make_interventions_shared=False) if fixed else changed
+
+
+def _distribution(model: Any, name: str, shape: tuple[int, ...], prior: Prior) -> tuple[Any, Any]:
+    pm, transform = lazy.pm, model.rvs_to_transforms[model[name]]
+    kind, axes = (
+        getattr(transform, "name", None),
+        [Axis(f"axis{at}", tuple(range(n))) for at, n in enumerate(shape)],
+    )
+    if (kind == "simplex") != isinstance(prior, Dirichlet) or kind not in (
+        None,
+        "log",
+        "logodds",
+        "interval",
+        "simplex",
+    ):
+        raise PriorError(
+            f"{show(prior)} cannot take the place of the prior of {name}, whose transform is {kind}. Rewrite the model."
+        )
+    with pm.Model(coords={axis.name: axis.labels for axis in axes}, model=None) as scratch:
+        if isinstance(prior, Dirichlet):
+            pm.Dirichlet("new", broadcast(prior.a, shape, prior))
+        else:
+            bounds = range_of(model, name)
+            start = np.full(shape, {REAL: 0.0, POSITIVE: 1.0, UNIT: 0.5}[bounds])
+            Restricted(prior, name, shape, bounds).check().add_to_model("new", axes, start)
+    scratch = lazy.pm.model.transform.optimization.freeze_dims_and_data(scratch)
+    return scratch["new"], scratch.rvs_to_transforms[scratch["new"]]
+
+
+def check_potentials(model: Any, roles: Any) -> dict[str, str]:
+    names = [each.name for each in model.potentials]
+    if not isinstance(roles, Mapping | None):
+        raise OptionError(
+            f"potentials must map names to 'prior' or 'likelihood', not {show(roles)}."
+        )
+    for name, role in (roles or {}).items():
+        if name not in names or role not in ("prior", "likelihood"):
+            raise OptionError(
+                f"potentials has {show(name)}: {show(role)}. Map any of {listing(names) or 'none'} to 'prior' or 'likelihood'."
+            )
+    return dict(roles or {})
