@@ -11,6 +11,7 @@ type Tensor = Any  # a PyTensor variable
 type Parameters = dict[str, Array]
 
 WORKING_VALUES = 500_000
+CACHED_VALUES = 100_000  # blocks of this size stay in the processor's cache
 
 
 def chunks(length: int, width: int = 1, values: int = WORKING_VALUES) -> Iterator[slice]:
@@ -30,6 +31,17 @@ def log(values: Any) -> Array:
     """The logarithm, with log(0) = -inf taken for granted."""
     with np.errstate(divide="ignore"):
         return np.log(values)
+
+
+def sum_of_squares(values: Array) -> float:
+    """One quick pass that shows whether a large array needs a closer look: NaN if any cell is."""
+    flat = values.ravel("K")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(flat @ flat)
+
+
+def has_missing(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and bool(np.isnan(sum_of_squares(values)))
 
 
 def sum_trailing(values: Array, keep: int = 1) -> Array:

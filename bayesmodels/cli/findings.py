@@ -109,14 +109,23 @@ def survival(results: Results, table: pd.DataFrame, claim: Claim | None, tipping
 
 
 def diagnostics(results: Results, diagnoses: Mapping[str, Diagnosis]) -> None:
-    pairs = [(name, check) for name, each in diagnoses.items() for check in each.checks]
+    pairs = [
+        (name, check)
+        for name, each in diagnoses.items()
+        for check in each.checks
+        if check.name != summary.NAME
+    ]
     problems = [f"Under {name}: {check.message}" for name, check in pairs if check.is_problem]
     open_checks = dict.fromkeys(check.name for _, check in pairs if check.status == Status.UNKNOWN)
     unjudged = f" These could not be judged under every prior: {some(open_checks)}." * bool(
         open_checks
     )
     more = f" The table has {len(problems) - 3} more." * (len(problems) > 3)
-    answer = f"No. {' '.join(problems[:3])}{more}" if problems else "Yes. No check found a problem."
+    answer = (
+        f"No. {' '.join(problems[:3])}{more}"
+        if problems
+        else "Yes. No check of the sampling, the prior or the fit found a problem."
+    )
     results.find(
         "Do the diagnostics pass?", answer + unjudged, Status.PROBLEM if problems else Status.OK
     )

@@ -79,7 +79,10 @@ class Rows:
         if self.group is None:
             yield 0, slice(None)
             return
-        order = np.argsort(self.group, kind="stable")
+        narrow = self.group.astype(
+            np.min_scalar_type(self.group.max(initial=0))
+        )  # it sorts by radix
+        order = np.argsort(narrow, kind="stable")
         ends = np.cumsum(np.bincount(self.group))
         for group, members in enumerate(np.split(order, ends[:-1])):
             if len(members):
@@ -93,9 +96,10 @@ class Rows:
         """The weighted sum of ``values`` (rows, columns) in each group: (groups, columns)."""
         if self.group is None and self.weight is None and not sparse.issparse(values):
             return values.sum(axis=0, keepdims=True, dtype=float)
-        membership = sparse.csc_array(
-            (self.weights, self.groups, np.arange(len(self) + 1)), shape=(groups, len(self))
-        )
+        places = self.groups.astype(np.int32), np.arange(len(self) + 1, dtype=np.int32)
+        membership = sparse.csc_array((self.weights, *places), shape=(groups, len(self)))
+        if sparse.issparse(values) and groups <= 12:  # a dense factor is quicker while it is narrow
+            return np.asarray(values.T @ membership.toarray().T).T
         if sparse.issparse(values):
             return np.asarray((membership.tocsr() @ values).toarray())
         return np.asarray(membership @ values)

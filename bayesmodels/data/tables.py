@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import CACHED_VALUES, Array, chunks, sum_of_squares
 from bayesmodels.data.labels import ONE_COLUMN, Axis, plain, unique_labels
 from bayesmodels.errors import DataError, DataTypeError, listing, show
 
@@ -97,7 +97,7 @@ def numbers_of(frame: pd.DataFrame, what: str = "The data", copy: bool = True) -
         values = frame.astype(object).to_numpy(na_value=np.nan).astype(float)
     if frame.shape[1] == 0:
         return np.empty((0, 1))
-    if values.size and np.isinf([np.fmax.reduce(values, None), np.fmin.reduce(values, None)]).any():
+    if not np.isfinite(sum_of_squares(values)):
         require(frame, ~np.isinf(values), f"{what} must be finite", "Use NaN for a missing value.")
     return values
 
@@ -135,7 +135,10 @@ def require(frame: pd.DataFrame, valid: Array, rule: str, advice: str = "") -> N
 def measurements(frame: pd.DataFrame) -> Array:
     """Continuous data to fit, whose squares neither overflow nor vanish."""
     values = numbers_of(frame)
-    if values.size:
+    ordinary = sum_of_squares(values) < LARGEST_VALUE**2 and np.all(
+        abs(values[:100]).max(axis=0, initial=0) > 1e-100
+    )
+    if values.size and not ordinary:
         largest = np.fmax(np.fmax.reduce(values, axis=0), -np.fmin.reduce(values, axis=0))
         extreme = (largest > LARGEST_VALUE) | ((largest > 0) & (largest < 1 / LARGEST_VALUE))
         if extreme.any():
@@ -146,12 +149,14 @@ def measurements(frame: pd.DataFrame) -> Array:
 
 def _sparse_numbers(matrix: Any, valid: Callable[[Array], Array], rule: str, copy: bool) -> Any:
     """A CSR matrix of floats, refused at its first stored cell that is not ``valid``."""
-    for index in np.flatnonzero(~valid(matrix.data))[:1]:
-        row = np.searchsorted(matrix.indptr, index, side="right") - 1
-        raise DataError(
-            f"{rule}, but row {row}, column {matrix.indices[index]} holds {show(matrix.data[index])}. "
-            "Check the value, or choose another family."
-        )
+    for part in chunks(matrix.nnz, values=CACHED_VALUES):
+        if not (good := valid(matrix.data[part])).all():
+            index = part.start + good.argmin()
+            row = np.searchsorted(matrix.indptr, index, side="right") - 1
+            raise DataError(
+                f"{rule}, but row {row}, column {matrix.indices[index]} holds {show(matrix.data[index])}. "
+                "Check the value, or choose another family."
+            )
     parts = (matrix.data.astype(float, copy=False), matrix.indices, matrix.indptr)
     return sparse.csr_array(parts, shape=matrix.shape, copy=copy)
 

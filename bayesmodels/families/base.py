@@ -10,9 +10,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 
-from bayesmodels.arrays import Array, Parameters, batch_size, chunks
+from bayesmodels.arrays import Array, Parameters, batch_size, chunks, has_missing
 from bayesmodels.data.labels import NO_GROUPS, ONE_COLUMN, Axis, Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError, UndefinedError
@@ -170,10 +169,10 @@ class Family(ABC):
 
     def count_missing(self, rows: Rows) -> Array:
         """Missing cells by group and column."""
-        if sparse.issparse(rows.values) or not (missing := np.isnan(rows.values)).any():
+        if not has_missing(rows.values):
             return np.zeros((len(self.groups), rows.values.shape[1]))
         return replace(rows, weight=rows.weight if rows.weight is None else rows.weight > 0).totals(
-            missing.astype(float), len(self.groups)
+            np.isnan(rows.values).astype(float), len(self.groups)
         )
 
     def union(self, other: Self) -> Self:

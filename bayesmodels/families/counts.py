@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import CACHED_VALUES, Array, chunks
 
 
 def zero_missing(values: Any) -> Any:
@@ -42,16 +42,21 @@ def as_sparse(values: Any) -> Any:
 def _small_integers(values: Array, most: int) -> Array | None:
     if not len(values) or values.max() > most:
         return None
-    whole = values.astype(np.int32)
+    whole = values.astype(np.intp)
     return whole if np.array_equal(whole, values) else None
 
 
 def log_factorials(values: Any) -> Array:
     """Each row's sum of log(count!)."""
     counts = as_sparse(values)
-    if (whole := _small_integers(counts.data, 100_000)) is None:
-        return row_sums(counts, special.gammaln(counts.data + 1))
-    return row_sums(counts, special.gammaln(np.arange(whole.max() + 1) + 1.0)[whole])
+    table, totals = special.gammaln(np.arange(1, 4097)), np.zeros(counts.shape[0])
+    for part in chunks(len(totals), counts.nnz // max(len(totals), 1), CACHED_VALUES):
+        ends = counts.indptr[part.start : part.stop + 1]
+        cells, filled = counts.data[ends[0] : ends[-1]], ends[1:] > ends[:-1]
+        whole = _small_integers(cells, len(table) - 1)
+        logs = special.gammaln(cells + 1) if whole is None else table.take(whole)
+        totals[part][filled] = np.add.reduceat(logs, ends[:-1][filled] - ends[0])
+    return totals
 
 
 def log_rising(start: Any, steps: Any) -> Array:
@@ -71,7 +76,7 @@ def sum_log_rising(values: Any, start: Array) -> Array:
     if whole is None or counts.nnz < 10_000:
         cells = (log_rising(own[counts.indices], counts.data) for own in start)
         return np.column_stack([row_sums(counts, each) for each in cells])
-    keys = whole * np.int32(columns) + counts.indices
+    keys = np.add(np.multiply(whole, columns, out=whole), counts.indices, out=whole)
     used = np.zeros(int(keys.max()) + 1, bool)
     used[keys] = True
     steps, column = np.divmod(np.flatnonzero(used), columns)

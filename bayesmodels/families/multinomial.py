@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse, special
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
+from bayesmodels.arrays import Array, Parameters, as_batch, divide, has_missing, log
 from bayesmodels.data.labels import Axis, Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.families import categorical, mixed_priors
@@ -40,14 +40,12 @@ class TermTallies(Tallies):
 
 
 def totals(rows: Rows) -> Array:
-    return zero_missing(rows.values) @ np.ones(rows.values.shape[1])
+    return np.asarray(zero_missing(rows.values).sum(axis=1))
 
 
 def present_cells(rows: Rows) -> Array | None:
     """1 for each observed cell, or None if all are."""
-    if sparse.issparse(rows.values) or not (missing := np.isnan(rows.values)).any():
-        return None
-    return 1.0 - missing
+    return 1.0 - np.isnan(rows.values) if has_missing(rows.values) else None
 
 
 class TermPosterior(DirichletPosterior):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, divide, log, sum_trailing
+from bayesmodels.arrays import Array, Parameters, divide, has_missing, log, sum_trailing
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError, show
@@ -54,9 +54,7 @@ class Events(Statistics):
 def exposures(rows: Rows) -> Array:
     """Each cell's exposure, 0 if it is missing. A single column stands for complete rows."""
     exposure = np.ones((len(rows), 1)) if rows.known is None else rows.known[:, None]
-    if sparse.issparse(rows.values) or not (missing := np.isnan(rows.values)).any():
-        return exposure
-    return np.where(missing, 0, exposure)
+    return np.where(np.isnan(rows.values), 0, exposure) if has_missing(rows.values) else exposure
 
 
 @dataclass(frozen=True, eq=False)

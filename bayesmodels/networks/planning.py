@@ -74,17 +74,17 @@ def _follow(
     path: Sequence[Sequence[int]], factors: Sequence[Scope], output: Scope, sizes: Sequence[int]
 ) -> Plan:
     scopes, steps = list(factors), []
-    holders = Counter(itertools.chain(*factors, output))
+    holders = dict(Counter(itertools.chain(*factors, output)))
     for slots in [*path, (len(factors) + len(path) - 1,)]:
-        inside = Counter(itertools.chain(*(scopes[slot] for slot in slots)))
-        last = len(steps) == len(path)
+        inside = [each for slot in slots for each in scopes[slot]]
+        for each in inside:
+            holders[each] -= 1
+        inside = list(dict.fromkeys(inside))
         scope = (
-            output
-            if last
-            else tuple(each for each, count in inside.items() if holders[each] > count)
+            output if len(steps) == len(path) else tuple([each for each in inside if holders[each]])
         )
-        holders.subtract(inside)
-        holders.update(scope)
+        for each in scope:
+            holders[each] += 1
         union = (*scope, *(each for each in inside if each not in scope))
         scopes.append(scope)
         steps.append(Step(tuple(slots), scope, union, math.prod(sizes[each] for each in union)))

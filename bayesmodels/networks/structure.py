@@ -171,15 +171,15 @@ class Variables:
         return sum(math.prod(shape[:-1]) * (shape[-1] - 1) for shape in self.shapes)
 
     @cached_property
-    def _codes(self) -> list[dict[Any, int]]:
-        """By label, or by its text: a file holds only text."""
-        return [
-            {str(s): i for i, s in enumerate(own)} | {s: i for i, s in enumerate(own)}
-            for own in self.states
-        ]
+    def _codes(self) -> dict[int, dict[Any, int]]:
+        return {}
 
     def code(self, node: int, state: Any) -> int:
-        codes = self._codes[node]
+        """A state's position, by its label or by its text: a file holds only text."""
+        if (codes := self._codes.get(node)) is None:
+            codes = self._codes[node] = {
+                form(each): at for form in (str, plain) for at, each in enumerate(self.states[node])
+            }
         code = codes.get(state, codes.get(str(state))) if pd.api.types.is_hashable(state) else None
         if code is None:
             raise DataError(

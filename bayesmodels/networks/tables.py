@@ -1,12 +1,11 @@
 """A batch of a network's tables, and exact questions to them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
 from bayesmodels.arrays import Array, chunks, log
@@ -134,6 +133,7 @@ class Tables:
 
     variables: Variables
     arrays: Sequence[Array]
+    _positive: list[bool] = field(default_factory=list, init=False)
     _programs: dict[Any, Program] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -143,24 +143,29 @@ class Tables:
     def batch(self) -> int:
         return int(self.arrays[0].shape[-1])
 
-    @cached_property
-    def _positive(self) -> list[bool]:
-        return [bool(each.min() > 0) for each in self.arrays]
+    def __post_init__(self) -> None:
+        self._positive.extend(bool(each.min() > 0) for each in self.arrays)
 
     def _relevant(self, targets: Scope, observed: frozenset[int]) -> list[int]:
         """The tables that the evidence does not cut off, and those that could show it to be impossible."""
         structure = self.variables.structure
-        nodes, pieces = structure.ancestry({*targets, *observed}), nx.utils.UnionFind()
-        for node in nodes:
-            pieces.union(
-                node - len(structure.nodes),
-                *(each for each in structure.families[node] if each not in observed),
-            )
-        piece = {node: pieces[node - len(structure.nodes)] for node in nodes}
-        needed = {pieces[each] for each in targets} | {
-            piece[node] for node in nodes if not self._positive[node]
-        }
-        return [node for node in nodes if piece[node] in needed]
+        holders = defaultdict[int, list[int]](list)
+        for node in (nodes := structure.ancestry({*targets, *observed})):
+            for each in structure.families[node]:
+                holders[each].append(node)
+        waiting, needed = (
+            [*targets, *(node for node in nodes if not self._positive[node])],
+            set[int](),
+        )
+        while waiting:
+            needed.add(node := waiting.pop())
+            waiting += [
+                other
+                for each in structure.families[node]
+                if each not in observed
+                for other in holders.pop(each, ())
+            ]
+        return sorted(needed)
 
     def _program(self, targets: Scope, evidence: Evidence, reach: str) -> Program:
         key = targets, frozenset(evidence), reach

@@ -11,13 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from bayesmodels.arrays import Array, chunks, divide
+from bayesmodels.arrays import CACHED_VALUES, Array, chunks, divide
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import LimitError, check_choice
 from bayesmodels.families.gaussian.missing import condition
 from bayesmodels.families.gaussian.moments import (
-    CACHED_VALUES,
     Moments,
     column_moments,
     matrix_moments,

@@ -5,12 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from bayesmodels.arrays import Array, chunks, divide
+from bayesmodels.arrays import CACHED_VALUES, Array, chunks, divide, has_missing
 from bayesmodels.data.rows import Rows
 from bayesmodels.families.base import Statistics
 from bayesmodels.storage.codec import storable
-
-CACHED_VALUES = 100_000  # blocks of this size stay in the processor's cache
 
 
 @storable("moments")
@@ -90,7 +88,7 @@ def matrix_moments(rows: Rows, groups: int) -> Moments:
     """Statistics for jointly Gaussian columns."""
     size = rows.values.shape[1]
     incomplete = None
-    if np.isnan(rows.values.sum()):
+    if has_missing(rows.values):
         missing = np.isnan(rows.values).sum(axis=1)
         incomplete = rows[(missing > 0) & (missing < size) & (rows.weights > 0)] or None
         rows = rows[missing == 0]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import Array, chunks
+from bayesmodels.arrays import CACHED_VALUES, Array, chunks
 from bayesmodels.data.rows import Rows
 from bayesmodels.families.gaussian.completion import completed
 from bayesmodels.families.gaussian.conjugate import NormalWishart
@@ -29,7 +29,7 @@ HEAVY_FREEDOM = 5.0
 SCORED_ROWS = 4_000
 WEIGHT_PRIOR = 2.0  # rows' worth of belief in equal weights
 NEGLIGIBLE = 1e-3
-STRUCTURE = Matrices()
+STRUCTURE, TINY = Matrices(), np.finfo(float).tiny
 
 
 class Basis(NamedTuple):
@@ -71,7 +71,9 @@ class Stack:
         return (pooled + diagonal * np.eye(len(pooled))) / (self._spare_rows + diagonal)
 
     def _standard(self, values: Array) -> Array:
-        return ((values - self.centre) / self.unit)[:, self.varies]
+        standard = values - self.centre
+        standard /= self.unit
+        return standard if self.varies.all() else standard[:, self.varies]
 
     def _only(self, kept: Array) -> "Stack":
         varies = self.varies.copy()
@@ -116,13 +118,16 @@ class Stack:
             np.empty((len(values), len(self.count))),
             np.log(self.count + 1)[:, None],
         )
-        log_weights = np.log(self.weights[self.weights > 0])[:, None, None]
+        weights = self.weights[self.weights > 0, None]
         incomplete = np.isnan(standard).any(axis=1)
         for members, densities in ((~incomplete, self._complete), (incomplete, self._incomplete)):
             index = np.flatnonzero(members)
-            for part in chunks(len(index), len(self.count) * len(log_weights)):
-                joint = special.log_softmax(densities(standard[index[part]]) + log_share, axis=1)
-                scores[index[part]] = (special.logsumexp(joint + log_weights, axis=0) - log_share).T
+            for part in chunks(len(index), len(self.count) * len(weights), 2 * CACHED_VALUES):
+                shares = densities(standard[index[part]]) + log_share
+                shares -= shares.max(axis=1, keepdims=True)
+                np.exp(shares, out=shares)
+                averaged = np.einsum("pcr,pr->cr", shares, weights / shares.sum(axis=1))
+                scores[index[part]] = (np.log(np.maximum(averaged, TINY)) - log_share).T
         return scores
 
     def _complete(self, standard: Array) -> Array:
@@ -240,9 +245,9 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
     scatter = moments.scatter / unit / unit[:, None] + moments.outer(
         gap, kappa * count / (kappa + count)
     )
-    diagonal, pooling = (
-        np.array([*grid, 100 * max(count.sum(), 10)]) for grid in (DIAGONAL, POOLING)
-    )
+    scatter, strongest = scatter[:, varies][:, :, varies], 100 * max(count.sum(), 10)
+    diagonal = _grid(DIAGONAL, np.linalg.eigvalsh(scatter.sum(axis=0))[0], strongest)
+    pooling = _grid(POOLING, np.linalg.eigvalsh(scatter).min(), strongest)
     equal = np.full((len(diagonal), len(pooling), 2), 1 / (2 * len(diagonal) * len(pooling)))
     result = Stack(
         varies,
@@ -251,7 +256,7 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
         kappa,
         count[:, 0],
         (gap * count / (kappa + count))[:, varies],
-        scatter[:, varies][:, :, varies],
+        scatter,
         diagonal,
         pooling,
         equal,
@@ -263,6 +268,12 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
     if len(rows):
         equal[:] = stacking_weights(result.leave_one_out(rows), rows.weights).reshape(equal.shape)
     return result
+
+
+def _grid(strengths: tuple[float, ...], least_scatter: float, strongest: float) -> Array:
+    """Strengths that the data's scatter dwarfs all give one answer, so the largest stands for them."""
+    dwarfed = sum(each < least_scatter / 200 for each in strengths)
+    return np.array([*strengths[max(dwarfed - 1, 0) :], strongest])
 
 
 def stacking_weights(log_scores: Array, counts: Array) -> Array:

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayesmodels.arrays import Array, Parameters, as_batch, chunks, divide, log
+from bayesmodels.arrays import CACHED_VALUES, Array, Parameters, as_batch, chunks, divide, log
 from bayesmodels.data.rows import Rows
 from bayesmodels.families.em import Run, run_em
 from bayesmodels.families.gaussian.completion import expected_moments
 from bayesmodels.families.gaussian.family import GaussianFamily
 from bayesmodels.families.gaussian.moments import (
-    CACHED_VALUES,
     Moments,
     column_moments,
     soft_moments,
@@ -21,7 +20,7 @@ from bayesmodels.families.gaussian.priors import column_scales
 from bayesmodels.priors import Prior
 
 SCOUTED_ROWS = 5_000  # restarts run on this many rows, and the best few then on all
-FINALISTS = 3
+FINALISTS, CONTENDING = 3, 30.0  # how many, and how far behind in log likelihood they may be
 COLLAPSED = 1e-20  # a variance this small, beside its column's
 
 
@@ -198,13 +197,23 @@ def restart(problem: Problem, count: int, known: list[Parameters]) -> Restarts:
     whole = len(scout.rows) == len(problem.rows)
     finals, found_by = [], []
     for place, (end, times) in enumerate(zip(*groups, strict=True)):
-        if whole or place < FINALISTS or not finals:
-            run = problem.climb(end.parameters, 1e-9 if place < FINALISTS else 1e-6, 2_000)
+        if (
+            whole
+            or not finals
+            or (place < FINALISTS and end.objective > groups[0][0].objective - CONTENDING)
+        ):
+            run = problem.climb(
+                end.parameters, 1e-9 if place < FINALISTS else 1e-6, 2_000 if whole else 15
+            )
             history = np.concatenate([end.history[:-1], run.history]) if whole else run.history
             if not run.failed:
                 finals.append(replace(run, history=history))
                 found_by.append(times)
     runs, found_by = _distinct(finals, found_by)
+    if runs and not runs[0].converged and not whole:  # on many rows, only the best goes all the way
+        last = problem.climb(runs[0].parameters, 1e-9, 500)
+        history = np.concatenate([runs[0].history, last.history])
+        runs[0] = replace(last, history=history, converged=last.converged and not last.failed)
     return Restarts(runs, found_by, sum(end.failed for end in ends))
 
 

@@ -41,8 +41,9 @@ class Layout:
     @cached_property
     def blocks(self) -> list[tuple[str, Array]]:
         """Each family with the positions of its columns. Each categorical column stands alone."""
-        families, blocks = np.array(self.families), []
-        for family in (*FAMILIES, "network"):
+        used, blocks = set(self.families), []
+        families = np.array(self.families) if len(used) > 1 else np.full(len(self.families), *used)
+        for family in (each for each in (*FAMILIES, "network") if each in used):
             positions = np.flatnonzero(families == family)
             parts = positions[:, None] if family == "categorical" else [positions]
             blocks += [(family, part) for part in parts if len(part)]
@@ -77,10 +78,10 @@ def as_table(data: Any) -> Table:
     ):
         data = data.sparse.to_dense() if data.size <= MAX_DENSIFIED else data.sparse.to_coo()
     if sparse.issparse(data) and data.ndim == 2:
-        table = sparse.csr_array(data)
-        if not table.has_canonical_format:
-            table = table.copy()
-            table.sum_duplicates()
+        if data.format != "csr" or not data.has_canonical_format:
+            data = data.tocsr(copy=True)
+            data.sum_duplicates()
+        table = data if isinstance(data, sparse.csr_array) else sparse.csr_array(data)
     else:
         if (
             hasattr(data, "__array__")
@@ -160,14 +161,20 @@ def infer_layout(table: Table, families: Any) -> Layout:
         check_choice("families", families, FAMILIES)
         return Layout(columns, (families,) * size)
     named = {plain(column): family for column, family in (families or {}).items()}
-    for (column, family), position in zip(named.items(), columns.positions(named), strict=True):
+    for (column, family), position in zip(
+        named.items(), columns.positions(named) if named else (), strict=True
+    ):
         if position < 0:
             raise OptionError(
                 f"families names {show(column)}, which is not a column. {suggestion(column, labels)}"
             )
         check_choice(f"The family of {show(column)}", family, FAMILIES)
     if sparse.issparse(table):
-        chosen = tuple(named.get(label, "multinomial") for label in labels)
+        chosen = (
+            tuple(named.get(label, "multinomial") for label in labels)
+            if named
+            else ("multinomial",) * size
+        )
     else:
         kinds = zip(labels, table.dtypes, strict=True)
         chosen = tuple(

@@ -1,0 +1,51 @@
+"""Fit plus compare(), against the hand-written script."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import bayesmodels as bm
+from benchmarks import by_hand
+from benchmarks.measuring import in_a_new_process, megabytes, row, seconds
+
+RNG = np.random.default_rng(0)
+
+
+def refit(rows: np.ndarray) -> object:
+    prior = {"mu": bm.priors.Normal(0, RNG.uniform(1, 2)), "sigma": "HalfNormal(2.5)"}
+    return bm.Gaussian(prior).fit(rows).compare()
+
+
+def run() -> Iterator[str]:
+    values, million = RNG.normal(size=100), RNG.normal(size=1_000_000)
+    peer = seconds(lambda: by_hand.gaussian(RNG.normal(size=100)), 3)
+    yield row(
+        "Conjugate fit, against the script",
+        seconds(lambda: bm.Gaussian().fit(values).compare()),
+        peer,
+        0.01,
+    )
+    hundred = seconds(lambda: refit(RNG.normal(size=100)), 15)
+    yield row("Non-conjugate refit, against the script", hundred, peer, 0.2)
+    yield row(
+        "A million rows, against a hundred", seconds(lambda: refit(million), 15), hundred, 1.5
+    )
+    yield row(
+        "Memory for a million rows, against 1 GB", megabytes(lambda: refit(million)), 1000, 1, "MB"
+    )
+    setup = "import numpy as np; values = np.random.normal(size=100); "
+    ours = "import bayesmodels as bm; bm.Gaussian({'mu': 'Normal(0, 1)', 'sigma': 'HalfNormal(2.5)'}).fit(values).compare()"
+    theirs = "from benchmarks import by_hand; by_hand.gaussian(values)"
+    yield row(
+        "First fit in a process, with imports",
+        in_a_new_process(setup + ours),
+        in_a_new_process(setup + theirs),
+        1,
+    )
+    yield row("`import bayesmodels`, against 0.5 s", in_a_new_process("import bayesmodels"), 0.5, 1)
+    yield row(
+        "`bayesmodels --help`, against 0.5 s",
+        in_a_new_process("from bayesmodels.cli.main import app; app(['--help'])"),
+        0.5,
+        1,
+    )
