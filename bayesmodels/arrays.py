@@ -59,6 +59,11 @@ def take(parameters: Parameters, index: Any) -> Parameters:
     return {name: value[index] for name, value in parameters.items()}
 
 
+def element_of(batch: Any, index: tuple[int, ...]) -> Array:
+    """One element of every draw."""
+    return np.asarray(batch[:, *index])
+
+
 def batch_size(parameters: Parameters) -> int:
     return len(next(iter(parameters.values())))
 

@@ -18,7 +18,8 @@ _global_state = threading.RLock()
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Silence the warnings and logs of a call into a dependency, whose result we check ourselves."""
+    """Silence the warnings and logs of a call into a dependency, whose result we check ourselves.
+    """
     with _global_state, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         loggers = [logging.getLogger(name) for name in NOISY_LOGGERS]

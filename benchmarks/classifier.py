@@ -68,7 +68,8 @@ def run() -> Iterator[str]:
         for estimate, most in (("map", 1.5), ("posterior", 5)):
             model = bm.BayesClassifier(prior="Dirichlet(2)", estimate=estimate)
             yield row(
-                f"Sparse 1e5 x 5e4, {classes} classes, {estimate}: fit and predict, against MultinomialNB",
+                f"Sparse 1e5 x 5e4, {classes} classes, {estimate}: fit and predict, against "
+                "MultinomialNB",
                 both(model),
                 reference,
                 most,

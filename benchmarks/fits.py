@@ -34,7 +34,10 @@ def run() -> Iterator[str]:
         "Memory for a million rows, against 1 GB", megabytes(lambda: refit(million)), 1000, 1, "MB"
     )
     setup = "import numpy as np; values = np.random.normal(size=100); "
-    ours = "import bayesmodels as bm; bm.Gaussian({'mu': 'Normal(0, 1)', 'sigma': 'HalfNormal(2.5)'}).fit(values).compare()"
+    ours = (
+        "import bayesmodels as bm; bm.Gaussian({'mu': 'Normal(0, 1)', 'sigma': "
+        "'HalfNormal(2.5)'}).fit(values).compare()"
+    )
     theirs = "from benchmarks import by_hand; by_hand.gaussian(values)"
     yield row(
         "First fit in a process, with imports",

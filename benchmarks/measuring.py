@@ -41,4 +41,7 @@ def row(job: str, ours: float, peer: float, most: float | None, unit: str = "s")
     """``most`` is the highest ratio that meets the target."""
     scale, unit = (1000, "ms") if unit == "s" and max(ours, peer) < 0.5 else (1, unit)
     target = "" if most is None else f"{most:.3g}" + (": MISSED" if ours / peer > most else "")
-    return f"| {job} | {ours * scale:.3g} {unit} | {peer * scale:.3g} {unit} | {ours / peer:.2g} | {target} |"
+    return (
+        f"| {job} | {ours * scale:.3g} {unit} | {peer * scale:.3g} {unit} | {ours / peer:.2g} | "
+        f"{target} |"
+    )

@@ -71,7 +71,8 @@ def model_type(config: Config, source: Path) -> Any:
             )
     if classifier and (config.data.target is None or config.data.path is None):
         raise OptionError(
-            f"{source}: a classifier needs data.path, and data.target to name the column of classes."
+            f"{source}: a classifier needs data.path, and data.target to name the column of "
+            "classes."
         )
     for key, owner in {"loss": "classifier", "components": "mixture", "queries": "network"}.items():
         if key in config.model_fields_set and config.model != owner:

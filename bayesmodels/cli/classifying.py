@@ -47,12 +47,13 @@ class Split:
             held[members[: min(round(config.data.holdout * len(members)), len(members) - 1)]] = True
         if config.data.holdout and not held.any():
             raise OptionError(
-                f"{source}: data.holdout is {config.data.holdout}, which holds out no row. Raise it."
+                f"{source}: data.holdout is {config.data.holdout}, which holds out no row. "
+                "Raise it."
             )
         return cls(inputs, target, ~held, held if held.any() else ~held)
 
     def rows(self, which: np.ndarray) -> tuple[Any, Any, Any]:
-        weights = self.inputs.named.get("weights")
+        weights: Any = self.inputs.named.get("weights")
         weights = np.asarray(weights)[which] if np.shape(weights) == which.shape else weights
         return self.inputs.data[which], self.target[which], weights
 
@@ -87,8 +88,10 @@ def report(results: Results, split: Split, classifiers: Mapping[str, BayesClassi
     )
     results.find(
         "How well does it decide?",
-        f"On {scope}, under the prior {name}, the error rate is {own['error']:.1%} and the mean loss is "
-        f"{own['realised_loss']:.3g}, where the model expected {own['expected_loss']:.3g}. Actions: {actions}.",
+        f"On {scope}, under the prior {name}, the error rate is {own['error']:.1%} and the mean "
+        "loss is "
+        f"{own['realised_loss']:.3g}, where the model expected {own['expected_loss']:.3g}. "
+        f"Actions: {actions}.",
     )
     results.table(
         "evaluation",
@@ -107,7 +110,8 @@ def report(results: Results, split: Split, classifiers: Mapping[str, BayesClassi
         stability = decision_sensitivity(first, priors, X).rename_axis("row")
         changed = stability[~stability["stable"]].sort_values("regret", ascending=False)
         answer = (
-            f"{len(changed):,} of {len(X):,} decisions change across {len(priors)} priors. Acting under the "
+            f"{len(changed):,} of {len(X):,} decisions change across {len(priors)} priors. Acting "
+            "under the "
             f"wrong one adds at most {stability['regret'].mean():.2g} to the mean loss."
         )
         results.find(SURVIVES, answer, Status.CAUTION if len(changed) else Status.OK)

@@ -1,4 +1,7 @@
-"""A sheet's cells as numbers and labels. Whatever is ambiguous is refused, by row, column and value."""
+"""A sheet's cells as numbers and labels.
+
+Whatever is ambiguous is refused, by row, column and value.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,7 +43,8 @@ class Role(Enum):
 def read_table(
     path: Path, settings: FileSettings, roles: Mapping[str, Role], others: Role | None
 ) -> pd.DataFrame:
-    """The columns in ``roles`` under those spellings, after all the others if they have a role too."""
+    """The columns in ``roles`` under those spellings, after all the others if they have a role too.
+    """
     sheet = read_sheet(path, settings, list(roles))
     places = {name: _position(sheet, name) for name in roles}
     if others is not None:
@@ -185,7 +189,10 @@ class Reader:
         if (bad := text.notna() & ~text.str.fullmatch(NUMBER)).any():
             advice = "Write a bare number, with no unit, or empty the cell if the value is unknown."
             if column[bad].str.strip().str.fullmatch(NUMBER_LIKE).iloc[0]:
-                advice = f'The decimal mark elsewhere is {mark!r}. Use one throughout, and say decimal = "{mark}".'
+                advice = (
+                    f"The decimal mark elsewhere is {mark!r}. Use one throughout, and say decimal "
+                    f'= "{mark}".'
+                )
             elif role == Role.EITHER:
                 advice += f' If the column holds labels, say labels = ["{column.name}"].'
             self.refuse(column, bad, f"is not a number. {advice}")
@@ -209,7 +216,8 @@ class Reader:
         labels = column.str.strip()
         if (kept := labels[labels.str.lower().isin(NOT_A_NUMBER)]).size and not exact:
             warn(
-                f"{self.sheet.name}, column {show(column.name)}: {show(kept.iloc[0])} in {kept.size} row(s) is "
+                f"{self.sheet.name}, column {show(column.name)}: {show(kept.iloc[0])} in "
+                f"{kept.size} row(s) is "
                 f'kept as a label. If it marks a missing value, say missing = ["{kept.iloc[0]}"].'
             )
         return labels
@@ -229,7 +237,9 @@ class Reader:
                     )
 
     def refuse_sums(self, table: pd.DataFrame) -> None:
-        """A last row that is the sum of the rows above it, in every column of numbers that it fills."""
+        """A last row that is the sum of the rows above it, in every column of numbers that it
+        fills.
+        """
         numbers = table.select_dtypes(float).dropna(axis=1, subset=table.index[-1:])
         if len(numbers) > 5 and numbers.shape[1]:
             last, above = numbers.iloc[-1], numbers.iloc[:-1]
@@ -237,5 +247,8 @@ class Reader:
                 np.allclose(last, above.sum(), rtol=1e-6, atol=0)
                 and (last.abs() > 2 * above.abs().max()).any()
             ):
-                fault = "is the sum of the rows above, like a row of totals. Delete it, or say check_totals = false."
+                fault = (
+                    "is the sum of the rows above, like a row of totals. Delete it, or say "
+                    "check_totals = false."
+                )
                 self.refuse(numbers.iloc[-1:, 0], [True], fault)

@@ -120,7 +120,8 @@ def read_config(path: Path) -> Config:
         )
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise LimitError(
-            f"{path} is past a config's limit of {MAX_CONFIG_BYTES:,} bytes. Put data in its own file."
+            f"{path} is past a config's limit of {MAX_CONFIG_BYTES:,} bytes. Put data in its "
+            "own file."
         )
     try:
         content = tomllib.loads(path.read_text("utf-8-sig"))
@@ -153,12 +154,17 @@ def _describe(kind: Any, fault: Any) -> str:
         kind = getattr(annotation, "__args__", [annotation])[0]
     if parents and last in Config.model_fields:
         return f"There is no key {key}. Move {last} to the top, above the first [section]."
-    return f"There is no key {key}. {suggestion(last, [field.alias or name for name, field in kind.model_fields.items()])}"
+    return (
+        f"There is no key {key}. "
+        f"{suggestion(last, [field.alias or name for name, field in kind.model_fields.items()])}"
+    )
 
 
 @contextmanager
 def about(source: object, key: str, data: object = None) -> Iterator[None]:
-    """Name the config's key in any error that arises from its value; or ``data``, if that is at fault."""
+    """Name the config's key in any error that arises from its value; or ``data``, if that is at
+    fault.
+    """
     try:
         yield
     except BayesModelsError as error:

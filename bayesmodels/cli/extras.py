@@ -65,7 +65,10 @@ def _contrasts(results: Results, config: Config, fits: Mapping[str, Fit]) -> Non
     table = pd.concat(tables, names=["prior"])
     (prior, label), row = table.index[0], table.iloc[0]
     chances = table["p_greater"].xs(label, level=1)
-    answer = f"Under the prior {prior}, {label} has the median {number(row['median'])}{_span(row, config.ci_prob)}. "
+    answer = (
+        f"Under the prior {prior}, {label} has the median "
+        f"{number(row['median'])}{_span(row, config.ci_prob)}. "
+    )
     answer += f"The first is larger with probability {row['p_greater']:.3g}"
     answer += f" ({chances.min():.3g} to {chances.max():.3g} across the priors)" * (len(fits) > 1)
     answer += (

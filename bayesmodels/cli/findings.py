@@ -28,9 +28,13 @@ def estimates(results: Results, prior: str, table: pd.DataFrame, ci_prob: float)
             name: "none" if pd.isna(row[name]) else number(row[name], row["sd"])
             for name in ("mle", "map", "median", lower, upper)
         }
-        posterior = f" has the median {shown['median']} ({percent(ci_prob)} interval {shown[lower]} to {shown[upper]})"
+        posterior = (
+            f" has the median {shown['median']} ({percent(ci_prob)} interval {shown[lower]} to "
+            f"{shown[upper]})"
+        )
         sentences.append(
-            f"{label}{posterior * (shown['median'] != 'none')}; MLE {shown['mle']}, MAP {shown['map']}."
+            f"{label}{posterior * (shown['median'] != 'none')}; MLE {shown['mle']}, MAP "
+            f"{shown['map']}."
         )
     more = f" The table has {len(table) - MAX_STATED:,} more." * (len(table) > MAX_STATED)
     results.find("What do the data say?", " ".join(sentences) + more)
@@ -104,7 +108,10 @@ def survival(results: Results, table: pd.DataFrame, claim: Claim | None, tipping
             Status.CAUTION: "The prior matters somewhat.",
             Status.PROBLEM: "The prior matters.",
         }[status]
-        change = f"a probability about one parameter changes by {distance:.2g} at most ({label}, under {prior})"
+        change = (
+            f"a probability about one parameter changes by {distance:.2g} at most ({label}, under "
+            f"{prior})"
+        )
         results.find(SURVIVES, f"{verdict} Across {count:,} priors, {change}.{lost}", status)
 
 

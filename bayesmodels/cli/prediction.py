@@ -30,7 +30,8 @@ def predict_file(model: Path, data: Path, out: Path, given: dict[str, Any]) -> N
         raise FileError(f"{model} holds a {type(saved).__name__}. Give a saved fit or classifier.")
     if isinstance(saved, HierarchicalFit):
         raise FileError(
-            f"{model} holds a hierarchical fit, whose rows need trials= or se=. Use log_predictive in Python."
+            f"{model} holds a hierarchical fit, whose rows need trials= or se=. Use log_predictive "
+            "in Python."
         )
     table = _read_like(saved, data, settings)
     with about(data, "as new rows"):
@@ -84,7 +85,8 @@ def _read_like(saved: Fit | BayesClassifier, path: Path, settings: FileSettings)
         table = read_table(path, settings, {}, Role.EITHER if categories else Role.NUMBERS)
         if table.shape[1] != len(names):
             raise DataError(
-                f"{path} has {table.shape[1]} columns, but the model has {len(names)}, without names."
+                f"{path} has {table.shape[1]} columns, but the model has {len(names)}, "
+                "without names."
             )
         table = table.set_axis(names, axis=1)
     else:
@@ -115,7 +117,8 @@ def as_known(column: pd.Series, known: Sequence[Label], source: object) -> pd.Se
         )
         if isinstance(own, str) and isinstance(cell, str) and own != cell:
             raise DataError(
-                f"{source}, row {column.index[column == cell][0]}, column {show(column.name)}: {show(cell)} "
+                f"{source}, row {column.index[column == cell][0]}, column {show(column.name)}: "
+                f"{show(cell)} "
                 f"differs from the model's {show(own)} only in case or spacing. Spell it the same."
             )
         return own

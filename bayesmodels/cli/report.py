@@ -16,7 +16,10 @@ from bayesmodels.storage.netcdf import package_versions
 
 def describe_data(inputs: Inputs, fit: Fit) -> str:
     if inputs.table is None:
-        return f"{fit.n_observations:,.10g} observation(s), from the config; {fit.n_missing:,} missing."
+        return (
+            f"{fit.n_observations:,.10g} observation(s), from the config; {fit.n_missing:,} "
+            "missing."
+        )
     missing = inputs.table.isna().sum()
     by_column = ", ".join(f"{name} {count:,}" for name, count in missing[missing > 0].items())
     detail = f" ({by_column})" if by_column else ""

@@ -102,6 +102,7 @@ def messages(caught: list[warnings.WarningMessage]) -> list[str]:
     texts = [str(each.message) for each in caught if issubclass(each.category, BayesModelsWarning)]
     if any("missing from font" in str(each.message) for each in caught):
         texts.append(
-            "The figures' font lacks some characters of the labels. Set font.family in matplotlibrc."
+            "The figures' font lacks some characters of the labels. Set font.family in "
+            "matplotlibrc."
         )
     return list(dict.fromkeys(texts))

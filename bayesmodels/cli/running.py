@@ -160,7 +160,10 @@ def _report_fits(
                 fits[name].plot(ci_prob=config.ci_prob),
             )
     if len(run.priors) > 1:
-        caption = f"distance is the most by which a probability about the parameter differs from that under {first_name}."
+        caption = (
+            "distance is the most by which a probability about the parameter differs from that "
+            f"under {first_name}."
+        )
         shown = spread.drop(columns=["mle", "mle_se", "map_gap", "ess_bulk", "r_hat", "note"])
         results.table(
             "sensitivity", "Sensitivity to the prior", shown, caption, 12 if run.split else 100
@@ -186,7 +189,10 @@ def _report_fits(
     if scalings := {
         k: each.power_scaling for k, each in diagnoses.items() if each.power_scaling is not None
     }:
-        caption = "ArviZ's local sensitivity. It flags any informative prior; the diagnostics test for real conflict."
+        caption = (
+            "ArviZ's local sensitivity. It flags any informative prior; the diagnostics test for "
+            "real conflict."
+        )
         results.table(
             "power_scaling", "Power-scaling", pd.concat(scalings, names=["prior"]), caption, 12
         )

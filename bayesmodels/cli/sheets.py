@@ -64,12 +64,16 @@ def read_sheet(path: Path, settings: FileSettings, wanted: Sequence[str]) -> She
 def _check_size(path: Path, size: int, most: int, unit: str) -> None:
     if size > most:
         raise LimitError(
-            f"{path} has {size:,} {unit}, past the limit of {most:,}. Fit a Dask DataFrame from Python instead."
+            f"{path} has {size:,} {unit}, past the limit of {most:,}. Fit a Dask DataFrame from "
+            "Python instead."
         )
 
 
 def _find_header(rows: list[list[str]], wanted: Sequence[str]) -> tuple[int, int] | None:
-    """The header's position and how many wanted names it has. Titles and empty rows may precede it."""
+    """The header's position and how many wanted names it has.
+
+    Titles and empty rows may precede it.
+    """
     names = {simplified(name) for name in wanted}
     matches = [len(names & set(map(simplified, row))) for row in rows]
     width = max(Counter(_width(row) for row in rows if _width(row)).most_common(1) or [(0, 0)])[0]
@@ -114,12 +118,14 @@ def _text(path: Path, settings: FileSettings, wanted: Sequence[str]) -> Sheet:
         line = error.object[: error.start].count(b"\n") + 1
         value = error.object[max(error.start - 12, 0) : error.end + 12]
         raise FileError(
-            f"{path}, row {line}: {value!r} is not {settings.encoding.upper()} text. Save the file as "
+            f"{path}, row {line}: {value!r} is not {settings.encoding.upper()} text. Save the "
+            "file as "
             'UTF-8, or name its encoding, such as encoding = "cp1252" or "utf-16".'
         ) from None
     if "\0" in text:
         raise FileError(
-            f'{path} is not {settings.encoding.upper()} text. If it is UTF-16, say encoding = "utf-16".'
+            f"{path} is not {settings.encoding.upper()} text. If it is UTF-16, say encoding = "
+            '"utf-16".'
         )
     found = []
     for separator in SEPARATORS:
@@ -153,11 +159,13 @@ def _text(path: Path, settings: FileSettings, wanted: Sequence[str]) -> Sheet:
         if (
             len(row) != width
             and number > 1 - position
-            and (0 < _width(row) and len(row) < width or _width(row) > width)
+            and ((0 < _width(row) and len(row) < width) or _width(row) > width)
         ):
             raise FileError(
-                f"{path}, row {reader.line_num}: {show(separator.join(row))} has {len(row)} cells, but the "
-                f"header has {width}. Remove notes below the table, and quote text that holds {separator!r}."
+                f"{path}, row {reader.line_num}: {show(separator.join(row))} has {len(row)} cells, "
+                "but the "
+                f"header has {width}. Remove notes below the table, and quote text that holds "
+                f"{separator!r}."
             )
     grid = pd.read_csv(
         io.StringIO(text),
@@ -183,7 +191,8 @@ def _workbook(path: Path, settings: FileSettings, wanted: Sequence[str]) -> Shee
     with pd.ExcelFile(path, engine="openpyxl") as book:
         if settings.sheet is not None and settings.sheet not in book.sheet_names:
             raise FileError(
-                f"{path} has no sheet {show(settings.sheet)}. {suggestion(settings.sheet, book.sheet_names)}"
+                f"{path} has no sheet {show(settings.sheet)}. "
+                f"{suggestion(settings.sheet, book.sheet_names)}"
             )
         found = {}
         for name in book.sheet_names if settings.sheet is None else [settings.sheet]:
@@ -199,7 +208,8 @@ def _workbook(path: Path, settings: FileSettings, wanted: Sequence[str]) -> Shee
             raise _no_header(path)
         if len(best) > 1:
             raise FileError(
-                f"{path} has data on the sheets {listing(best)}. Name one, as in sheet = {show(best[0])}."
+                f"{path} has data on the sheets {listing(best)}. Name one, as in sheet = "
+                f"{show(best[0])}."
             )
         return Sheet(
             f"{path}, sheet {show(best[0])}",

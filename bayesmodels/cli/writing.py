@@ -41,7 +41,8 @@ def write_latex(table: pd.DataFrame, path: Path) -> None:
 
 
 def file_stems(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
-    """A distinct file name for each name, even where case does not count, that stays in its folder."""
+    """A distinct file name for each name, even where case does not count, that stays in its folder.
+    """
     used, stems = {each.casefold() for each in taken}, {}
     for name in names:
         base = (

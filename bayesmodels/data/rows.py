@@ -70,6 +70,10 @@ class Rows:
             return np.ones(len(self), bool)
         return ~np.isnan(self.values).all(axis=1)
 
+    @property
+    def knowns(self) -> Array:
+        return np.ones(len(self)) if self.known is None else self.known
+
     def regrouped(self, positions: Array, size: int) -> Self:
         """The same rows on a longer group axis, where group ``g`` stands at ``positions[g]``."""
         return self if self.group is None else replace(self, group=positions[self.group])

@@ -67,7 +67,8 @@ def select_columns(frame: pd.DataFrame, columns: Axis, rename: bool = True) -> p
         if not (rename and frame.shape[1] == len(columns) == 1):
             absent = [label for label, at in zip(columns.labels, positions, strict=True) if at < 0]
             raise DataError(
-                f"The new data lacks the column {listing(absent)}; it has {listing(frame.columns)}. "
+                f"The new data lacks the column {listing(absent)}; it has "
+                f"{listing(frame.columns)}. "
                 "Add it, with NaN where the value is unknown."
             )
     if frame.shape[1] != len(columns):
@@ -154,7 +155,8 @@ def _sparse_numbers(matrix: Any, valid: Callable[[Array], Array], rule: str, cop
             index = part.start + good.argmin()
             row = np.searchsorted(matrix.indptr, index, side="right") - 1
             raise DataError(
-                f"{rule}, but row {row}, column {matrix.indices[index]} holds {show(matrix.data[index])}. "
+                f"{rule}, but row {row}, column {matrix.indices[index]} holds "
+                f"{show(matrix.data[index])}. "
                 "Check the value, or choose another family."
             )
     parts = (matrix.data.astype(float, copy=False), matrix.indices, matrix.indptr)

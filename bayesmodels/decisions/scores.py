@@ -11,7 +11,10 @@ SCORES = ("error", "log_loss", "brier", "realised_loss", "expected_loss")
 
 
 def scores(log_probabilities: Array, truth: Array, weight: Array, loss: Loss) -> dict[str, float]:
-    """Weighted means. Nothing is clipped: a true class of probability 0 costs an infinite log loss."""
+    """Weighted means.
+
+    Nothing is clipped: a true class of probability 0 costs an infinite log loss.
+    """
     probabilities, rows = np.exp(log_probabilities), np.arange(len(truth))
     risks = probabilities @ loss.costs
     by_row = (
@@ -28,7 +31,9 @@ def scores(log_probabilities: Array, truth: Array, weight: Array, loss: Loss) ->
 
 
 def calibration(probabilities: Array, truth: Array, weight: Array, bins: int = 10) -> pd.DataFrame:
-    """Stated probability against observed frequency: of the second class of two, else of every class."""
+    """Stated probability against observed frequency: of the second class of two, else of every
+    class.
+    """
     happened = np.eye(probabilities.shape[1])[truth]
     shown = slice(1, None) if probabilities.shape[1] == 2 else slice(None)
     stated, happened = probabilities[:, shown], happened[:, shown]

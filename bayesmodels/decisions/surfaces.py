@@ -46,7 +46,10 @@ class Surface:
 def gaussian_surface(
     means: Array, covariances: Array, log_prior_odds: float, columns: Sequence[Label]
 ) -> Surface:
-    """From two means and two covariance matrices. It is found in units in which the first is standard."""
+    """From two means and two covariance matrices.
+
+    It is found in units in which the first is standard.
+    """
     unit = np.sqrt(np.diagonal(covariances[0]))
     whitener = np.linalg.inv(np.linalg.cholesky(covariances[0] / unit / unit[:, None])) / unit
     gap, identity = whitener @ (means[1] - means[0]), np.eye(len(unit))

@@ -1,6 +1,7 @@
 """Whether the model describes the rows: their influence, and replicates of them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -12,7 +13,7 @@ from bayesmodels.diagnostics.power_scaling import FEWEST_DRAWS, MAX_PARETO_K
 from bayesmodels.diagnostics.report import Check, Status, some
 
 SURPRISING = 0.01
-STATISTICS = {"mean": np.mean, "sd": np.std, "minimum": np.min, "maximum": np.max}
+STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "minimum": np.min, "maximum": np.max}
 
 
 def check_influence(log_likelihood: Array, subsampled: bool) -> Check:

@@ -34,6 +34,9 @@ def check_map(table: pd.DataFrame) -> Check:
         return Check(NAME, Status.CAUTION, f"{message} Report the median and the interval.")
     largest = np.fmax.reduce(gap.to_numpy(), initial=0)
     if largest > FAIR_GAP:
-        message = f"The MAP of {some(table.index[gap > FAIR_GAP])} lies up to {largest:.2f} sd from the mean."
+        message = (
+            f"The MAP of {some(table.index[gap > FAIR_GAP])} lies up to {largest:.2f} sd from "
+            "the mean."
+        )
         return Check(NAME, Status.CAUTION, f"{message} Report the interval beside it.")
     return Check(NAME, Status.OK, f"The MAP lies within {largest:.2f} sd of the posterior mean.")

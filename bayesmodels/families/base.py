@@ -200,6 +200,9 @@ class Family(ABC):
     def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
         """A batch's log prior density, in the parameters that the prior is written in: (draws,)."""
 
+    def total_log_prior(self, prior: Prior, parameters: Parameters) -> Array:
+        return np.asarray(np.sum([*self.log_prior(prior, parameters).values()], axis=0))
+
     @abstractmethod
     def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
         """A batch from the prior, without the parameters whose prior is improper."""
@@ -295,7 +298,8 @@ class Family(ABC):
         mean: float,
         strength: float,
     ) -> Prior | None:
-        """A conjugate prior under which an element has this mean, worth ``strength`` observations."""
+        """A conjugate prior under which an element has this mean, worth ``strength`` observations.
+        """
         return None
 
     def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters | None:

@@ -38,13 +38,14 @@ class BetaBinomialFamily(HierarchicalFamily):
     def counts(self, rows: Rows) -> tuple[Array, Array]:
         """Heads and tails by group."""
         heads = self.by_group(rows, rows.values[:, 0])
-        return heads, self.by_group(rows, rows.known) - heads  # type: ignore[arg-type]
+        return heads, self.by_group(rows, rows.knowns) - heads
 
     def consolidated(self, rows: Rows) -> Rows:
         heads, tails = self.counts(rows)
         return Rows(heads[:, None], np.arange(len(heads)), None, heads + tails)
 
-    # The default prior is joint. It is a density of log(alpha) and log(beta), as its MAP is the mode there.
+    # The default prior is joint. It is a density of log(alpha) and log(beta), as its MAP is the
+    # mode there.
 
     def defaults(self, statistics: Rows) -> dict[str, Any]:
         return dict.fromkeys(self.ranges, HalfStudentT(3, 100))
@@ -90,11 +91,11 @@ class BetaBinomialFamily(HierarchicalFamily):
             }
 
     def row_constant(self, rows: Rows) -> Array:
-        heads, trials = rows.values[:, 0], np.asarray(rows.known)
+        heads, trials = rows.values[:, 0], rows.knowns
         return np.nan_to_num(-np.log1p(trials) - special.betaln(heads + 1, trials - heads + 1))
 
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
-        tails = np.asarray(rows.known)[:, None] - rows.values
+        tails = rows.knowns[:, None] - rows.values
         return flip_log_likelihood(
             np.nan_to_num(rows.values), np.nan_to_num(tails), parameters["theta"][:, None]
         )
@@ -104,7 +105,7 @@ class BetaBinomialFamily(HierarchicalFamily):
             parameters["alpha"],
             parameters["beta"],
             rows.values[:, 0],
-            np.asarray(rows.known),
+            rows.knowns,
         )
         kernel = (
             log_rising(alpha, heads)
@@ -114,17 +115,16 @@ class BetaBinomialFamily(HierarchicalFamily):
         return kernel + self.row_constant(rows)
 
     def simulate(self, parameters: Parameters, rows: Rows, rng: np.random.Generator) -> Array:
-        return rng.binomial(np.asarray(rows.known, np.int64), parameters["theta"][:, rows.groups])[
+        return rng.binomial(rows.knowns.astype(np.int64), parameters["theta"][:, rows.groups])[
             ..., None
         ]
 
     def likelihood_curve(
         self, prior: Prior, statistics: Rows, parameter: str, index: tuple[int, ...], grid: Array
     ) -> Array | None:
+        heads, tails = self.counts(statistics)
         return (
-            flip_log_likelihood(*(each[index] for each in self.counts(statistics)), grid)
-            if parameter == "theta"
-            else None
+            flip_log_likelihood(heads[index], tails[index], grid) if parameter == "theta" else None
         )
 
     def _profile(self, rows: Rows) -> tuple[Array, list[Parameters]]:
@@ -194,7 +194,8 @@ class BetaBinomialFamily(HierarchicalFamily):
                 else "too few groups have both heads and tails"
             )
             raise UndefinedError(
-                f"The posterior is improper under this prior: {reason}. Use proper priors, such as {{'alpha': 'HalfNormal(10)', 'beta': 'HalfNormal(10)'}}."
+                f"The posterior is improper under this prior: {reason}. Use proper priors, such as "
+                f"{{'alpha': 'HalfNormal(10)', 'beta': 'HalfNormal(10)'}}."
             )
         return Existence(dict.fromkeys(self.ranges, np.array(order)))
 
@@ -270,7 +271,7 @@ class BetaBinomialFamily(HierarchicalFamily):
             rows.values[:, 0],
             None,
             OBSERVATION,
-            n=np.asarray(rows.known, int),
+            n=rows.knowns.astype(int),
             p=theta[rows.groups],
         )
 
@@ -286,7 +287,9 @@ def _log_likelihood(position: Tensors, data: Tensors) -> Tensor:
 
 
 def _from_odds_and_size(position: Any, around: Any, library: Any) -> Any:
-    """Steps in log(alpha / beta) and log(alpha + beta), which are nearly independent, as steps in each log."""
+    """Steps in log(alpha / beta) and log(alpha + beta), which are nearly independent, as steps in
+    each log.
+    """
     share = around["alpha"] / (around["alpha"] + around["beta"])
     beta = position["size"] - library.log1p(share * library.expm1(position["odds"]))
     return {"alpha": beta + position["odds"], "beta": beta}

@@ -81,7 +81,8 @@ class DirichletPosterior(ExactPosterior):
             Note(
                 "p",
                 unbounded,
-                "no MAP: the posterior density is unbounded where an unseen category has probability 0",
+                "no MAP: the posterior density is unbounded where an unseen category has "
+                "probability 0",
             ),
             Note("p", ~unbounded & (total == 0), "no MAP: the posterior is flat"),
             Note("p", (p == 0) | (p == 1), "MAP on the boundary"),
@@ -106,7 +107,8 @@ class DirichletPosterior(ExactPosterior):
 @storable("categorical_family")
 @dataclass(frozen=True)
 class CategoricalFamily(Family):
-    """One column of labels, held as positions on the axis ``categories``, with probabilities ``p``."""
+    """One column of labels, held as positions on the axis ``categories``, with probabilities ``p``.
+    """
 
     categories: Axis = Axis("category")
     name: str = "p"

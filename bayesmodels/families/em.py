@@ -13,7 +13,10 @@ type Step = Callable[[Parameters], tuple[float, Parameters] | None]
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """``history`` is the objective after each iteration. A ``failed`` run left the usable parameters."""
+    """``history`` is the objective after each iteration.
+
+    A ``failed`` run left the usable parameters.
+    """
 
     parameters: Parameters
     history: Array

@@ -1,7 +1,7 @@
 """The base of hierarchical families, which have one row and one latent ``theta`` for each group.
 
-Their likelihood is the marginal one, with ``theta`` integrated out. So the hyperparameters' modes are
-not degenerate, NUTS meets no funnel, and leave-one-out leaves out a whole group.
+Their likelihood is the marginal one, with ``theta`` integrated out. So the hyperparameters' modes
+are not degenerate, NUTS meets no funnel, and leave-one-out leaves out a whole group.
 """
 
 from abc import abstractmethod

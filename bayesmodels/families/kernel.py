@@ -37,7 +37,8 @@ def check_bandwidth(bandwidth: Any) -> None:
     )
     if not is_width and not (isinstance(bandwidth, str) and bandwidth in RULES):
         raise OptionError(
-            f"bandwidth must be a positive number or a rule, not {show(bandwidth)}. {suggestion(bandwidth, RULES)}"
+            f"bandwidth must be a positive number or a rule, not {show(bandwidth)}. "
+            f"{suggestion(bandwidth, RULES)}"
         )
 
 
@@ -59,7 +60,8 @@ class Kernels:
                 reasons[0][1] if reasons else f"the weights sum to {count:g}, and they count rows"
             )
             raise UndefinedError(
-                f"There is no kernel density{inside}: {reason}. Add complete rows, or leave out a column."
+                f"There is no kernel density{inside}: {reason}. Add complete rows, or leave out "
+                "a column."
             )
         unit = np.sqrt(np.diagonal(scatter) / (count - 1))
         standard, covariance = (
@@ -68,7 +70,8 @@ class Kernels:
         )
         if not isinstance(bandwidth, str) and size > 1:
             raise OptionError(
-                f"A bandwidth of {bandwidth} has units, so it suits one column only. Use a rule, such as 'scott'."
+                f"A bandwidth of {bandwidth} has units, so it suits one column only. Use a rule, "
+                "such as 'scott'."
             )
         factor = (count * ((size + 2) / 4 if bandwidth == "silverman" else 1)) ** (-1 / (size + 4))
         if bandwidth == "loo":
@@ -102,7 +105,10 @@ class Kernels:
 
 
 def _leave_one_out(white: Array, weights: Array, guess: float) -> float:
-    """The factor of the highest leave-one-out likelihood. A row's exact copies leave with it, or ties would drive it to 0."""
+    """The factor of the highest leave-one-out likelihood.
+
+    A row's exact copies leave with it, or ties would drive it to 0.
+    """
     points, index = np.unique(white, axis=0, return_inverse=True)
     weights, chosen = (
         np.bincount(index.ravel(), weights),

@@ -160,7 +160,10 @@ class SigmaMarginal(Marginal):
 
 @dataclass(frozen=True, eq=False)
 class CovarianceMarginal(Marginal):
-    """The entries of an inverse Wishart matrix. Off the diagonal, only moments are in closed form."""
+    """The entries of an inverse Wishart matrix.
+
+    Off the diagonal, only moments are in closed form.
+    """
 
     freedom: Array  # nu - d + 1, of shape (groups, 1, 1)
     psi: Array

@@ -95,7 +95,7 @@ def posterior(
         evidences = evidences.reshape(len(parts), -1).sum(axis=1)[:, None, None]
 
         def log_shares(point: Parameters) -> Array:
-            densities = [sum(family.log_prior(each, as_batch(point)).values()) for each in priors]
+            densities = [family.total_log_prior(each, as_batch(point)) for each in priors]
             return (
                 log_weights
                 + family.log_likelihood(as_batch(point), statistics)
@@ -108,7 +108,9 @@ def posterior(
 def _highest_mode(
     parts: Sequence[ExactPosterior], log_shares: Callable[[Parameters], Array]
 ) -> Point:
-    """EM from each component's mode: the next point is the mode of the responsibility-weighted blend."""
+    """EM from each component's mode: the next point is the mode of the responsibility-weighted
+    blend.
+    """
     starts = [part.mode() for part in parts]
     ends, heights = [], []
     for point in starts:
@@ -146,7 +148,9 @@ def _highest_mode(
 
 @dataclass(frozen=True, eq=False)
 class MixturePosterior(ExactPosterior):
-    """``log_masses`` is prior weight times evidence: (components, groups, columns), or (components, 1, 1)."""
+    """``log_masses`` is prior weight times evidence: (components, groups, columns), or (components,
+    1, 1).
+    """
 
     parts: Sequence[ExactPosterior]
     log_masses: Array

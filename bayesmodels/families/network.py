@@ -1,4 +1,6 @@
-"""A Bayesian network: for each node, the categorical family with its parents' configurations as groups."""
+"""A Bayesian network: for each node, the categorical family with its parents' configurations as
+groups.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -75,8 +77,8 @@ class NetworkPosterior(ExactPosterior):
         return (
             None
             if self.notes
-            else np.array([np.sum(part.log_evidence()) for part in self.parts.values()])
-        )  # type: ignore[arg-type]
+            else np.hstack([np.asarray(part.log_evidence()) for part in self.parts.values()])
+        )
 
 
 @storable("network_family")
@@ -320,7 +322,9 @@ class NetworkFamily(Family):
         return self._split(self._once(rows, added.tobytes(), lambda: self._run_em(cases, added)))
 
     def _run_em(self, cases: Cases, added: Array) -> Array:
-        lengths = np.concatenate([np.full(*self.shape(name)) for name in self.nodes])
+        lengths = np.concatenate(
+            [np.full(rows, size) for rows, size in map(self.shape, self.nodes)]
+        )
         row = np.repeat(np.arange(len(lengths)), lengths)
 
         def normalised(counts: Array) -> Parameters:
@@ -405,7 +409,8 @@ class NetworkFamily(Family):
         return None
 
     def mode_by_em(self, prior: Prior, statistics: Rows) -> Point:
-        """A concentration below 1 makes the density unbounded wherever no whole row forbids a zero."""
+        """A concentration below 1 makes the density unbounded wherever no whole row forbids a zero.
+        """
         concentrations, known = (
             self.concentrations(prior),
             self._split(self.cases(statistics).known_counts),

@@ -1,4 +1,6 @@
-"""Estimates with known standard errors, whose true values share a normal (Gelman et al., BDA3, 5.4)."""
+"""Estimates with known standard errors, whose true values share a normal (Gelman et al., BDA3,
+5.4).
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,8 +30,10 @@ class NormalMeansFamily(HierarchicalFamily):
     ranges = {"mu": REAL, "tau": POSITIVE}
 
     def estimates(self, rows: Rows) -> tuple[Array, Array]:
-        """Each group's precision-weighted estimate and its standard error: NaN and infinite without one."""
-        errors = np.asarray(rows.known)
+        """Each group's precision-weighted estimate and its standard error: NaN and infinite without
+        one.
+        """
+        errors = rows.knowns
         precision = self.by_group(rows, (errors.min() / errors) ** 2)
         values = divide(
             self.by_group(rows, rows.values[:, 0] * (errors.min() / errors) ** 2), precision
@@ -44,8 +48,8 @@ class NormalMeansFamily(HierarchicalFamily):
             values[:, None],
             np.arange(len(values)),
             None,
-            np.where(np.isnan(values), np.max(rows.known), errors),
-        )  # type: ignore[arg-type]
+            np.where(np.isnan(values), np.max(rows.knowns), errors),
+        )
 
     def _seen(self, rows: Rows) -> tuple[Array, Array]:
         values, errors = self.estimates(rows)
@@ -79,22 +83,20 @@ class NormalMeansFamily(HierarchicalFamily):
         return point | {"theta": self._conditional(point, statistics)[0]}
 
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
-        density = stats.norm.logpdf(
-            rows.values, parameters["theta"][:, None], np.asarray(rows.known)[:, None]
-        )
+        density = stats.norm.logpdf(rows.values, parameters["theta"][:, None], rows.knowns[:, None])
         return np.where(np.isnan(rows.values), 0, density)
 
     def pointwise(self, parameters: Parameters, rows: Rows) -> Array:
         density = stats.norm.logpdf(
-            rows.values[:, 0], parameters["mu"], np.hypot(parameters["tau"], rows.known)
-        )  # type: ignore[arg-type]
+            rows.values[:, 0], parameters["mu"], np.hypot(parameters["tau"], rows.knowns)
+        )
         return np.where(np.isnan(rows.values[:, 0]), 0, density)
 
     def simulate(self, parameters: Parameters, rows: Rows, rng: np.random.Generator) -> Array:
-        return rng.normal(parameters["theta"][:, rows.groups], np.asarray(rows.known))[..., None]
+        return rng.normal(parameters["theta"][:, rows.groups], rows.knowns)[..., None]
 
     def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
-        precision = 1 / (truth["tau"] ** 2 + np.asarray(rows.known) ** 2)
+        precision = 1 / (truth["tau"] ** 2 + rows.knowns**2)
         return {
             "mu": 1 / precision.sum(keepdims=True),
             "tau": divide(1, 2 * truth["tau"] ** 2 * (precision**2).sum()),
@@ -142,7 +144,8 @@ class NormalMeansFamily(HierarchicalFamily):
                 f"{count} groups are too few" if tau_order <= 0 else "all the mass runs to tau = 0"
             )
             raise UndefinedError(
-                f"The posterior is improper under this prior: {reason}. Give tau a proper prior, such as HalfNormal."
+                f"The posterior is improper under this prior: {reason}. Give tau a proper prior, "
+                "such as HalfNormal."
             )
         empty = np.isnan(self.estimates(statistics)[0])
         return Existence(
@@ -154,7 +157,8 @@ class NormalMeansFamily(HierarchicalFamily):
         )
 
     def starts(self, prior: Prior, statistics: Rows) -> list[Parameters]:
-        """At each peak of the profile likelihood, for there may be one at tau = 0 and one beyond."""
+        """At each peak of the profile likelihood, for there may be one at tau = 0 and one beyond.
+        """
         batch = self._best_means(statistics, self._taus(statistics))
         heights = np.pad(self.log_likelihood(batch, statistics), 1, constant_values=-np.inf)
         peaks = np.flatnonzero((heights[1:-1] >= heights[:-2]) & (heights[1:-1] > heights[2:]))
@@ -189,7 +193,7 @@ class NormalMeansFamily(HierarchicalFamily):
             None,
             OBSERVATION,
             mu=theta[rows.groups],
-            sigma=rows.known,
+            sigma=rows.knowns,
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, divide, has_missing, log, sum_trailing
+from bayesmodels.arrays import Array, Parameters, divide, element_of, has_missing, log, sum_trailing
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError, show
@@ -216,7 +216,7 @@ class PoissonFamily(Family):
     def prior_curve(
         self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
     ) -> Array:
-        return self._log_prior(prior, grid[:, None, None])[:, *index]
+        return element_of(self._log_prior(prior, grid[:, None, None]), index)
 
     def likelihood_curve(
         self, prior: Prior, statistics: Events, parameter: str, index: tuple[int, ...], grid: Array

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Tensor, log
+from bayesmodels.arrays import Array, Tensor, element_of, log
 from bayesmodels.errors import PriorError, show
 from bayesmodels.families.targets import Coordinate, Tensors
 from bayesmodels.families.user_graph import custom_prior, visible
@@ -54,7 +54,8 @@ class Restricted:
         lower, upper = np.maximum(lower, self.bounds[0]), np.minimum(upper, self.bounds[1])
         if np.any(lower >= upper):
             raise PriorError(
-                f"{show(self.prior)} has no mass between {self.bounds[0]:g} and {self.bounds[1]:g}, "
+                f"{show(self.prior)} has no mass between {self.bounds[0]:g} and "
+                f"{self.bounds[1]:g}, "
                 f"where {self.name} lies. Choose a prior that covers that range."
             )
         return broadcast(lower, self.shape, self.prior), broadcast(upper, self.shape, self.prior)
@@ -82,7 +83,8 @@ class Restricted:
         _ = self.support if self.is_flat else self._tails
         if any(not np.array_equal(each.support, self.support) for each in self._components):
             raise PriorError(
-                f"The components of {show(self.prior)} cover different ranges of {self.name}, so its "
+                f"The components of {show(self.prior)} cover different ranges of "
+                f"{self.name}, so its "
                 "density would jump. Use components that all cover the same range."
             )
         return self
@@ -99,7 +101,7 @@ class Restricted:
 
     def curve(self, index: tuple[int, ...], grid: Array) -> Array:
         """One element's log density on a grid."""
-        return self.log_density(grid.reshape(-1, *[1] * len(self.shape)))[:, *index]
+        return element_of(self.log_density(grid.reshape(-1, *[1] * len(self.shape))), index)
 
     def quantile(self, probability: Any) -> Array:
         near, far, from_above = self._tails
@@ -146,7 +148,9 @@ class Restricted:
             )
 
     def power_at(self, edge: float) -> Array:
-        """The exponent with which the density behaves near 0, 1 or infinity; infinite if it vanishes faster."""
+        """The exponent with which the density behaves near 0, 1 or infinity; infinite if it
+        vanishes faster.
+        """
         near, nearer = {0: (1e-60, 1e-120), 1: (2.0**-30, 2.0**-40), np.inf: (1e50, 1e100)}[edge]
         points = (1 - near, 1 - nearer) if edge == 1 else (near, nearer)
         first, second = (self.log_density(np.full(self.shape, point)) for point in points)
@@ -267,7 +271,9 @@ def pymc_form(prior: Prior, shape: Callable[[Any], Any]) -> tuple[Any, dict[str,
 
 
 def kernel(prior: Prior) -> tuple[Hashable, list[Any]]:
-    """The distribution whose log density the graph needs, given that it keeps to the support itself."""
+    """The distribution whose log density the graph needs, given that it keeps to the support
+    itself.
+    """
     if isinstance(prior, Mixture):  # each component's numbers follow its weight and constant
         kinds, numbers = [], []
         for weight, each in zip(prior.w, prior.comp_dists, strict=True):

@@ -1,4 +1,5 @@
-"""The base of families whose parameters each take their own prior, and which have no closed form."""
+"""The base of families whose parameters each take their own prior, and which have no closed form.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -61,7 +62,8 @@ class ScalarFamily(Family):
             )
         if not isinstance(prior, PerParameter | None):
             raise PriorError(
-                f"{show(prior)} does not say what it describes. Give a dict with any of {listing(self.ranges)}."
+                f"{show(prior)} does not say what it describes. Give a dict with any of "
+                f"{listing(self.ranges)}."
             )
         if prior is not None:
             prior.allow(*self.ranges)
@@ -93,7 +95,9 @@ class ScalarFamily(Family):
         return isinstance(prior[name], Jeffreys) and self.ranges[name] != REAL
 
     def decay(self, prior: Any, name: str) -> Array:
-        """The power at which a prior's density falls at infinity; infinite if the parameter is fixed."""
+        """The power at which a prior's density falls at infinity; infinite if the parameter is
+        fixed.
+        """
         own = self.free(prior).get(name)
         return (
             np.full(self.shape(name), np.inf)
@@ -235,7 +239,9 @@ def build_terms(
 
 
 def log_rising_graph(start: Tensor, steps: Any) -> Tensor:
-    """log(Gamma(start + steps) / Gamma(start)); by Stirling's series where the difference would cancel."""
+    """log(Gamma(start + steps) / Gamma(start)); by Stirling's series where the difference would
+    cancel.
+    """
     pt = lazy.pt
     small, large = pt.switch(start < 1e4, start, 1), pt.switch(start < 1e4, 1e4, start)
     series = (large + steps - 0.5) * pt.log1p(steps / large) + steps * (pt.log(large) - 1)

@@ -26,7 +26,9 @@ NORMAL_QUARTILE = 0.6745
 @storable("student_family")
 @dataclass(frozen=True)
 class StudentFamily(ScalarFamily):
-    """``mu`` and ``sigma`` for each group, and one ``nu``: this number or prior, unless the prior has one."""
+    """``mu`` and ``sigma`` for each group, and one ``nu``: this number or prior, unless the prior
+    has one.
+    """
 
     nu: Any = 4.0
 
@@ -84,7 +86,9 @@ class StudentFamily(ScalarFamily):
         )
 
     def _collapse(self, prior: Any, rows: Rows) -> tuple[Array, Array]:
-        """Each group's count, and the power of sigma in its likelihood as sigma goes to 0 at its commonest value."""
+        """Each group's count, and the power of sigma in its likelihood as sigma goes to 0 at its
+        commonest value.
+        """
         tallies, groups, fixed = self._tallies(rows), range(len(self.groups)), self.fixed(prior)
         count = tallies.groupby(level=0).sum().reindex(groups, fill_value=0).to_numpy()
         if "mu" in fixed:
@@ -133,7 +137,8 @@ class StudentFamily(ScalarFamily):
                     "" if len(where) == 1 else f" in {show(self.groups.labels[where.argmax()])}"
                 )
                 raise UndefinedError(
-                    f"The posterior is improper under this prior: {text}{inside}. Try {{'sigma': 'LogNormal(...)'}}, or more data."
+                    f"The posterior is improper under this prior: {text}{inside}. Try "
+                    f"{{'sigma': 'LogNormal(...)'}}, or more data."
                 )
         text = "no MAP: the posterior density is unbounded as sigma goes to 0"
         no_mode = tuple(Note(name, near_zero - jeffreys < 0, text) for name in ("mu", "sigma"))

@@ -32,7 +32,8 @@ class Coordinate:
 
     Attributes
     ----------
-    lower, upper : just inside the prior's support, where that is narrower than the parameter's range
+    lower, upper : just inside the prior's support, where that is narrower than the parameter's
+        range
     reach : an optimum beyond this size lies at the edge of the range
     lowest, highest : the parameter's own values at the two ends
     ends : the same without the prior
@@ -52,7 +53,8 @@ class Coordinate:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """A graph and the numbers to feed it. Targets that differ only in numbers share one compilation.
+    """A graph and the numbers to feed it. Targets that differ only in numbers share one
+    compilation.
 
     Attributes
     ----------

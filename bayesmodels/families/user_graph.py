@@ -82,7 +82,9 @@ def cell_dims(name: str, count: int) -> tuple[str]:
 def observe_cells(
     name: str, distribution: Any, rows: Rows, columns: Axis, **arguments: Tensor
 ) -> None:
-    """Observe independent cells; ``arguments`` broadcast to the rows' shape. Missing cells are left out."""
+    """Observe independent cells; ``arguments`` broadcast to the rows' shape. Missing cells are left
+    out.
+    """
     values = rows.dense
     present = ~np.isnan(values)
     index: Any

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bayesmodels.arrays import Array, take
+from bayesmodels.arrays import Array, element_of, take
 from bayesmodels.diagnostics import convergence, power_scaling, predictive, summary
 from bayesmodels.diagnostics.report import Check, Diagnosis, Status
 from bayesmodels.inference import datatree
@@ -68,7 +68,7 @@ def scale_powers(solutions: Sequence[Solution]) -> power_scaling.PowerScaling:
 
 def _prior(solutions: Sequence[Solution], scaling: power_scaling.PowerScaling) -> Check:
     pairs = {
-        each.label: (each.solution.prior_draws[each.parameter][:, *each.index], each.draws)
+        each.label: (element_of(each.solution.prior_draws[each.parameter], each.index), each.draws)
         for each in _examined(solutions)
         if each.parameter in each.solution.prior_draws
     }

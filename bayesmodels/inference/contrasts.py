@@ -4,6 +4,7 @@ import itertools
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,23 +33,24 @@ KINDS: dict[str, tuple[Link, Link, str]] = {
 
 @dataclass(frozen=True, eq=False)
 class IndependentDifference:
-    """The distribution of link(first) - link(second), by quadrature over the narrower of the two."""
+    """The distribution of link(first) - link(second), by quadrature over the narrower of the two.
+    """
 
     first: Marginal
     second: Marginal
     link: Link
     inverse: Link
 
-    def __post_init__(self) -> None:
-        edge = 1e300  # where a quantile has rounded to the end of its range
-        scores = [
-            np.clip(self.link(each.quantile(special.ndtr(NODES))), -edge, edge)
+    @cached_property
+    def _scores(self) -> list[Array]:
+        edge, levels = 1e300, special.ndtr(NODES)  # a quantile may round to the end of its range
+        return [
+            np.clip(self.link(each.quantile(levels)), -edge, edge)
             for each in (self.first, self.second)
         ]
-        object.__setattr__(self, "_scores", scores)
 
     def below(self, value: Any) -> Array:
-        (first, second), weights = self._scores, special.softmax(-(NODES**2) / 2)  # type: ignore[attr-defined]
+        (first, second), weights = self._scores, special.softmax(-(NODES**2) / 2)
         middle, value = [len(NODES) * 3 // 7, len(NODES) * 4 // 7], np.asarray(value)[..., None]
         with np.errstate(over="ignore"):
             if np.ptp(second[middle]) < np.ptp(first[middle]):
@@ -56,7 +58,7 @@ class IndependentDifference:
             return self.second.above(self.inverse(first - value)) @ weights
 
     def quantile(self, probability: Any) -> Array:
-        first, second = self._scores  # type: ignore[attr-defined]
+        first, second = self._scores
         ends = [
             np.full(np.shape(probability), each)
             for each in (first[0] - second[-1], first[-1] - second[0])
@@ -86,7 +88,9 @@ def contrast(
         kind == "ratio" and lowest < 0 and min(e.draws.min() for e in found) <= 0
     ):
         raise OptionError(
-            f"kind={kind!r} needs {'a probability' if kind == 'odds_ratio' else 'positive values'}, which {parameter} is not. Use 'difference'."
+            f"kind={kind!r} needs "
+            f"{'a probability' if kind == 'odds_ratio' else 'positive values'}, which {parameter} "
+            "is not. Use 'difference'."
         )
     if rope is not None and not (
         np.shape(rope) == (2,)
@@ -95,7 +99,8 @@ def contrast(
         and (kind == "difference" or rope[0] > 0)
     ):
         raise OptionError(
-            f"rope must be two increasing numbers on the contrast's scale, such as (-0.02, 0.02) or (0.9, 1.1), not {show(rope)}."
+            "rope must be two increasing numbers on the contrast's scale, such as (-0.02, 0.02) "
+            f"or (0.9, 1.1), not {show(rope)}."
         )
     place = next(position for position, axis in enumerate(axes) if len(axis) > 1)
     sides = [
@@ -112,7 +117,7 @@ def contrast(
     if not pairs:
         raise OptionError(f"first and second are both {show(first)}. Name two different ones.")
     by_index, rows = {each.index: each for each in found}, {}
-    for (a, b), own in (
+    for (_, b), own in (
         (pair, each) for pair in pairs for each in found if each.index[place] == pair[0]
     ):
         other = by_index[(*own.index[:place], b, *own.index[place + 1 :])]

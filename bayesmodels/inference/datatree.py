@@ -21,7 +21,7 @@ def labelled(values: Any, axes: Sequence[Axis], leading: tuple[str, ...] = ()) -
     """An array with its axes' labels, and without the hidden axes."""
     shown = [axis for axis in axes if not axis.hidden]
     shape = (*np.shape(values)[: len(leading)], *(len(axis) for axis in shown))
-    coordinates = {axis.name: axis.coordinate for axis in shown}
+    coordinates: dict[str, Any] = {axis.name: axis.coordinate for axis in shown}
     coordinates |= {name: np.arange(size) for name, size in zip(leading, shape, strict=False)}
     dims = (*leading, *(axis.name for axis in shown))
     return xr.DataArray(np.reshape(values, shape), coordinates, dims)
@@ -76,10 +76,10 @@ def build(solutions: Sequence[Solution], max_values: float) -> tuple[xr.DataTree
         add("constant_data", parameter_arrays(solution, solution.fixed, names=solution.fixed))
         if options.draws:
             add("posterior", parameter_arrays(solution, solution.require_sample().draws, chains))
-            name = solution.family.public_name
+            public = solution.family.public_name
             add(
                 "log_prior",
-                {name(key): by_draw(part) for key, part in solution.log_priors().items()},
+                {public(key): by_draw(part) for key, part in solution.log_priors().items()},
             )
             priors.append(solution.prior_draws)
     if options.draws:
@@ -138,7 +138,10 @@ def _row_groups(solution: Solution, rows: Rows) -> dict[str, xr.DataArray]:
 
 
 def _stats(solutions: Sequence[Solution]) -> Parameters:
-    """The sampler's statistics. Independent parts ran apart, so only a single run's are all kept."""
+    """The sampler's statistics.
+
+    Independent parts ran apart, so only a single run's are all kept.
+    """
     runs = [stats for each in solutions if (stats := each.require_sample().stats)]
     stats = {name: values.ravel() for name, values in runs[0].items()} if len(runs) == 1 else {}
     stats["diverging"] = np.zeros(solutions[0].options.size, bool)

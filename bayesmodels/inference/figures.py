@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, element_of
 from bayesmodels.errors import LimitError
 from bayesmodels.inference.selection import Element, elements
 from bayesmodels.inference.solutions import Solution
@@ -53,7 +53,7 @@ def _panel(element: Element, row: Any) -> Panel:
         if prior is not None and not np.isnan(prior).all():
             prior = np.exp(prior)
         elif solution.options.draws and name in (draws := solution.prior_draws):
-            prior = smooth(draws[name][:, *index], grid)
+            prior = smooth(element_of(draws[name], index), grid)
         else:
             prior = None
         if likelihood is not None:
@@ -63,13 +63,16 @@ def _panel(element: Element, row: Any) -> Panel:
 
 
 def posterior_curve(element: Element, grid: Array) -> Array | None:
-    """The density on a grid: in closed form, as prior times likelihood, or smoothed from the draws."""
+    """The density on a grid: in closed form, as prior times likelihood, or smoothed from the draws.
+    """
     marginal = element.solution.marginals().get(element.parameter)
     if marginal is not None:
         density = marginal.log_density(grid.reshape(-1, *[1] * len(element.index)))
         if density is not None:
             shape = (len(grid), *element.solution.family.shape(element.parameter))
-            if not np.isnan(own := np.broadcast_to(density, shape)[:, *element.index]).all():
+            if not np.isnan(
+                own := element_of(np.broadcast_to(density, shape), element.index)
+            ).all():
                 return np.exp(own)
     solution, place = element.solution, (element.parameter, element.index, grid)
     if not solution.options.draws:

@@ -14,10 +14,11 @@ from bayesmodels.inference.newton import Function
 
 @cache
 def _operation() -> type:
-    """A node that calls the compiled graph, which find_MAP would otherwise compile on every call."""
+    """A node that calls the compiled graph, which find_MAP would otherwise compile on every call.
+    """
     pt = lazy.pt
 
-    class CompiledDensity(lazy.pytensor.graph.Op):  # type: ignore[name-defined]
+    class CompiledDensity(lazy.pytensor.graph.Op):
         itypes, otypes = [pt.dvector], [pt.dscalar, pt.dvector]
 
         def __init__(self, function: Function) -> None:

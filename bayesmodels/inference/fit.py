@@ -132,7 +132,7 @@ class Fit:
         return as_table(summarise(self.solutions, Interval(ci_prob, ci_kind)), "parameter")
 
     def _estimate(self, estimate: str) -> xr.Dataset:
-        arrays = {}
+        arrays: dict[str, xr.DataArray] = {}
         for solution in self.solutions:
             arrays |= datatree.parameter_arrays(solution, solution.point(estimate).values)
         return xr.Dataset(arrays).copy(deep=True)
@@ -204,8 +204,9 @@ class Fit:
 
         Returns
         -------
-        DataFrame with the contrast of the MLEs and of the MAPs, its posterior, ``p_greater`` (that the
-        first is larger) and ``p_rope``. It is exact for independent groups with conjugate priors.
+        DataFrame with the contrast of the MLEs and of the MAPs, its posterior, ``p_greater`` (that
+        the first is larger) and ``p_rope``. It is exact for independent groups with conjugate
+        priors.
         """
         return contrasts.contrast(
             self.solutions, parameter, first, second, kind, rope, Interval(ci_prob)
@@ -229,7 +230,8 @@ class Fit:
         Parameters
         ----------
         x : one value, a vector or a table, like the data
-        estimate : ``"posterior"`` for the posterior predictive, or the plug-in ``"map"`` or ``"mle"``
+        estimate : ``"posterior"`` for the posterior predictive, or the plug-in ``"map"`` or
+            ``"mle"``
         groups : each row's group, or one for all
 
         Returns
@@ -283,7 +285,10 @@ class Fit:
         )
 
     def update(self, data: Any = None, *, progressbar: bool | None = None, **named: Any) -> Self:
-        """The fit to the old and the new data together. It takes data as the model's ``fit`` does."""
+        """The fit to the old and the new data together.
+
+        It takes data as the model's ``fit`` does.
+        """
         merged = merge(self.data, self.model.read(data, self.data, named))
         return self.solve(self.model, merged, self.options, progressbar)
 

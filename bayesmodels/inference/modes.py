@@ -68,7 +68,7 @@ class Search:
         with np.errstate(all="ignore"):
             total = self.family.log_likelihood(batch, self.statistics)
             if self.with_prior:
-                total = total + sum(self.family.log_prior(self.prior, batch).values())
+                total = total + self.family.total_log_prior(self.prior, batch)
         return np.nan_to_num(total, nan=-np.inf, neginf=-np.inf)
 
     def _box(self, density: Density) -> Box:
@@ -142,7 +142,8 @@ class Search:
 
     @np.errstate(all="ignore")
     def massive(self, starts: list[Parameters]) -> list[Mode]:
-        """The modes that hold the posterior's mass, by Laplace's approximation; the largest first."""
+        """The modes that hold the posterior's mass, by Laplace's approximation; the largest first.
+        """
         search = replace(self, jacobian=True, no_mode=())
         modes: list[Mode] = []
         for density, position in search.candidates(starts):

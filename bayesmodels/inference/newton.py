@@ -59,7 +59,8 @@ class Optimum:
     ----------
     scale : each coordinate's standard deviation given the others
     free : the coordinates that no bound or kink holds
-    curvatures, directions : the eigen-decomposition of the free ones' negated Hessian, in ``scale``s
+    curvatures, directions : the eigen-decomposition of the free ones' negated Hessian, in
+        ``scale``s
     """
 
     position: Array

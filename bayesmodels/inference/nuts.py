@@ -35,7 +35,10 @@ def run(
     progressbar: bool | None,
     **settings: Any,
 ) -> tuple[Any, dict[str, Array]]:
-    """Sample a compiled model. Returns nutpie's posterior, and the statistics under PyMC's names."""
+    """Sample a compiled model.
+
+    Returns nutpie's posterior, and the statistics under PyMC's names.
+    """
     model = replace(model, initial_point_func=lambda seed: start(np.random.default_rng(seed)))
     tune = int(np.clip(options.draws, 500, 2000))
     for target_accept in TARGET_ACCEPTS:

@@ -2,19 +2,21 @@
 
 import numbers
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, element_of
 from bayesmodels.data.labels import Axis, as_series, plain
 from bayesmodels.errors import DataError, OptionError, show, suggestion
 from bayesmodels.families.marginals import Marginal, SampledMarginal
 from bayesmodels.inference.solutions import Solution
 
 
-class Element(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Element:
     solution: Solution
     parameter: str
     index: tuple[int, ...]
@@ -27,7 +29,7 @@ class Element(NamedTuple):
 
     @property
     def draws(self) -> Array:
-        return self.solution.require_sample().draws[self.parameter][:, *self.index]
+        return element_of(self.solution.require_sample().draws[self.parameter], self.index)
 
 
 def elements(solutions: Sequence[Solution], names: Any = None) -> list[Element]:

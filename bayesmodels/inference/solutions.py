@@ -132,7 +132,8 @@ class Solution(ABC):
                     and np.broadcast_to(note.where, absent.shape).flat[index]
                 ]
                 raise UndefinedError(
-                    f"estimate={estimate!r} does not exist for {printable(self.labels(name)[index])} "
+                    f"estimate={estimate!r} does not exist for "
+                    f"{printable(self.labels(name)[index])} "
                     f"({'; '.join(reasons)}). Use estimate='posterior'."
                 )
         return point.values
@@ -239,7 +240,10 @@ class SampledSolution(Solution):
         return self.notes
 
     def posterior_predictive(self, rows: Rows) -> Predictive:
-        """The mean density over the draws. Far in the tail a few draws carry it, and it is too low."""
+        """The mean density over the draws.
+
+        Far in the tail a few draws carry it, and it is too low.
+        """
         draws, groups = self.require_sample().draws, len(self.family.groups)
         values, effective = np.empty((2, len(rows), groups))
         for part in chunks(len(rows), self.options.size * groups, 4_000_000):

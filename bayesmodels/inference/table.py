@@ -66,7 +66,7 @@ def _parameter(
 ) -> Columns:
     mle, mode = solution.point("mle"), solution.point("map")
     notes = [*mle.notes, *mode.notes, *solution.posterior_notes(), *_missing(solution, name)]
-    mean = sd = ess = r_hat = np.nan
+    mean, sd, ess, r_hat = np.full((4, 1), np.nan)
     quantiles = np.full(3, np.nan)
     if marginal is None:
         notes.append(Note(name, True, "posterior not sampled: draws=0"))

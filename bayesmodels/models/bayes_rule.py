@@ -80,7 +80,9 @@ class BayesRule:
         return self._loss.table(posterior.to_numpy(), posterior.index)
 
     def likelihood_ratio_threshold(self, favoured: Any = None) -> float:
-        """Of two classes, decide the first (or ``favoured``) where its likelihood ratio exceeds this."""
+        """Of two classes, decide the first (or ``favoured``) where its likelihood ratio exceeds
+        this.
+        """
         return self._loss.likelihood_ratio_threshold(self._prior, favoured)
 
     def _choose(self, x: Array, loss: Loss) -> Array:
@@ -92,7 +94,9 @@ class BayesRule:
         return chosen
 
     def _regions(self, loss: Loss) -> tuple[Array, Array]:
-        """The thresholds, by bisection on a grid of every class's quantiles, and the actions between."""
+        """The thresholds, by bisection on a grid of every class's quantiles, and the actions
+        between.
+        """
         if self._dimension > 1 or not hasattr(self._densities[0], "ppf"):
             raise UndefinedError(
                 "Thresholds need distributions of one variable. Use decide or plot."
@@ -165,7 +169,7 @@ class BayesRule:
             ]
         )
         variance = self._prior**2 @ risks.var(axis=1, ddof=1) / draws
-        return Estimate(self._prior @ risks.mean(axis=1), np.sqrt(variance))
+        return Estimate(float(self._prior @ risks.mean(axis=1)), np.sqrt(variance))
 
     def _draw(self, draws: int, random_seed: int) -> list[Array]:
         check_whole("draws", draws, 2, 100_000_000)

@@ -35,7 +35,7 @@ class Coin(Model):
 
     prior: Any = Beta(1, 1)
 
-    def observe(  # type: ignore[override]
+    def observe(
         self,
         data: Any,
         like: Data | None,

@@ -43,7 +43,7 @@ class Poisson(Model):
 
     prior: Any = Jeffreys()
 
-    def observe(  # type: ignore[override]
+    def observe(
         self,
         data: Any,
         like: Data | None,
@@ -78,8 +78,9 @@ class Poisson(Model):
 class Categorical(Model):
     """The probabilities ``p`` of some categories.
 
-    ``fit`` takes labels, with ``groups=`` and ``weights=``; a pandas categorical declares those that
-    were never seen. Or it takes ``counts=``: a dict, Series or list, or a table with a row for each group.
+    ``fit`` takes labels, with ``groups=`` and ``weights=``; a pandas categorical declares those
+    that were never seen. Or it takes ``counts=``: a dict, Series or list, or a table with a row for
+    each group.
 
     Examples
     --------
@@ -89,7 +90,7 @@ class Categorical(Model):
 
     prior: Any = Dirichlet(1)
 
-    def observe(  # type: ignore[override]
+    def observe(
         self,
         data: Any,
         like: Data | None,
@@ -109,11 +110,13 @@ class Categorical(Model):
             rows, axis, labels = _counted(counts, groups, like)
         else:
             raise DataError(
-                "Give labels, as in fit(['a', 'b', 'a']), or counts, as in fit(counts={'a': 2, 'b': 1})."
+                "Give labels, as in fit(['a', 'b', 'a']), or counts, as in fit(counts={'a': 2, "
+                "'b': 1})."
             )
         if len(labels) < (1 if like else 2) or len(labels) > MAX_CATEGORIES:
             raise DataError(
-                f"There must be 2 to {MAX_CATEGORIES:,} categories, but the data has {len(labels):,}: {listing(labels)}. "
+                f"There must be 2 to {MAX_CATEGORIES:,} categories, but the data has "
+                f"{len(labels):,}: {listing(labels)}. "
                 "Use a pandas categorical, or counts=, to declare any that were never seen."
             )
         return (Observed.of(CategoricalFamily(axis, categories=Axis("category", labels)), rows),)
@@ -122,7 +125,8 @@ class Categorical(Model):
         shares = truth.get("p", getattr(self.prior, "a", 0))
         if np.size(pd.Series(shares)) < 2:
             raise OptionError(
-                "The number of categories is unknown. Give a list or dict as the truth of p, or pass a fit."
+                "The number of categories is unknown. Give a list or dict as the truth of p, or "
+                "pass a fit."
             )
         return self.read(None, None, {"counts": pd.Series(1, pd.Series(shares).index), **named})
 

@@ -40,7 +40,7 @@ class Gaussian(Model):
         super().__post_init__()
         check_choice("covariance", self.covariance, STRUCTURES)
 
-    def observe(  # type: ignore[override]
+    def observe(
         self, data: Any, like: Data | None, *, groups: Any = None, weights: Any = None
     ) -> Data:
         frame, columns = table_of(data, like)

@@ -32,7 +32,8 @@ class HierarchicalFit(Fit):
     """A ``Fit`` that compares partial pooling with the two extremes."""
 
     def pooling(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Each group's ``estimate`` and interval under no pooling, complete pooling and partial pooling.
+        """Each group's ``estimate`` and interval under no pooling, complete pooling and partial
+        pooling.
 
         The first two give the MLE, with the interval under Jeffreys' prior. The third gives the
         posterior mean.
@@ -101,7 +102,7 @@ class HierarchicalCoin(Model):
         heads: Any = None,
         trials: Any = None,
         groups: Any = None,
-    ) -> Data:  # type: ignore[override]
+    ) -> Data:
         if heads is None or trials is None or not isinstance(data, pd.DataFrame | None):
             raise DataError("Give the counts by name, as in fit(heads=[2, 5], trials=[10, 12]).")
         up, total = heads_and_trials(heads, trials)
@@ -135,13 +136,13 @@ class HierarchicalCoin(Model):
 class HierarchicalGaussian(Model):
     """Each group's true ``theta`` comes from one Normal(``mu``, ``tau``), as in a meta-analysis.
 
-    ``fit`` takes the groups' estimates, their standard errors ``se=``, and ``groups=``. ``prior`` is a
-    dict with ``mu``, ``tau`` or both; what it leaves out is weak, in the data's units.
+    ``fit`` takes the groups' estimates, their standard errors ``se=``, and ``groups=``. ``prior``
+    is a dict with ``mu``, ``tau`` or both; what it leaves out is weak, in the data's units.
     """
 
     fit_type = HierarchicalFit
 
-    def observe(self, data: Any, like: Data | None, *, se: Any = None, groups: Any = None) -> Data:  # type: ignore[override]
+    def observe(self, data: Any, like: Data | None, *, se: Any = None, groups: Any = None) -> Data:
         frame, columns = table_of(data, like)
         if len(columns) > 1:
             raise DataError(f"The estimates must be one column, not {show(list(columns.labels))}.")

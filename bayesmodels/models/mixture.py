@@ -65,7 +65,8 @@ class MixtureFit(Fit):
         """
         rows = self.data[0].statistics if x is None else self.model.new_rows(x, self.data, {})[0]
         if x is None and (estimate or "posterior") == "posterior" and self.options.draws:
-            # These rows have already shaped the draws, so each draw's own probabilities are averaged.
+            # These rows have already shaped the draws, so each draw's own probabilities are
+            # averaged.
             draws = self.solutions[0].require_sample().draws
             parts = chunks(len(rows), self.options.size * self._family.n_components, 4_000_000)
             shares = np.concatenate(
@@ -94,7 +95,7 @@ class MixtureFit(Fit):
     @property
     def history(self) -> pd.DataFrame:
         """EM's ``objective`` on its way to the best maximum, by ``estimate`` and ``iteration``."""
-        climbs = {
+        climbs: dict[str, Any] = {
             name: each.runs[0].history if each.runs else []
             for name, each in self._restarts().items()
         }
@@ -105,7 +106,8 @@ class MixtureFit(Fit):
 
     @property
     def modes(self) -> pd.DataFrame:
-        """The likelihood's distinct maxima, and how many ``starts`` led to each, or to a collapse."""
+        """The likelihood's distinct maxima, and how many ``starts`` led to each, or to a collapse.
+        """
         found = self._restarts()["mle"]
         rows = [
             (run.objective, starts, "" if run.converged else "not settled")
@@ -155,7 +157,8 @@ class MixtureFit(Fit):
 @storable("gaussian_mixture")
 @dataclass(frozen=True, init=False)
 class GaussianMixture(Model):
-    """``weight``, ``mu``, and ``sigma`` or ``cov`` of some Gaussians, ordered by the first column's mean.
+    """``weight``, ``mu``, and ``sigma`` or ``cov`` of some Gaussians, ordered by the first column's
+    mean.
 
     The MLE and the MAP come from EM, and the posterior from NUTS started there. ``draws=0`` runs
     EM alone. ``fit`` also takes ``weights=``.
@@ -190,7 +193,7 @@ class GaussianMixture(Model):
         object.__setattr__(self, "covariance", covariance)
         super().__init__(prior)
 
-    def observe(self, data: Any, like: Data | None, *, weights: Any = None) -> Data:  # type: ignore[override]
+    def observe(self, data: Any, like: Data | None, *, weights: Any = None) -> Data:
         frame, columns = table_of(data, like)
         rows, groups = grouped_rows(measurements(frame), None, weights)
         family = MixtureFamily(

@@ -21,9 +21,9 @@ from bayesmodels.storage.codec import storable
 class RobustGaussian(Model):
     """Student's t with the location ``mu`` and the scale ``sigma``, which outliers cannot pull.
 
-    ``nu`` is its degrees of freedom: a number, or a prior such as ``"Gamma(2, 0.1)"``. ``prior`` is a
-    dict with any of ``mu``, ``sigma`` and ``nu``; what it leaves out is weak, in the data's units.
-    ``fit`` takes a vector; also ``groups=`` and ``weights=``.
+    ``nu`` is its degrees of freedom: a number, or a prior such as ``"Gamma(2, 0.1)"``. ``prior`` is
+    a dict with any of ``mu``, ``sigma`` and ``nu``; what it leaves out is weak, in the data's
+    units. ``fit`` takes a vector; also ``groups=`` and ``weights=``.
     """
 
     nu: Any = 4.0
@@ -34,11 +34,12 @@ class RobustGaussian(Model):
 
     def observe(
         self, data: Any, like: Data | None, *, groups: Any = None, weights: Any = None
-    ) -> Data:  # type: ignore[override]
+    ) -> Data:
         frame, columns = table_of(data, like)
         if len(columns) > 1:
             raise DataError(
-                f"RobustGaussian takes one column, not {listing(columns.labels)}. Fit each on its own."
+                f"RobustGaussian takes one column, not {listing(columns.labels)}. Fit each on "
+                "its own."
             )
         rows, axis = grouped_rows(measurements(frame), groups, weights)
         return (Observed.of(StudentFamily(axis, columns, self.nu), rows),)

@@ -1,1 +1,2 @@
-"""Discrete Bayesian networks: graphs, tables, exact inference and BIF. Learning is in ``families``."""
+"""Discrete Bayesian networks: graphs, tables, exact inference and BIF. Learning is in ``families``.
+"""

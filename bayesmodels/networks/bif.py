@@ -94,7 +94,10 @@ class Reader:
             return token[1:-1]
 
     def names(self, tree: lark.Tree, count: int | None = None) -> list[str]:
-        """Commas or spaces part names. Words between commas are one name, if only that gives ``count``."""
+        """Commas or spaces part names.
+
+        Words between commas are one name, if only that gives ``count``.
+        """
         tokens: list[Any] = tree.children
         words = [self.text(token) for token in tokens if token.type != "COMMA"]
         if count is None or len(words) == count:
@@ -121,7 +124,8 @@ class Reader:
             found = getattr(error, "token", None) or getattr(error, "char", "")
             self.refuse(
                 max(error.line, 1),
-                f"unexpected {show(str(found)) if found else 'end of the file'}. Check that this is BIF.",
+                f"unexpected {show(str(found)) if found else 'end of the file'}. Check that "
+                "this is BIF.",
             )
         states, lines, tables = dict[str, tuple[str, ...]](), dict[str, int](), dict[str, Any]()
         for block in (each for each in blocks if each.data == "variable"):
@@ -147,7 +151,8 @@ class Reader:
                     kind = function[1].lower().removeprefix("noisy")
                     self.refuse(
                         token.line,
-                        f"{show(family[0])} is a noisy-{kind} node, which holds no full table. Export the network with full tables.",
+                        f"{show(family[0])} is a noisy-{kind} node, which holds no full table. "
+                        "Export the network with full tables.",
                     )
             tables[family[0]] = keyword.line, family[1:], block.children[1 + len(heads) :]
         for name in (name for name in states if name not in tables):
@@ -170,7 +175,7 @@ class Reader:
     ) -> None:
         words = [each for each in block.children if getattr(each, "type", "") in ("WORD", "QUOTED")]
         name, line = " ".join(map(self.text, words)), words[0].line
-        types = [each.children for each in block.children if isinstance(each, lark.Tree)]
+        types: list[Any] = [each.children for each in block.children if isinstance(each, lark.Tree)]
         if name in states or len(types) != 1:
             self.refuse(line, f"{show(name)} must be declared once, with one list of states.")
         own = self.names(types[0][1], int(types[0][0]))
@@ -204,7 +209,8 @@ class Reader:
             show(variables.structure.nodes[node]),
         )
         rows, row_lines = np.full((math.prod(shape[:-1]), shape[-1]), np.nan), dict[int, int]()
-        whole = [each for each in entries if isinstance(each, lark.Tree) and each.data != "row"]
+        trees: list[Any] = [each for each in entries if isinstance(each, lark.Tree)]
+        whole = [each for each in trees if each.data != "row"]
         if len(whole) > 1:
             self.refuse(
                 whole[1].children[0].line, f"{name} has more than one table or default row."
@@ -214,13 +220,9 @@ class Reader:
             if entry.data == "default":
                 rows[:] = self.numbers(entry.children[0], shape[-1], f"the default row of {name}")
             else:  # the node's own state varies slowest
-                rows[:] = np.reshape(
-                    self.numbers(entry.children[0], rows.size, f"the table of {name}"),
-                    rows.shape[::-1],
-                ).T
-        for entry in (
-            each for each in entries if isinstance(each, lark.Tree) and each.data == "row"
-        ):
+                values = self.numbers(entry.children[0], rows.size, f"the table of {name}")
+                rows[:] = np.array(values).reshape(rows.shape[::-1]).T
+        for entry in (each for each in trees if each.data == "row"):
             head, numbers, row = *entry.children, 0
             for parent, state in zip(parents, self.names(head, len(parents)), strict=True):
                 try:
@@ -280,7 +282,8 @@ def write(path: PathLike, variables: Variables, tables: Sequence[Array]) -> None
         ]
     for name, parents, table in zip(names, structure.parents, tables, strict=True):
         lines.append(
-            f"probability ( {name}{' | ' * bool(parents)}{', '.join(names[each] for each in parents)} ) {{"
+            "probability ( "
+            f"{name}{' | ' * bool(parents)}{', '.join(names[each] for each in parents)} ) {{"
         )
         heads = (
             f"({', '.join(each)})" if each else "table"

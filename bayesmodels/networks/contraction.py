@@ -1,4 +1,7 @@
-"""Running a plan. Every array has its scope's axes and then one batch axis, which may have length 1."""
+"""Running a plan.
+
+Every array has its scope's axes and then one batch axis, which may have length 1.
+"""
 
 import string
 from collections.abc import Sequence
@@ -66,7 +69,8 @@ def factor_posteriors(plan: Plan, slots: Sequence[Array]) -> list[Array]:
 def trace_back(
     plan: Plan, slots: Sequence[Array], size: int, rng: np.random.Generator | None
 ) -> dict[int, Array]:
-    """States of all the variables: ``size`` exact draws, or without ``rng`` those of the maximum."""
+    """States of all the variables: ``size`` exact draws, or without ``rng`` those of the maximum.
+    """
     chosen: dict[int, Array] = {}
     for step in reversed(plan.steps):
         if summed := step.union[len(step.scope) :]:

@@ -1,4 +1,6 @@
-"""Variable elimination as a sequence of pairwise contractions, planned before anything is allocated."""
+"""Variable elimination as a sequence of pairwise contractions, planned before anything is
+allocated.
+"""
 
 import heapq
 import itertools
@@ -48,7 +50,9 @@ class Plan:
 
 
 def plan(factors: Sequence[Scope], output: Scope, sizes: Sequence[int]) -> Plan:
-    """opt_einsum's greedy order; or, if that is costly and this is better, elimination by least fill."""
+    """opt_einsum's greedy order; or, if that is costly and this is better, elimination by least
+    fill.
+    """
     plans = []
     if (
         max(Counter(itertools.chain(*factors)).values(), default=0) <= 30
@@ -64,7 +68,8 @@ def plan(factors: Sequence[Scope], output: Scope, sizes: Sequence[int]) -> Plan:
     best = min(plans, key=lambda each: (each.largest > MAX_CELLS, each.cost))
     if best.largest > MAX_CELLS:
         raise LimitError(
-            f"This needs a table of about 1e{math.log10(best.largest):.0f} numbers, past the limit of "
+            f"This needs a table of about 1e{math.log10(best.largest):.0f} numbers, past the "
+            "limit of "
             f"{MAX_CELLS:,} (800 MB). Ask about fewer nodes at once, observe more, or use sample."
         )
     return best
@@ -73,7 +78,7 @@ def plan(factors: Sequence[Scope], output: Scope, sizes: Sequence[int]) -> Plan:
 def _follow(
     path: Sequence[Sequence[int]], factors: Sequence[Scope], output: Scope, sizes: Sequence[int]
 ) -> Plan:
-    scopes, steps = list(factors), []
+    scopes, steps = list(factors), list[Step]()
     holders = dict(Counter(itertools.chain(*factors, output)))
     for slots in [*path, (len(factors) + len(path) - 1,)]:
         inside = [each for slot in slots for each in scopes[slot]]
@@ -94,7 +99,9 @@ def _follow(
 def _least_fill(
     factors: Sequence[Scope], output: Scope, sizes: Sequence[int]
 ) -> list[tuple[int, int]]:
-    """Eliminate first the variable that joins the fewest new pairs (Koller and Friedman 2009, 9.4.3)."""
+    """Eliminate first the variable that joins the fewest new pairs (Koller and Friedman 2009,
+    9.4.3).
+    """
     near: dict[int, set[int]] = {each: set() for scope in factors for each in scope}
     holding: dict[int, set[int]] = {each: set() for each in near}
     live = {slot: set(scope) for slot, scope in enumerate(factors)}

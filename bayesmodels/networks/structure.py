@@ -33,7 +33,8 @@ def as_edges(edges: Any) -> Edges:
     if not nx.is_directed_acyclic_graph(graph := nx.DiGraph(pairs)):
         cycle = [parent for parent, _ in nx.find_cycle(graph)]
         raise OptionError(
-            f"The edges form the cycle {' -> '.join(map(str, [*cycle, cycle[0]]))}. Remove or reverse one."
+            f"The edges form the cycle {' -> '.join(map(str, [*cycle, cycle[0]]))}. Remove or "
+            "reverse one."
         )
     return tuple(dict.fromkeys(pairs))
 
@@ -41,7 +42,10 @@ def as_edges(edges: Any) -> Edges:
 @storable("structure")
 @dataclass(frozen=True)
 class Structure:
-    """Nodes are known by position. A table's axes are its node's parents in order, then the node."""
+    """Nodes are known by position.
+
+    A table's axes are its node's parents in order, then the node.
+    """
 
     nodes: tuple[Label, ...]
     parents: tuple[tuple[int, ...], ...]
@@ -154,7 +158,8 @@ class Variables:
         if sum(cells) > MAX_TABLE_CELLS or max(map(len, self.shapes), default=0) > 30:
             name = self.structure.nodes[cells.index(max(cells))]
             raise LimitError(
-                f"A network's tables may hold {MAX_TABLE_CELLS:,} probabilities, and that of {show(name)} "
+                f"A network's tables may hold {MAX_TABLE_CELLS:,} probabilities, and that of "
+                f"{show(name)} "
                 f"alone has {max(cells):,}. Give it fewer parents (29 at most), or merge states."
             )
 
@@ -183,7 +188,8 @@ class Variables:
         code = codes.get(state, codes.get(str(state))) if pd.api.types.is_hashable(state) else None
         if code is None:
             raise DataError(
-                f"{show(self.structure.nodes[node])} has no state {show(state)}. {suggestion(state, self.states[node])}"
+                f"{show(self.structure.nodes[node])} has no state {show(state)}. "
+                f"{suggestion(state, self.states[node])}"
             )
         return code
 
@@ -192,7 +198,8 @@ class Variables:
             return {}
         if not isinstance(evidence, dict | Mapping | pd.Series):
             raise OptionError(
-                f"evidence must map nodes to states, as in {{'smoke': 'yes'}}, not {show(evidence)}."
+                f"evidence must map nodes to states, as in {{'smoke': 'yes'}}, not "
+                f"{show(evidence)}."
             )
         return {
             (node := self.structure.position(name)): self.code(node, state)

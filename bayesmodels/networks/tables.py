@@ -35,7 +35,7 @@ class Program:
         self.picks = [[each for each in family if each in observed] for family in families]
         scopes = [tuple(each for each in family if each not in observed) for family in families]
         self.plan: Plan = planning.plan(scopes, targets, variables.sizes)
-        self.factors = [
+        self.factors: list[Any] = [
             tables.arrays[node].transpose(*map(family.index, (*picks, *scope)), len(family))
             for node, family, picks, scope in zip(nodes, families, self.picks, scopes, strict=True)
         ]
@@ -61,7 +61,9 @@ class Program:
         ]
 
     def _fold(self) -> tuple[list[Any], list[Any], list[Any]]:
-        """The slots that no evidence touches, the factors to select from, and the steps that remain."""
+        """The slots that no evidence touches, the factors to select from, and the steps that
+        remain.
+        """
         factors = self.factors if self.batch > 1 else [factor[..., 0] for factor in self.factors]
         slots: list[Any] = [
             None if picks else factor for factor, picks in zip(factors, self.picks, strict=True)
@@ -107,7 +109,8 @@ class Program:
         )
 
     def joint(self, evidence: Evidence) -> tuple[Array, Any]:
-        """P(targets, evidence) as (cells, batch), and the log of the factor that was divided out."""
+        """P(targets, evidence) as (cells, batch), and the log of the factor that was divided out.
+        """
         result = self.multiply(evidence)
         if result.sum(axis=0).min() > SAFE:
             return result, 0.0
@@ -147,7 +150,9 @@ class Tables:
         self._positive.extend(bool(each.min() > 0) for each in self.arrays)
 
     def _relevant(self, targets: Scope, observed: frozenset[int]) -> list[int]:
-        """The tables that the evidence does not cut off, and those that could show it to be impossible."""
+        """The tables that the evidence does not cut off, and those that could show it to be
+        impossible.
+        """
         structure = self.variables.structure
         holders = defaultdict[int, list[int]](list)
         for node in (nodes := structure.ancestry({*targets, *observed})):
@@ -174,7 +179,8 @@ class Tables:
                 cells := math.prod(self.variables.sizes[each] for each in targets)
             ) * self.batch > MAX_ANSWER_CELLS * min(self.batch, 10):
                 raise LimitError(
-                    f"The answer would have {cells:,} rows, which is too many. Ask about fewer nodes at once."
+                    f"The answer would have {cells:,} rows, which is too many. Ask about fewer "
+                    "nodes at once."
                 )
             structure = self.variables.structure
             nodes = (
@@ -194,11 +200,14 @@ class Tables:
         return program
 
     def proportional(self, targets: Scope, evidence: Evidence) -> Array:
-        """P(targets | evidence) up to a factor, as (cells, batch); all 0 if the evidence is impossible."""
+        """P(targets | evidence) up to a factor, as (cells, batch); all 0 if the evidence is
+        impossible.
+        """
         return self._program(targets, evidence, "relevant").joint(evidence)[0]
 
     def joint(self, targets: Scope, evidence: Evidence) -> tuple[Array, Any]:
-        """P(targets, evidence) as (cells, batch), and the log of the factor that was divided out."""
+        """P(targets, evidence) as (cells, batch), and the log of the factor that was divided out.
+        """
         if not targets and not evidence:
             return np.ones((1, self.batch)), 0.0
         return self._program(targets, evidence, "ancestors").joint(evidence)
@@ -222,7 +231,7 @@ class Tables:
             program = self._program((), evidence, "ancestors")
             codes |= contraction.trace_back(program.plan, program.in_logs(evidence), size, rng)
         for node in (each for each in structure.order if each not in codes):
-            rows = self.arrays[node][(*(codes[each] for each in structure.parents[node]), ..., 0)]
+            rows = self.arrays[node][..., 0][tuple(codes[each] for each in structure.parents[node])]
             codes[node] = pick(np.broadcast_to(rows, (size, self.variables.sizes[node])), rng)
         return np.column_stack([codes[node] for node in range(len(structure.nodes))])
 

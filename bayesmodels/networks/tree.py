@@ -25,7 +25,8 @@ def augmented_tree(variables: Variables, values: Array, weights: Array) -> Struc
         or sizes[-1] * np.prod(sorted(sizes[:-1])[-2:], dtype=float) > MAX_TABLE_CELLS
     ):
         raise LimitError(
-            f"A tree takes {MAX_COLUMNS:,} columns at most, each of a few states. Leave out structure=."
+            f"A tree takes {MAX_COLUMNS:,} columns at most, each of a few states. Leave out "
+            "structure=."
         )
     codes = (
         np.where(np.isnan(values), sizes, values).astype(np.intp).T.copy()

@@ -21,7 +21,10 @@ def density(
     curves: Curves,
     component: Array | None = None,
 ) -> Any:
-    """In one or two columns. ``curves`` gives named densities at some points; the first is the main one."""
+    """In one or two columns.
+
+    ``curves`` gives named densities at some points; the first is the main one.
+    """
     figure, (panel,) = style.grid(1, 6.4, 3.6 if len(labels) == 1 else 4.6)
     seen = ~np.isnan(values).any(axis=1)
     low, high = values[seen].min(axis=0), values[seen].max(axis=0)

@@ -20,7 +20,8 @@ MARKERS = "os^Dv<>PX*"
 
 
 def text(value: object, width: int = 40) -> str:
-    """A user's label as plain text: ``$`` would start mathematics, and ``_`` hide a legend entry."""
+    """A user's label as plain text: ``$`` would start mathematics, and ``_`` hide a legend entry.
+    """
     shown = textwrap.fill(printable(value), width, max_lines=3, placeholder="…").replace("$", r"\$")
     return f" {shown}" if shown.startswith("_") else shown
 
@@ -46,7 +47,7 @@ def grid(
 
 def legend(figure: Any, columns: int = 4, title: str | None = None) -> None:
     """One legend below all panels, with each label once."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for panel in figure.axes:
         handles, labels = panel.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

@@ -49,6 +49,7 @@ from bayesmodels.priors.univariate import (
 )
 
 __all__ = [
+    "LKJ",
     "AsymmetricLaplace",
     "BDeu",
     "Beta",
@@ -66,7 +67,6 @@ __all__ = [
     "InverseGamma",
     "Jeffreys",
     "Kumaraswamy",
-    "LKJ",
     "Laplace",
     "LogNormal",
     "Logistic",

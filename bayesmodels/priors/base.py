@@ -77,7 +77,7 @@ class Prior:
         return type(self), tuple(self.parameters.values())
 
     @cached_property
-    def _key(self) -> Hashable:
+    def _key(self) -> Any:
         return type(self), tuple((name, _as_key(value)) for name, value in self.parameters.items())
 
     def __eq__(self, other: object) -> bool:

@@ -1,4 +1,5 @@
-"""The saved file: ArviZ's groups for other tools, and one group from which we rebuild the object."""
+"""The saved file: ArviZ's groups for other tools, and one group from which we rebuild the object.
+"""
 
 import hashlib
 import importlib.metadata

@@ -83,7 +83,8 @@ def _read_null(fit: Fit, null: Any) -> tuple[Solution, Parameters]:
                 number == 0 and each.parameter in ("sigma", "cov") and lowest == 0
             ):
                 raise OptionError(
-                    f"The null gives {each.label} {show(number)}, outside its range, {lowest:g} to {highest:g}."
+                    f"The null gives {each.label} {show(number)}, outside its range, {lowest:g} to "
+                    f"{highest:g}."
                 )
             values.setdefault(
                 each.parameter, np.full(solution.family.shape(each.parameter), np.nan)
@@ -91,7 +92,8 @@ def _read_null(fit: Fit, null: Any) -> tuple[Solution, Parameters]:
     for name, value in values.items():
         if name in solution.family.simplexes() and np.any(abs(value.sum(axis=-1) - 1) > 1e-6):
             raise OptionError(
-                f"The null's probabilities sum to {value.sum(axis=-1).flat[0]:.8g}. Make them sum to 1."
+                f"The null's probabilities sum to {value.sum(axis=-1).flat[0]:.8g}. Make them "
+                "sum to 1."
             )
     return solution, values
 

@@ -103,7 +103,8 @@ class Calibration:
         return bool(self.table()["p_value"].min() * len(self.labels) >= LEVEL)
 
     def plot(self) -> Any:
-        """ArviZ's plot of the ranks' distribution less the uniform, for the twelve worst at most."""
+        """ArviZ's plot of the ranks' distribution less the uniform, for the twelve worst at most.
+        """
         worst = np.sort(np.argsort(self.table()["p_value"].to_numpy())[:MAX_PANELS])
         return rank_uniformity({self.labels[index]: self.ranks[:, index] for index in worst})
 
@@ -147,7 +148,8 @@ def calibrate(
             - each.family.sample_prior(prior, 1, options.rng("check")).keys()
         ):
             raise UndefinedError(
-                f"Calibration draws from the prior, and {show(prior)} is improper. Use a proper one."
+                f"Calibration draws from the prior, and {show(prior)} is improper. Use a "
+                "proper one."
             )
     fitted = (
         priors

@@ -12,7 +12,6 @@ from bayesmodels.data.display import notebook_view
 from bayesmodels.diagnostics.power_scaling import MAX_PARETO_K
 from bayesmodels.errors import OptionError, SamplingError, UndefinedError, check_whole, show
 from bayesmodels.inference import datatree
-from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.options import Options
 from bayesmodels.models.mixture import GaussianMixture
 from bayesmodels.plots.densities import component_choice
@@ -22,7 +21,7 @@ from bayesmodels.plots.densities import component_choice
 class ComponentChoice:
     """The result of ``choose_components``. ``fits`` holds each size that could be fitted."""
 
-    fits: dict[int, Fit]
+    fits: dict[int, Any]
     rows: pd.DataFrame
 
     def table(self) -> pd.DataFrame:

@@ -21,8 +21,8 @@ def decision_sensitivity(
     X: Any,
     loss: Any = None,
     *,
-    class_priors: Mapping[str, Any] | None = None,
-    losses: Mapping[str, Any] | None = None,
+    class_priors: Mapping[Any, Any] | None = None,
+    losses: Mapping[Any, Any] | None = None,
     progressbar: bool | None = None,
 ) -> pd.DataFrame:
     """Each row's action under every combination of named priors, class priors and losses.

@@ -80,7 +80,8 @@ class Design:
         ]
         for name in truth.keys() - set(known):
             raise OptionError(
-                f"truth names {show(name)}, which is not a parameter. {suggestion(name, sorted(known))}"
+                f"truth names {show(name)}, which is not a parameter. "
+                f"{suggestion(name, sorted(known))}"
             )
         parts = []
         for index, (each, prior) in enumerate(zip(self.example, self.priors(), strict=True)):

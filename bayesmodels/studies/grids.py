@@ -21,7 +21,8 @@ MAX_PRIORS = 200_000
 def check_count(count: int) -> None:
     if count > MAX_PRIORS:
         raise LimitError(
-            f"A study takes {MAX_PRIORS:,} priors at most, and this has {count:,}. Use a coarser grid."
+            f"A study takes {MAX_PRIORS:,} priors at most, and this has {count:,}. Use a "
+            "coarser grid."
         )
 
 
@@ -65,7 +66,8 @@ class PriorGrid(Mapping[str, Any]):
 
 
 def prior_grid(template: str | Mapping[str, Any], /, **values: Any) -> PriorGrid:
-    """Priors for ``sensitivity``, from a prior's text with one or two names in the place of numbers.
+    """Priors for ``sensitivity``, from a prior's text with one or two names in the place of
+    numbers.
 
     Examples
     --------
@@ -76,7 +78,8 @@ def prior_grid(template: str | Mapping[str, Any], /, **values: Any) -> PriorGrid
         template = "{" + ", ".join(f"{key!r}: {entry}" for key, entry in template.items()) + "}"
     if not isinstance(template, str) or len(values) not in (1, 2):
         raise OptionError(
-            "A grid takes a prior's text and one or two lists, as in prior_grid('Beta(a, b)', a=[1, 2], b=[1, 2])."
+            "A grid takes a prior's text and one or two lists, as in prior_grid('Beta(a, b)', "
+            "a=[1, 2], b=[1, 2])."
         )
     for name, own in values.items():
         if not _pattern(name).search(template):

@@ -196,7 +196,10 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
 
 
 class Refits(Mapping[str, Fit]):
-    """Each prior's fit. It is made again on demand, from the same seed, so that none need be stored."""
+    """Each prior's fit.
+
+    It is made again on demand, from the same seed, so that none need be stored.
+    """
 
     def __init__(self, study: "Sensitivity") -> None:
         self.study, self.kept = study, dict[str, Fit]()
@@ -261,7 +264,8 @@ class Sensitivity:
         return table
 
     def power_scaling(self, progressbar: bool | None = None) -> pd.DataFrame:
-        """ArviZ's local sensitivity under each prior, with its Pareto k and when it cannot judge."""
+        """ArviZ's local sensitivity under each prior, with its Pareto k and when it cannot judge.
+        """
         tables = {}
         with progress(progressbar, "Power-scaling", len(self.fits)) as update:
             for done, (name, fit) in enumerate(self.fits.items(), 1):

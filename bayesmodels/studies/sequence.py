@@ -54,7 +54,8 @@ def sequential(
     rows = [each.rows for each in fit.data if each.rows is not None]
     if len(rows) < len(fit.data) or np.any(rows[0].weights > 1):
         raise DataError(
-            "Counts and weighted rows have no order of arrival. Fit the single observations in order."
+            "Counts and weighted rows have no order of arrival. Fit the single observations "
+            "in order."
         )
     total = len(rows[0])
     if sizes is None:

@@ -262,7 +262,10 @@ class Simulation:
         netcdf.write(path, self)
 
     def __repr__(self) -> str:
-        return f"<Simulation of {self.plan.design.model!r}: {self.results.shape[2]:,} repeats at n = {self.sizes}>"
+        return (
+            f"<Simulation of {self.plan.design.model!r}: {self.results.shape[2]:,} repeats at n = "
+            f"{self.sizes}>"
+        )
 
     def _repr_html_(self) -> str:
         return notebook_view(repr(self)[1:-1], self.table())
@@ -291,7 +294,8 @@ def simulate(
     ----------
     model : a model; or a fit or fitted classifier, whose groups and columns are then repeated
     truth : ``{parameter: value}``. With a fit, its MLE stands in for any left out
-    sizes, repeats : the numbers of rows (of groups, for a hierarchical model), and data sets of each
+    sizes, repeats : the numbers of rows (of groups, for a hierarchical model), and data sets of
+        each
     n_jobs, client, checkpoint : as in ``sensitivity``
     **named : the design's known numbers, such as ``exposure=``, ``trials=`` or ``se=``
 

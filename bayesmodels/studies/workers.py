@@ -77,7 +77,7 @@ class Workers:
         if self.client is not None and left:
             yield from self._on_cluster(task, shared, left)
             return
-        done, seconds = 0, []
+        done, seconds = 0, list[float]()
         while done < len(left) and self.n_jobs in (None, 1):
             began = time.perf_counter()
             yield _one(task, shared, left[done])

@@ -53,7 +53,10 @@ def test_the_shortest_interval():
 @pytest.mark.parametrize("method", ["exact", "pymc"])
 def test_arviz_works_with_no_further_step(values, method):
     fit = bm.Gaussian(PROPER).fit(values, method=method, random_seed=1)
-    groups = "posterior sample_stats observed_data log_prior log_likelihood posterior_predictive prior prior_predictive"
+    groups = (
+        "posterior sample_stats observed_data log_prior log_likelihood posterior_predictive prior "
+        "prior_predictive"
+    )
     assert set(fit.idata.children) == set(groups.split())
     exact = sum(
         bm.Gaussian(PROPER).fit(np.delete(values, i)).log_predictive(x)

@@ -253,7 +253,8 @@ def test_rows_with_gaps_against_enumeration(most, seed):
         )
         value, counts = rows.expected_counts(cells)
     assert value == pytest.approx(np.arange(1, 7) @ expected)
-    # Fisher's identity: along a direction that keeps each row's sum, the slope is the expected counts'.
+    # Fisher's identity: along a direction that keeps each row's sum, the slope is the expected
+    # counts'.
     other = np.concatenate(
         [
             rng.dirichlet(np.ones(shape[-1]), shape[:-1]).ravel()

@@ -48,7 +48,8 @@ def completed(moments: Moments, prior: NormalWishart, tolerance: float = 1e-10) 
         expected = expected_moments(moments, mean, covariance)
         posterior = replace(prior.update(expected), evidence_offset=None)
         updated = np.where(occupied, posterior.mode_covariance(), covariance)
-        # Measured in whitened units, so that a slow collapse of one direction is not taken for rest.
+        # Measured in whitened units, so that a slow collapse of one direction is not taken for
+        # rest.
         whitener = inverse_factor(covariance)
         change = abs(whitener @ (updated - covariance) @ whitener.mT).max()
         shift = np.maximum(abs(posterior.mean - mean) - 4 * np.spacing(abs(mean)), 0)

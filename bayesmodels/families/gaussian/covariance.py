@@ -94,7 +94,8 @@ class Covariance(ABC):
 
     @abstractmethod
     def colour(self, covariance: Array, noise: Array) -> Array:
-        """Standard normal noise (draws, rows, columns), given a covariance for each draw and row."""
+        """Standard normal noise (draws, rows, columns), given a covariance for each draw and row.
+        """
 
     @abstractmethod
     def log_density(
@@ -317,7 +318,10 @@ def positive_definite(covariance: Array) -> Array:
 
 
 def inverse_factor(covariance: Array) -> Array:
-    """The inverse of the Cholesky factor. Columns are scaled first, so that units cost no digits."""
+    """The inverse of the Cholesky factor.
+
+    Columns are scaled first, so that units cost no digits.
+    """
     spread = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))[..., None, :]
     return np.tril(np.linalg.inv(np.linalg.cholesky(covariance / spread / spread.mT))) / spread
 
@@ -338,7 +342,8 @@ def structure(name: str, columns: int) -> Covariance:
         return Variances(pools_groups=chosen.pools_groups)
     if chosen.order(columns) > MAX_MATRIX_COLUMNS:
         raise LimitError(
-            f"A covariance matrix may have {MAX_MATRIX_COLUMNS:,} columns at most, and the data has "
+            f"A covariance matrix may have {MAX_MATRIX_COLUMNS:,} columns at most, and the "
+            "data has "
             f"{columns:,}. Use covariance='diagonal', or fewer columns."
         )
     return chosen

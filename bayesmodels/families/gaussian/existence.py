@@ -49,7 +49,9 @@ def require_proper(
 
 
 def existence(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> Existence:
-    """Existence without a closed form, from how prior and likelihood behave as a scale goes to 0 or infinity."""
+    """Existence without a closed form, from how prior and likelihood behave as a scale goes to 0 or
+    infinity.
+    """
     _require_means(pieces, moments, groups, columns)
     structure, wishart, free_mean = pieces.structure, pieces.wishart, "mu" not in pieces.fixed
     name, by_column = structure.parameter, moments.by_column()
@@ -80,7 +82,8 @@ def existence(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> 
     if "sigma" in pieces.fixed:
         near_zero = decay = np.full(count.shape, np.inf)
 
-    # Constant data give the likelihood sigma^-count, and each mean integrated out returns one sigma.
+    # Constant data give the likelihood sigma^-count, and each mean integrated out returns one
+    # sigma.
     lowest, highest = pieces.mean.support
     reachable = (
         structure.pool((by_column.count > 0) & ((centre < lowest) | (centre > highest))) == 0
@@ -118,7 +121,8 @@ def existence(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> 
 def _singular_correlation(
     pieces: Pieces, moments: Moments, groups: Axis, columns: Axis
 ) -> np.ndarray:
-    """Under LKJ: the blocks whose density grows without bound near a singular correlation matrix."""
+    """Under LKJ: the blocks whose density grows without bound near a singular correlation matrix.
+    """
     structure, eta = pieces.structure, pieces.eta or 1.0
     complete = replace(moments, incomplete=None)
     scatter = structure.pool(complete.scatter_about(pieces.fixed.get("mu", moments.mean)))

@@ -13,6 +13,7 @@ from bayesmodels.arrays import (
     batch_size,
     chunks,
     divide,
+    element_of,
     sum_trailing,
     take,
 )
@@ -76,7 +77,7 @@ class GaussianFamily(Family):
     def covariance(self, parameters: Parameters) -> Array:
         return self.structure.from_parameter(parameters[self.structure.parameter])
 
-    def resolve(self, prior: Prior | None, statistics: Moments) -> Prior:
+    def resolve(self, prior: Prior | None, statistics: Any) -> Prior:
         prior = weak_prior(self.structure, statistics) if prior is None else prior
         for pieces in map(self.pieces, mixed_priors.components(prior)):
             pieces.mean.check()
@@ -171,7 +172,7 @@ class GaussianFamily(Family):
             density = pieces.wishart.marginals()[parameter].log_density(
                 grid.reshape(-1, *[1] * len(index))
             )
-            return None if density is None else density[:, *index]
+            return None if density is None else element_of(density, index)
         if parameter == "mu":
             return pieces.mean.curve(index, grid)
         if parameter == "sigma":
@@ -226,7 +227,10 @@ class GaussianFamily(Family):
         mean: float,
         strength: float,
     ) -> Prior | None:
-        """The mean's prior has the variance sigma^2 / strength. The prior of sigma stays, or stays vague."""
+        """The mean's prior has the variance sigma^2 / strength.
+
+        The prior of sigma stays, or stays vague.
+        """
         pieces = self.pieces(prior)
         if parameter != "mu" or self.structure.parameter != "sigma" or mixed_priors.is_joint(prior):
             return None
@@ -307,7 +311,8 @@ class GaussianFamily(Family):
         return starts
 
     def _start_matrix(self, statistics: Moments, mean: Array, sigma: Array) -> Array:
-        """A covariance with these scales, and the data's correlation about ``mean`` if it has one."""
+        """A covariance with these scales, and the data's correlation about ``mean`` if it has one.
+        """
         scatter = self.structure.pool(statistics.scatter_about(mean))
         singular = self.structure.singular(scatter).any(axis=1)[:, None, None]
         scatter = np.where(singular, np.eye(len(self.columns)), scatter)
@@ -319,10 +324,8 @@ class GaussianFamily(Family):
         target = gaussian_target(self.pieces(prior), wisharts, statistics, around)
         if not mixed_priors.is_joint(prior):
             return target
-        heights = [
-            sum(self.log_prior(each, as_batch(around)).values()) for each in prior.comp_dists
-        ]
-        return with_heights(target, np.log(prior.w) + np.ravel(heights))
+        heights = [self.total_log_prior(each, as_batch(around))[0] for each in prior.comp_dists]
+        return with_heights(target, np.log(prior.w) + heights)
 
     def add_to_model(self, prior: Prior, statistics: Moments, rows: Rows, observed: str) -> None:
         mixed_priors.refuse_graph(prior)

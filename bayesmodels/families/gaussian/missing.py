@@ -1,5 +1,7 @@
 """Missing cells under a covariance matrix, given the cells that were observed."""
 
+from typing import Any
+
 import numpy as np
 
 from bayesmodels.arrays import Array, chunks
@@ -37,7 +39,7 @@ def condition(
         for part in chunks(len(alike), len(gaps) * size**2):
             rows = alike[part]
             cells = np.nonzero(missing[rows])[1].reshape(-1, size)
-            pairs = (slice(None), cells[:, :, None], cells[:, None, :])
+            pairs: Any = (slice(None), cells[:, :, None], cells[:, None, :])
             inverse = np.linalg.inv(precision[pairs])
             scaled[:, rows[:, None], cells] = -np.matvec(inverse, pull[:, rows[:, None], cells])
             adjustment[:, rows] = (

@@ -147,12 +147,10 @@ def take_apart(prior: Prior, structure: Covariance, groups: int, columns: int) -
 
     if isinstance(prior, NormalInverseGamma | NormalInverseWishart):
         nu, psi = _wishart_parameters(prior, matrix, columns, no_scatter.shape)
-        mean, kappa = (
-            broadcast(prior.mu, means.shape, prior),
-            broadcast(prior.kappa, counts.shape, prior),
-        )
+        centre = broadcast(prior.mu, means.shape, prior)
+        kappa = broadcast(prior.kappa, counts.shape, prior)
         return pieces(
-            NormalWishart(structure, mean, kappa, broadcast(nu, blocks.shape, prior), psi)
+            NormalWishart(structure, centre, kappa, broadcast(nu, blocks.shape, prior), psi)
         )
 
     mean, scale, eta, fixed_matrix = _entries(prior, matrix)
@@ -273,7 +271,9 @@ def weak_kappa(moments: Moments) -> float:
 
 
 def weak_prior(structure: Covariance, moments: Moments) -> Prior:
-    """A conjugate prior in the data's units, worth about one row, whose mean covariance is diagonal."""
+    """A conjugate prior in the data's units, worth about one row, whose mean covariance is
+    diagonal.
+    """
     mean, variance, constant = column_scales(moments)
     if isinstance(structure, Matrices):
         return NormalInverseWishart(mean, weak_kappa(moments), len(mean) + 2, variance)

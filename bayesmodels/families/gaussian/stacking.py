@@ -33,7 +33,9 @@ STRUCTURE, TINY = Matrices(), np.finfo(float).tiny
 
 
 class Basis(NamedTuple):
-    """For each class, axes in which the prior's covariance is the identity and the scatter diagonal."""
+    """For each class, axes in which the prior's covariance is the identity and the scatter
+    diagonal.
+    """
 
     axes: Array
     scatter: Array
@@ -271,7 +273,8 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
 
 
 def _grid(strengths: tuple[float, ...], least_scatter: float, strongest: float) -> Array:
-    """Strengths that the data's scatter dwarfs all give one answer, so the largest stands for them."""
+    """Strengths that the data's scatter dwarfs all give one answer, so the largest stands for them.
+    """
     dwarfed = sum(each < least_scatter / 200 for each in strengths)
     return np.array([*strengths[max(dwarfed - 1, 0) :], strongest])
 

@@ -1,6 +1,7 @@
 """The Gaussian as an ordinary PyMC graph, in the user's units."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def _add_covariance(pieces: Pieces, axes: Axes, start: Parameters) -> Tensor:
 
     # A Wishart on the precision would give the precision's mode, so the density is written out.
     psi, nu = visible(wishart.psi, own), float(wishart.nu[0, 0])
-    constant = 0.0
+    constant: Any = 0.0
     if wishart.is_proper:
         constant = (
             replace(wishart, kappa=wishart.kappa * np.inf).log_normaliser().reshape(psi.shape[:-2])

@@ -27,9 +27,12 @@ def gaussian_target(
 def _normal_factors(
     pieces: Pieces, wisharts: list[NormalWishart], moments: Moments
 ) -> dict[str, tuple[Array, ...]]:
-    """The likelihood and the conjugate prior have one form: exponent, scatter, weight and centre."""
+    """The likelihood and the conjugate prior have one form: exponent, scatter, weight and centre.
+    """
     pool = pieces.structure.pool
-    factors = {"data": (pool(moments.count), pool(moments.scatter), moments.count, moments.mean)}
+    factors: dict[str, tuple[Array, ...]] = {
+        "data": (pool(moments.count), pool(moments.scatter), moments.count, moments.mean)
+    }
     for index, each in enumerate(wisharts):
         factors[f"wishart{index}"] = (
             each.exponent,
@@ -117,7 +120,8 @@ def _variance_terms(position: Tensors, data: Tensors, mean_kind: Any, scale_kind
 def _matrix_target(
     pieces: Pieces, wisharts: list[NormalWishart], moments: Moments, around: Parameters
 ) -> Target:
-    """Coordinates are the Cholesky factor of the whitened precision, whose posterior is nearly normal.
+    """Coordinates are the Cholesky factor of the whitened precision, whose posterior is nearly
+    normal.
 
     Bounds and kinks must lie along coordinates. So such a prior on the scales gets log scales and
     a factor of the correlation instead, and such a prior on the means gets unwhitened means.
@@ -213,7 +217,8 @@ def _matrix_terms(
             size, k=-1
         )
 
-    # factor: the Cholesky factor of the covariance in units of sigma; whitener: its whitened inverse
+    # factor: the Cholesky factor of the covariance in units of sigma; whitener: its whitened
+    # inverse
     if separate:
         log_scales = position.get("scales", pt.zeros((blocks, size)))
         factor = data["root"] @ triangle

@@ -80,7 +80,7 @@ class MixtureFamily(Family):
 
     def axes(self) -> dict[str, tuple[Axis, ...]]:
         both = (self.groups, self.components)
-        axes = {"weight": both}
+        axes: dict[str, tuple[Axis, ...]] = {"weight": both}
         for name, (first, *rest) in self.gaussian.axes().items():
             axes[name] = (*(tuple(axis.pooled() for axis in both) if first.hidden else both), *rest)
         return axes
@@ -137,7 +137,8 @@ class MixtureFamily(Family):
         pieces = self.gaussian.pieces(self.gaussian.resolve(own, None))
         if not pieces.is_proper:
             raise UndefinedError(
-                f"A mixture's posterior is improper under {show(prior)}, since a component may get no "
+                f"A mixture's posterior is improper under {show(prior)}, since a component "
+                "may get no "
                 "rows. Use a proper prior, or the default; the MLE is reported either way."
             )
         probe = self.gaussian.sample_prior(own, 1, np.random.default_rng(0))
@@ -146,7 +147,7 @@ class MixtureFamily(Family):
             for name, value in probe.items()
         }
         alike = (
-            np.allclose(*sum(self.gaussian.log_prior(own, both).values()))
+            np.allclose(*self.gaussian.total_log_prior(own, both))
             and np.ptp(concentration, axis=1).max() == 0
         )
         if (
@@ -155,7 +156,8 @@ class MixtureFamily(Family):
             or any(np.ptp(v, axis=0).any() for v in pieces.fixed.values())
         ):
             raise PriorError(
-                f"{show(prior)} tells the components apart, but they have no fixed order. Give all the same prior."
+                f"{show(prior)} tells the components apart, but they have no fixed order. Give all "
+                "the same prior."
             )
         if "sigma" in pieces.fixed and "cov" in self.axes():
             raise PriorError(
@@ -254,7 +256,10 @@ class MixtureFamily(Family):
         return self._permuted(batch, np.argsort(batch["mu"][..., 0], axis=2, kind="stable"))
 
     def aligned(self, batch: Parameters, pivot: Parameters) -> Parameters:
-        """In one column, sorted. In more, matched to the pivot's components, which may tie in the first."""
+        """In one column, sorted.
+
+        In more, matched to the pivot's components, which may tie in the first.
+        """
         if len(self.columns) == 1:
             return self.ordered(batch)
         pivot, size = self.ordered(as_batch(pivot)), batch_size(batch)
@@ -286,7 +291,8 @@ class MixtureFamily(Family):
         )[:1]:
             inside = "" if self.groups.hidden else f" in {show(self.groups.labels[group])}"
             raise DataError(
-                f"There are fewer rows{inside} than the {self.n_components} components. Use fewer components."
+                f"There are fewer rows{inside} than the {self.n_components} components. Use fewer "
+                "components."
             )
         return Problem(self.gaussian, prior, concentration + np.zeros(self.shape("weight")), rows)
 

@@ -26,7 +26,8 @@ COLLAPSED = 1e-20  # a variance this small, beside its column's
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One objective. Parameters are the Gaussian's, whose groups are the components, and ``weight``.
+    """One objective. Parameters are the Gaussian's, whose groups are the components, and
+    ``weight``.
 
     Attributes
     ----------
@@ -49,7 +50,10 @@ class Problem:
 
     @cached_property
     def _fewest(self) -> float:
-        """The rows that a component needs of its own. Fewer give a spurious, nearly singular maximum."""
+        """The rows that a component needs of its own.
+
+        Fewer give a spurious, nearly singular maximum.
+        """
         structure, unit = self.gaussian.structure, min(1.0, self.rows.weights.min())
         shared = structure.pools_groups or self.gaussian.pieces(self.prior).spread_is_fixed
         return unit * (1e-6 if shared else structure.order(len(self.gaussian.columns)) + 1.5)
@@ -99,7 +103,7 @@ class Problem:
         form = pieces.conjugate()
         assert form is not None
         if pieces.is_proper:
-            value += float(sum(gaussian.log_prior(self.prior, as_batch(point)).values())[0])
+            value += float(gaussian.total_log_prior(self.prior, as_batch(point))[0])
             value += float(special.xlogy(self.concentration - 1, point["weight"]).sum())
         weight = np.maximum(counts + self.concentration - 1, 0)
         with np.errstate(all="ignore"):
@@ -125,7 +129,8 @@ class Problem:
         )
 
     def start(self, rng: np.random.Generator, lloyd: int, far_apart: bool) -> Parameters:
-        """Rows as seeds, ``far_apart`` as in k-means++ or at random, moved by some k-means steps."""
+        """Rows as seeds, ``far_apart`` as in k-means++ or at random, moved by some k-means steps.
+        """
         (centre, variance, _), (groups, size) = self.column_scales, self.concentration.shape
         means, weight, spread = (
             np.zeros((groups, size, len(centre))),
@@ -185,7 +190,10 @@ def _scouted(rows: Rows, problem: Problem) -> Rows:
 
 
 def restart(problem: Problem, count: int, known: list[Parameters]) -> Restarts:
-    """From ``count`` seeded starts and some known ones. The seed is fixed: an MLE has no randomness."""
+    """From ``count`` seeded starts and some known ones.
+
+    The seed is fixed: an MLE has no randomness.
+    """
     scout, rng = replace(problem, rows=_scouted(problem.rows, problem)), np.random.default_rng(0)
     count = count if problem.concentration.shape[1] > 1 else 1
     starts = [
@@ -195,7 +203,7 @@ def restart(problem: Problem, count: int, known: list[Parameters]) -> Restarts:
     ends = [scout.climb(start, 1e-4, 150) for start in starts]
     groups = _distinct([end for end in ends if not end.failed], [1] * len(ends))
     whole = len(scout.rows) == len(problem.rows)
-    finals, found_by = [], []
+    finals, found_by = list[Run](), list[int]()
     for place, (end, times) in enumerate(zip(*groups, strict=True)):
         if (
             whole

@@ -16,7 +16,8 @@ from bayesmodels.families.targets import Coordinate, Target, Tensors, Terms, pad
 def mixture_target(
     gaussian: Target, around: Parameters, concentration: Array, rows: Rows
 ) -> Target:
-    """``gaussian`` is the components' target without data; it brings their prior and coordinates."""
+    """``gaussian`` is the components' target without data; it brings their prior and coordinates.
+    """
     (groups, size), columns = concentration.shape, rows.values.shape[1]
     length = padded_length(int(np.bincount(rows.groups).max()))
     values, weight = np.zeros((groups, 1, length, columns)), np.zeros((groups, length))
@@ -126,7 +127,8 @@ def observe_mixture(
 ) -> None:
     """One observed variable for each group and pattern of missing cells.
 
-    ``mean`` is (groups, components, columns), and ``spread`` has sigmas or Cholesky factors likewise.
+    ``mean`` is (groups, components, columns), and ``spread`` has sigmas or Cholesky factors
+    likewise.
     """
     pm, pt = lazy.pm, lazy.pt
     keys, key_of = np.unique(

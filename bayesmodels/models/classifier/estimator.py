@@ -149,7 +149,10 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from a table (rows, columns) and a class for each row. A weight of 2 is two rows."""
+        """Learn from a table (rows, columns) and a class for each row.
+
+        A weight of 2 is two rows.
+        """
         model = self._model(X)
         trained = self._train(model, self._read(model, X, y, sample_weight))
         trained.require(self.estimate)
@@ -214,7 +217,10 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         )
 
     def predict(self, X: Any) -> Array:
-        """The class of least risk, or without a loss the most probable. ``decide`` has other actions."""
+        """The class of least risk, or without a loss the most probable.
+
+        ``decide`` has other actions.
+        """
         probabilities = self.predict_proba(X)
         if self.loss is None:
             return self.classes_[probabilities.argmax(axis=1)]
@@ -225,7 +231,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return self.matched_loss(loss).table(self.predict_proba(X), index_of(X))
 
     def predict_interval(self, X: Any, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Each class's predictive ``probability``, and a credible interval; indexed by row and class."""
+        """Each class's predictive ``probability``, and a credible interval; indexed by row and
+        class.
+        """
         trained, rows = self.trained, self.trained.rows(X)
         centre = trained.probabilities(rows, "posterior", self.class_prior)
         bounds = explanation.intervals(trained, rows, self.class_prior, ci_prob)
@@ -241,7 +249,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         )
 
     def outlier_score(self, X: Any) -> pd.Series:
-        """The share of the model's own rows that are more probable: near 1 if no class explains a row."""
+        """The share of the model's own rows that are more probable: near 1 if no class explains a
+        row.
+        """
         values = explanation.outlier_scores(self.trained, self.trained.rows(X), self.class_prior)
         return pd.Series(values, index_of(X), name="outlier_score")
 
@@ -270,7 +280,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return explanation.boundary(self.trained, pair, estimate, self.class_prior)
 
     def likelihood_ratio_threshold(self, favoured: Any = None, loss: Any = None) -> float:
-        """Of two classes, decide the first (or ``favoured``) where its likelihood ratio exceeds this."""
+        """Of two classes, decide the first (or ``favoured``) where its likelihood ratio exceeds
+        this.
+        """
         prior = np.exp(self.trained.log_class_prior(self.estimate, self.class_prior))
         return self.matched_loss(loss).likelihood_ratio_threshold(prior, favoured)
 
@@ -321,9 +333,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         folds: int | None = None,
     ) -> pd.DataFrame:
-        """Error, log loss, Brier score, and realised against expected loss, for all three estimates.
+        """Error, log loss, Brier score, and realised against expected loss, for all three
+        estimates.
 
-        On held-out rows if they are given; else on the training rows, by leave-one-out or ``folds``.
+        On held-out rows if they are given; else on the training rows, by leave-one-out or
+        ``folds``.
         """
         matched = self.matched_loss(loss)
         return self._predictions(X, y, sample_weight, folds).table(matched)
@@ -345,7 +359,10 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         folds: int | None = None,
     ) -> Any:
-        """The loss of the rows kept, as the riskiest are rejected. It takes rows as ``evaluate`` does."""
+        """The loss of the rows kept, as the riskiest are rejected.
+
+        It takes rows as ``evaluate`` does.
+        """
         matched = self.matched_loss(loss).among_classes()
         return performance.rejection(
             self._predictions(X, y, sample_weight, folds).each(scores.rejection, matched)

@@ -115,7 +115,8 @@ def cross_validated(trained: Trained, folds: int | None, class_prior: Any) -> Pr
     count = len(truth) if folds is None else min(check_whole("folds", folds, 2), len(truth))
     fold_of = np.arange(count) if folds is None else _ranks(trained, truth) * count // len(truth)
     removed = np.minimum(weight, 1) if folds is None else weight
-    logs, notes = {name: np.empty((len(truth), len(trained.classes))) for name in ESTIMATES}, {}
+    logs = {name: np.empty((len(truth), len(trained.classes))) for name in ESTIMATES}
+    notes: dict[str, str] = {}
     with progress(None, "Cross-validating", count) as update:
         for fold in range(count):
             out = fold_of == fold
@@ -137,7 +138,9 @@ def cross_validated(trained: Trained, folds: int | None, class_prior: Any) -> Pr
 def learning_curve(
     trained: Trained, sizes: Sequence[int] | None, repeats: int, class_prior: Any, loss: Loss
 ) -> pd.DataFrame:
-    """Scores on a held-out quarter of the training rows, after training on more and more of the rest."""
+    """Scores on a held-out quarter of the training rows, after training on more and more of the
+    rest.
+    """
     rows, classes = _training_rows(trained), len(trained.classes)
     truth, weight = rows[0].groups, rows[0].weights
     most = len(truth) * 3 // 4

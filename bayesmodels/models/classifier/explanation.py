@@ -75,7 +75,9 @@ def explain(
         with np.errstate(invalid="ignore"):
             return scores[each_row, pair[:, 0]] - scores[each_row, pair[:, 1]]
 
-    terms = [("class prior", odds(trained.log_class_prior(estimate, class_prior)))]
+    terms: list[tuple[Any, Array]] = [
+        ("class prior", odds(trained.log_class_prior(estimate, class_prior)))
+    ]
     for index, own in enumerate(rows):
         labels = trained.fit.data[index].family.columns.labels
         if len(labels) > 1 and not _independent(trained, index, estimate):
@@ -94,7 +96,7 @@ def explain(
         absent = 0 if trained.families[index] in ("multinomial", "complement") else np.nan
         for position, label in enumerate(labels):
             alone = Rows(np.where(np.arange(len(labels)) == position, values, absent))
-            terms.append((label, odds(trained.block_scores(index, alone, estimate).values)))  # type: ignore[arg-type]
+            terms.append((label, odds(trained.block_scores(index, alone, estimate).values)))
     table = pd.DataFrame(
         np.column_stack([term for _, term in terms]), columns=[name for name, _ in terms]
     )
@@ -165,7 +167,8 @@ def outlier_scores(trained: Trained, rows: list[Rows], class_prior: Any) -> Arra
     solutions, rng = trained.fit.solutions, trained.fit.options.rng("outliers")
     if any(sparse.issparse(own.values) for own in rows) or "multinomial" in trained.families:
         raise OptionError(
-            "The density of counts depends on their total, so they have no outlier score. Use score_samples."
+            "The density of counts depends on their total, so they have no outlier score. Use "
+            "score_samples."
         )
     prior = np.exp(trained.log_class_prior("posterior", class_prior))
     groups = np.searchsorted(

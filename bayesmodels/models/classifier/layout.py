@@ -42,7 +42,11 @@ class Layout:
     def blocks(self) -> list[tuple[str, Array]]:
         """Each family with the positions of its columns. Each categorical column stands alone."""
         used, blocks = set(self.families), []
-        families = np.array(self.families) if len(used) > 1 else np.full(len(self.families), *used)
+        families = (
+            np.array(self.families)
+            if len(used) > 1
+            else np.full(len(self.families), self.families[0])
+        )
         for family in (each for each in (*FAMILIES, "network") if each in used):
             positions = np.flatnonzero(families == family)
             parts = positions[:, None] if family == "categorical" else [positions]
@@ -95,7 +99,8 @@ def as_table(data: Any) -> Table:
         )
         if flat or getattr(data, "ndim", 2) < 2:
             raise DataError(
-                "X must be a table with a row for each case, but it is a vector. Reshape your data: "
+                "X must be a table with a row for each case, but it is a vector. Reshape "
+                "your data: "
                 "[[1.0], [2.0]] is one column, and [[1.0, 2.0]] is one row."
             )
     for count, what in zip(table.shape, ("sample", "feature"), strict=True):
@@ -122,7 +127,8 @@ def take(table: Table, positions: Array, family: str) -> Table:
 
 
 def with_network(layout: Layout, table: Table, nodes: Any, named: Any) -> Layout:
-    """The layout with some columns in one network: ``nodes``, or for a tree all that are discrete."""
+    """The layout with some columns in one network: ``nodes``, or for a tree all that are discrete.
+    """
     if sparse.issparse(table):
         raise DataError("A structure needs dense columns of labels, not a sparse matrix.")
     named = dict.fromkeys(layout.columns.labels, named) if isinstance(named, str) else named or {}
@@ -143,13 +149,15 @@ def with_network(layout: Layout, table: Table, nodes: Any, named: Any) -> Layout
         families.append("network" if joins else family)
     if "network" not in families:
         raise OptionError(
-            "A structure needs discrete columns. Bin them with pandas.cut, or pass families='categorical'."
+            "A structure needs discrete columns. Bin them with pandas.cut, or pass "
+            "families='categorical'."
         )
     return Layout(layout.columns, tuple(families))
 
 
 def infer_layout(table: Table, families: Any) -> Layout:
-    """``families`` is one name for all columns, or names for some; the others follow their types."""
+    """``families`` is one name for all columns, or names for some; the others follow their types.
+    """
     size = table.shape[1]
     labels = (
         tuple(range(size))
@@ -166,7 +174,8 @@ def infer_layout(table: Table, families: Any) -> Layout:
     ):
         if position < 0:
             raise OptionError(
-                f"families names {show(column)}, which is not a column. {suggestion(column, labels)}"
+                f"families names {show(column)}, which is not a column. "
+                f"{suggestion(column, labels)}"
             )
         check_choice(f"The family of {show(column)}", family, FAMILIES)
     if sparse.issparse(table):
@@ -183,7 +192,8 @@ def infer_layout(table: Table, families: Any) -> Layout:
         )
     if "complement" in chosen and len(set(chosen)) > 1:
         raise OptionError(
-            "Complement naive Bayes has no likelihood to combine with other families. Use 'multinomial'."
+            "Complement naive Bayes has no likelihood to combine with other families. Use "
+            "'multinomial'."
         )
     return Layout(columns, chosen)
 

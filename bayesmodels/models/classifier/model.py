@@ -93,7 +93,9 @@ class ClassifierFit(Fit):
 @storable("class_conditional")
 @dataclass(frozen=True)
 class ClassConditional(Model):
-    """One part for each block of the layout; and last the class frequencies, unless a network has them."""
+    """One part for each block of the layout; and last the class frequencies, unless a network has
+    them.
+    """
 
     covariance: str = "auto"
     layout: Layout = Layout(ONE_COLUMN, ("gaussian",))
@@ -123,7 +125,8 @@ class ClassConditional(Model):
             nodes = dict.fromkeys(node for edge in edges for node in edge)
             if len(others := [node for node in nodes if node not in layout.columns.labels]) != 1:
                 raise OptionError(
-                    "Exactly one node of the structure must be no column of X, and that is the class. "
+                    "Exactly one node of the structure must be no column of X, and that is "
+                    "the class. "
                     f"Here those are: {listing(others) or 'none'}."
                 )
             layout = with_network(layout, table, nodes, families)
@@ -202,7 +205,7 @@ class ClassConditional(Model):
             lean[0] = replace(lean[0], stand_ins=thin(rows, data[0].statistics))
         return tuple(lean)
 
-    def observe(  # type: ignore[override]
+    def observe(
         self,
         data: Any,
         like: Data | None,
@@ -219,7 +222,7 @@ class ClassConditional(Model):
             table = table.iloc[kept] if isinstance(table, pd.DataFrame) else table[kept]
             labels, weight = labels.iloc[kept], weight[kept]
         codes, axis = class_codes(labels, classes)
-        parts = []
+        parts: list[Observed] = []
         for family, positions in self.layout.blocks:
             part = take(table, positions, family)
             if family == "network":
@@ -263,7 +266,8 @@ class ClassConditional(Model):
         if family == "kernel":
             if self.covariance in ("shared", "spherical"):
                 raise OptionError(
-                    f"A kernel density has no {self.covariance} form. Use covariance='full' or 'diagonal'."
+                    f"A kernel density has no {self.covariance} form. Use covariance='full' or "
+                    "'diagonal'."
                 )
             return KernelFamily(classes, columns, self.bandwidth, self.covariance != "diagonal")
         if family in ("gaussian", "mixture"):
@@ -289,7 +293,14 @@ class ClassConditional(Model):
                     strict=False,
                 )
                 rows.append(
-                    Rows(np.hstack([_known_codes(column, *known) for (_, column), *known in pairs]))
+                    Rows(
+                        np.hstack(
+                            [
+                                _known_codes(column, label, states)
+                                for (_, column), label, states in pairs
+                            ]
+                        )
+                    )
                 )
             else:
                 rows.append(Rows(_read(family, part, False)))
@@ -323,7 +334,8 @@ def _known_codes(column: pd.Series, label: Label, states: tuple[Label, ...]) -> 
     positions = Axis("", states).positions(labels)
     if unseen := [label for label, position in zip(labels, positions, strict=True) if position < 0]:
         warn(
-            f"Column {name} holds {listing(unseen)}, never seen in training. It is treated as missing."
+            f"Column {name} holds {listing(unseen)}, never seen in training. It is treated as "
+            "missing."
         )
     return _with_gaps(np.append(positions, -1)[codes])
 
@@ -370,6 +382,7 @@ def class_codes(labels: pd.Series, classes: Any = None) -> tuple[Array, Axis]:
     positions = axis.positions(found)
     if np.any(positions < 0):
         raise DataError(
-            f"y holds {show(found[positions.argmin()])}, but the classes are {listing(axis.labels)}."
+            f"y holds {show(found[positions.argmin()])}, but the classes are "
+            f"{listing(axis.labels)}."
         )
     return positions[codes], axis

@@ -11,7 +11,6 @@ from bayesmodels.priors import (
     Beta,
     Dirichlet,
     Flat,
-    Gamma,
     Jeffreys,
     Mixture,
     NormalInverseGamma,
@@ -78,7 +77,7 @@ def _suited(prior: Prior, family: str, families: Collection[str]) -> Prior | Non
             suits = "p" in PARAMETERS[family] or family == "network"
         case _:
             scalar = [each for each in ("bernoulli", "poisson") if each in families]
-            own = {Beta: ["bernoulli"], Gamma: ["poisson"]}.get(type(kind), scalar)
+            own = {"Beta": ["bernoulli"], "Gamma": ["poisson"]}.get(type(kind).__name__, scalar)
             suits = own == [family]
     return prior if suits else None
 

@@ -11,6 +11,7 @@ from bayesmodels.data.labels import Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.decisions.probabilities import class_probabilities, normalise
 from bayesmodels.errors import OptionError, UndefinedError, check_choice
+from bayesmodels.families import MultinomialFamily
 from bayesmodels.families.counts import zero_missing
 from bayesmodels.families.gaussian.moments import Moments, column_moments
 from bayesmodels.families.gaussian.priors import column_scales
@@ -89,7 +90,9 @@ class Trained:
         return self.fit.solutions[-1].log_predictive(every_class, estimate).values[:, 0]
 
     def log_class_draws(self, batch: Parameters) -> Array:
-        """The classes' log probabilities under a batch of the last part's parameters: (draws, classes)."""
+        """The classes' log probabilities under a batch of the last part's parameters: (draws,
+        classes).
+        """
         family = self.fit.solutions[-1].family
         return (
             family.log_group_probabilities(batch)
@@ -99,7 +102,10 @@ class Trained:
 
     @cached_property
     def _constant(self) -> Array:
-        """Gaussian columns that never varied. Under the default prior they would favour a class by its size."""
+        """Gaussian columns that never varied.
+
+        Under the default prior they would favour a class by its size.
+        """
         if self.families[0] != "gaussian" or "gaussian" in self.model.own_priors:
             return np.zeros(0, bool)
         return column_scales(self.fit.data[0].statistics)[2]
@@ -167,7 +173,8 @@ class Trained:
         )
 
     def _nearer(self, index: int, rows: Rows) -> Rows:
-        """Rows so far out that their distances overflow or tie, moved inward along their own ray."""
+        """Rows so far out that their distances overflow or tie, moved inward along their own ray.
+        """
         centre, variance, _ = column_scales(self.column_moments(index))
         gaps = rows.values / 2 - centre / 2
         excess = np.fmax.reduce(
@@ -189,13 +196,15 @@ class Trained:
         """Rennie et al. (2003): a class is scored by how badly all the other classes fit."""
         if estimate == "posterior":
             raise OptionError(
-                "Complement naive Bayes has no generative model, so no posterior. Use estimate='map'."
+                "Complement naive Bayes has no generative model, so no posterior. Use "
+                "estimate='map'."
             )
         solution = self.fit.solutions[0]
         counts, family = solution.observed.statistics.counts, solution.family
         others = counts.sum(axis=0) - counts
+        assert isinstance(family, MultinomialFamily)
         if estimate == "map":
-            others = others + family.concentration(solution.prior) - 1  # type: ignore[attr-defined]
+            others = others + family.concentration(solution.prior) - 1
         if not np.all(others > 0):
             raise UndefinedError(
                 "Complement naive Bayes needs every term in every class's complement. "

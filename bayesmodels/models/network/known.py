@@ -88,7 +88,9 @@ class Network(Answering):
         return {}
 
     def query(self, target: Any, evidence: Any = None) -> pd.DataFrame:
-        """The ``probability`` of each state of one node, or of several jointly, given ``{node: state}``."""
+        """The ``probability`` of each state of one node, or of several jointly, given ``{node:
+        state}``.
+        """
         targets, observed = self.read_query(target, evidence)
         values = self._tables.proportional(targets, observed)
         if not (total := values.sum()):
@@ -112,7 +114,10 @@ class Network(Answering):
         )
 
     def __repr__(self) -> str:
-        return f"<Network of {len(self.nodes):,} nodes, {len(self.edges):,} edges and {self.n_parameters:,} parameters>"
+        return (
+            f"<Network of {len(self.nodes):,} nodes, {len(self.edges):,} edges and "
+            f"{self.n_parameters:,} parameters>"
+        )
 
     def _repr_html_(self) -> str:
         parents = [
@@ -174,7 +179,7 @@ def _filled(variables: Variables, node: int, rows: dict[tuple[Any, ...], Any]) -
         values = vector(
             [value for _, value in row.items()], f"The probabilities of {name}", rule="finite"
         )
-        table[*setting, [variables.code(node, state) for state, _ in row.items()]] = values
+        table[tuple(setting)][[variables.code(node, state) for state, _ in row.items()]] = values
     return bif.checked_rows(table, variables, node)
 
 

@@ -50,7 +50,8 @@ class NetworkFit(Answering, Fit):
         if marginals := solution.marginals():
             return {name: marginal.mean() for name, marginal in marginals.items()}
         warn(
-            "With incomplete rows and no draws, the posterior mean tables are approximate. Fit with draws=1000."
+            "With incomplete rows and no draws, the posterior mean tables are approximate. Fit "
+            "with draws=1000."
         )
         return self._family.expected_posterior(solution.prior, solution.observed.statistics).means()
 
@@ -100,7 +101,9 @@ class NetworkFit(Answering, Fit):
         )
 
     def table(self, node: Any, estimate: str = "posterior") -> pd.DataFrame:
-        """A node's posterior mean, ``"map"`` or ``"mle"`` table, with a row for each configuration of its parents."""
+        """A node's posterior mean, ``"map"`` or ``"mle"`` table, with a row for each configuration
+        of its parents.
+        """
         check_choice("estimate", estimate, ESTIMATES)
         values = (
             self._means if estimate == "posterior" else self.solutions[0].point(estimate).values
@@ -197,7 +200,7 @@ class BayesNetwork(Graphical, Model):
     def structure(self) -> Structure:
         return Structure.of(self.edges, self.nodes or ())
 
-    def observe(self, data: Any, like: Data | None, *, weights: Any = None) -> Data:  # type: ignore[override]
+    def observe(self, data: Any, like: Data | None, *, weights: Any = None) -> Data:
         frame = as_frame(data)
         if frame.empty:
             raise DataError("The data is empty. Give a table with a column for each node.")
@@ -220,11 +223,13 @@ class BayesNetwork(Graphical, Model):
         )
         if empty := [node for node, own in zip(structure.nodes, states, strict=True) if not own]:
             raise DataError(
-                f"{listing(empty)} is never observed, so its states are unknown. Leave that node out."
+                f"{listing(empty)} is never observed, so its states are unknown. Leave that "
+                "node out."
             )
         if like is None and max(map(len, states)) < 2:
             raise DataError(
-                "No column has two states, so there is nothing to learn. Use categorical columns to declare them."
+                "No column has two states, so there is nothing to learn. Use categorical columns "
+                "to declare them."
             )
         rows = Rows(
             np.column_stack([codes for codes, _ in found]),
@@ -235,7 +240,8 @@ class BayesNetwork(Graphical, Model):
 
     def example(self, truth: Any, named: dict[str, Any]) -> Data:
         raise OptionError(
-            "A network's states come from data. Pass a fit, such as one to a known network's sample."
+            "A network's states come from data. Pass a fit, such as one to a known "
+            "network's sample."
         )
 
     def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
@@ -255,7 +261,10 @@ class BayesNetwork(Graphical, Model):
 
 
 def read_states(column: pd.Series) -> tuple[Array, tuple[Label, ...]]:
-    """A column's codes, NaN where it is missing, and its states. Whole floats, as gaps make them, are integers."""
+    """A column's codes, NaN where it is missing, and its states.
+
+    Whole floats, as gaps make them, are integers.
+    """
     codes, labels = factorize(column, f"column {show(column.name)}")
     if all(isinstance(each, float) and each.is_integer() for each in labels):
         labels = tuple(int(each) for each in labels)

@@ -21,7 +21,8 @@ MAX_SAMPLED_CELLS = 200_000_000
 
 
 class Explanation(NamedTuple):
-    """The most probable states of the unobserved nodes, and their probability given the evidence."""
+    """The most probable states of the unobserved nodes, and their probability given the evidence.
+    """
 
     states: dict[Label, Label]
     probability: float
@@ -101,7 +102,8 @@ class Answering(Graphical):
 
     def refuse_evidence(self, evidence: Mapping[Any, Any]) -> NoReturn:
         raise UndefinedError(
-            f"The evidence {show(dict(evidence), 300)} is impossible in this network. Check its states."
+            f"The evidence {show(dict(evidence), 300)} is impossible in this network. Check "
+            "its states."
         )
 
     def evidence_probability(self, evidence: Any, log: bool = False) -> float:
@@ -161,5 +163,8 @@ class Answering(Graphical):
         )
 
     def to_bif(self, path: PathLike, estimate: str = "posterior") -> None:
-        """Write a BIF file. It holds text, so a state such as 1 or True comes back as ``"1"`` or ``"True"``."""
+        """Write a BIF file.
+
+        It holds text, so a state such as 1 or True comes back as ``"1"`` or ``"True"``.
+        """
         bif.write(path, self.variables, [each[..., 0] for each in self.tables_for(estimate).arrays])

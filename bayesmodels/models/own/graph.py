@@ -40,7 +40,8 @@ class Graph:
         self.start = np.concatenate([point[each.name].ravel() for each in model.value_vars])
         if len(self.start) > MAX_FREE_PARAMETERS:
             raise LimitError(
-                f"from_pymc takes {MAX_FREE_PARAMETERS:,} free parameters at most, and this model has {len(self.start):,}."
+                f"from_pymc takes {MAX_FREE_PARAMETERS:,} free parameters at most, and this model "
+                f"has {len(self.start):,}."
             )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -150,7 +151,9 @@ class Graph:
         )
 
     def basis(self, spread: Array) -> Array:
-        """From standard deviations or a covariance matrix, in the one shape that this graph compiles for."""
+        """From standard deviations or a covariance matrix, in the one shape that this graph
+        compiles for.
+        """
         if len(self.start) > MAX_DENSE:
             return spread if spread.ndim == 1 else np.sqrt(np.diagonal(spread))
         if spread.ndim == 1:
@@ -164,7 +167,10 @@ class Graph:
 @storable("graph_family")
 @dataclass(frozen=True, eq=False)
 class GraphFamily(Family):
-    """A saved one has its variables' axes, and no ``graph``. ``basis`` preconditions the coordinates."""
+    """A saved one has its variables' axes, and no ``graph``.
+
+    ``basis`` preconditions the coordinates.
+    """
 
     variables: dict[str, tuple[Axis, ...]] = field(default_factory=dict)
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -179,7 +185,8 @@ class GraphFamily(Family):
     def live(self) -> Graph:
         if self.graph is None:
             raise UndefinedError(
-                "This needs the PyMC model, which a saved file does not hold. Fit from_pymc(model) again."
+                "This needs the PyMC model, which a saved file does not hold. Fit "
+                "from_pymc(model) again."
             )
         return self.graph
 
@@ -220,7 +227,7 @@ class GraphFamily(Family):
         )
 
     def _densities(self, parameters: Parameters, prior: bool) -> Array:
-        targets = (self.target(None, None, {FREE: each}) for each in parameters[FREE])  # type: ignore[arg-type]
+        targets = (self.target(None, None, {FREE: each}) for each in parameters[FREE])
         return np.array([Density(target, prior)(np.zeros(self.free))[0] for target in targets])
 
     def log_likelihood(self, parameters: Parameters, statistics: None) -> Array:
@@ -231,7 +238,8 @@ class GraphFamily(Family):
 
     def _has_no_rows(self, *arguments: Any, **named: Any) -> NoReturn:
         raise UndefinedError(
-            "The data are inside the PyMC model, so this is not available. Change the model, and use from_pymc again."
+            "The data are inside the PyMC model, so this is not available. Change the model, and "
+            "use from_pymc again."
         )
 
     sample_prior = log_density = simulate = starts = add_to_model = repeated = _has_no_rows

@@ -194,10 +194,12 @@ class GraphSolution(SampledSolution):
         }
 
     def estimated_evidence(self) -> Evidence:
-        assert isinstance(family := self.family, GraphFamily)
+        family = self.family
+        assert isinstance(family, GraphFamily)
         if not (modes := optima.posterior_modes(family, self.rng("modes"))):
             raise UndefinedError(
-                "The evidence could not be estimated, as the posterior has no regular mode. Compare models with az.loo."
+                "The evidence could not be estimated, as the posterior has no regular mode. "
+                "Compare models with az.loo."
             )
         return estimate_evidence(Search(family, Flat(), None), modes, self.rng("evidence"))
 
@@ -237,7 +239,10 @@ class GraphFit(Fit):
         if graph.undeclared or not graph.likelihood_variables:
             reason = "the model observes nothing"
             if graph.undeclared:
-                reason = f"the Potential {listing(graph.undeclared)} may be prior or likelihood; say which with from_pymc(model, potentials=...)"
+                reason = (
+                    f"the Potential {listing(graph.undeclared)} may be prior or likelihood; say "
+                    "which with from_pymc(model, potentials=...)"
+                )
             nothing = {name: np.full(family.shape(name), np.nan) for name in family.axes()}
             mle = Point(
                 nothing, tuple(Note(name, True, f"no MLE: {reason}") for name in nothing), nothing
@@ -305,7 +310,10 @@ class GraphFit(Fit):
             if not solution.has_rows_within(max_values) or (
                 solution.saved is not None and not solution.has_rows_within(MAX_SAVED_VALUES)
             ):
-                lack = f"{self.n_observations:,.0f} observed values x {self.options.size:,} draws are past the limit"
+                lack = (
+                    f"{self.n_observations:,.0f} observed values x {self.options.size:,} draws are "
+                    "past the limit"
+                )
             drawn["posterior"] = {
                 name: (solution.family.axes()[name], values)
                 for name, values in sample.draws.items()
@@ -382,7 +390,10 @@ class GraphModel(Model):
     fit_type = GraphFit
 
     def __repr__(self) -> str:
-        return f"from_pymc(<model of {', '.join(self.names)}>{f', prior={self.prior!r}' * bool(self.prior)})"
+        return (
+            "from_pymc(<model of "
+            f"{', '.join(self.names)}>{f', prior={self.prior!r}' * bool(self.prior)})"
+        )
 
     def graph_with_priors(self) -> Graph:
         initial = {
@@ -393,19 +404,21 @@ class GraphModel(Model):
     def graph(self, data: Data) -> Any:
         if self.copy is None:
             raise UndefinedError(
-                "This needs the PyMC model, which a saved file does not hold. Fit from_pymc(model) again."
+                "This needs the PyMC model, which a saved file does not hold. Fit "
+                "from_pymc(model) again."
             )
         with quiet():
             return surgery.with_priors(self.copy.copy(), self.prior)
 
-    def observe(self, data: Any, like: Data | None) -> Data:  # type: ignore[override]
+    def observe(self, data: Any, like: Data | None) -> Data:
         if data is not None or like is not None:
             self.new_rows()
         return ()
 
     def new_rows(self, *arguments: Any) -> NoReturn:
         raise OptionError(
-            "The data are inside the PyMC model. Change them there, and call from_pymc(model).fit() again."
+            "The data are inside the PyMC model. Change them there, and call "
+            "from_pymc(model).fit() again."
         )
 
     def example(self, truth: Any, named: dict[str, Any]) -> NoReturn:
@@ -413,7 +426,8 @@ class GraphModel(Model):
 
 
 def from_pymc(model: Any, prior: Any = None, *, potentials: Any = None) -> GraphModel:
-    """Any continuous PyMC model, to ``fit()`` like the ready-made ones. The model is copied, never changed.
+    """Any continuous PyMC model, to ``fit()`` like the ready-made ones. The model is copied, never
+    changed.
 
     The MLE maximises the observed variables' likelihood, over the range that the priors allow.
 
@@ -421,8 +435,8 @@ def from_pymc(model: Any, prior: Any = None, *, potentials: Any = None) -> Graph
     ----------
     model : a ``pm.Model`` with its data
     prior : ``{variable: prior}`` to swap some priors; a number fixes its variable
-    potentials : ``{name: "prior" or "likelihood"}``. While a ``pm.Potential`` is not named here, there is
-        no MLE and no ``log_prior`` or ``log_likelihood``
+    potentials : ``{name: "prior" or "likelihood"}``. While a ``pm.Potential`` is not named here,
+        there is no MLE and no ``log_prior`` or ``log_likelihood``
     """
     with quiet():
         copy, initial = surgery.snapshot(model)

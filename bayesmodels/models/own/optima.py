@@ -1,4 +1,6 @@
-"""The MLE, the MAP and the posterior of an arbitrary graph, about which nothing is known beforehand."""
+"""The MLE, the MAP and the posterior of an arbitrary graph, about which nothing is known
+beforehand.
+"""
 
 from dataclasses import replace
 
@@ -53,7 +55,8 @@ def sample(
         )
         if not np.isfinite(value := density(density.start)[0]):
             raise SamplingError(
-                "The model's log density is not finite at its initial point. model.debug() shows where."
+                "The model's log density is not finite at its initial point. model.debug() "
+                "shows where."
             )
         modes = [
             Mode(density, Optimum(density.start, value, False, ones, ones > 0, ones, np.empty(0)))
@@ -62,7 +65,9 @@ def sample(
 
 
 def tail_orders(drawn: Sample) -> Parameters:
-    """Draws cannot show that a mean exists, but a Pareto fit to their tails can show that it does not."""
+    """Draws cannot show that a mean exists, but a Pareto fit to their tails can show that it does
+    not.
+    """
     orders = {}
     for name, values in drawn.draws.items():
         flat, shapes = drawn.by_chain(values.reshape(len(values), -1)), []
@@ -99,7 +104,7 @@ def _unsound(mode: Mode) -> Array:
 
 def _is_regular(mode: Mode) -> bool:
     optimum = mode.optimum
-    return (
+    return bool(
         optimum.verified
         and optimum.free.all()
         and not len(optimum.ridges())

@@ -18,18 +18,21 @@ def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
     """A copy with its data frozen, and the initial values, which PyMC cannot copy."""
     if not isinstance(model, lazy.pm.Model):
         raise OptionError(
-            f"from_pymc needs a pm.Model, not {show(model)}. For Bambi: model.build(), then model.backend.model."
+            f"from_pymc needs a pm.Model, not {show(model)}. For Bambi: model.build(), then "
+            "model.backend.model."
         )
     if not model.free_RVs:
         raise OptionError("The model has no free variables, so there is nothing to estimate.")
     if imputed := [each.name for each in model.free_RVs if each.name.endswith("_unobserved")]:
         raise OptionError(
-            f"PyMC has imputed missing values as {listing(imputed)}, and optimising over them would bias the "
+            f"PyMC has imputed missing values as {listing(imputed)}, and optimising over them "
+            "would bias the "
             "MLE and the MAP. Observe only the values that are not NaN."
         )
     if discrete := [each.name for each in model.free_RVs if not each.dtype.startswith("float")]:
         raise OptionError(
-            f"The latent variable {listing(discrete)} is discrete, and find_MAP and NUTS need gradients. "
+            f"The latent variable {listing(discrete)} is discrete, and find_MAP and NUTS need "
+            "gradients. "
             "Sum it out, as pm.Mixture does, or use pm.sample directly."
         )
     given = model.rvs_to_initial_values
@@ -113,7 +116,8 @@ def _distribution(model: Any, name: str, shape: tuple[int, ...], prior: Prior) -
         "simplex",
     ):
         raise PriorError(
-            f"{show(prior)} cannot take the place of the prior of {name}, whose transform is {kind}. Rewrite the model."
+            f"{show(prior)} cannot take the place of the prior of {name}, whose transform is "
+            f"{kind}. Rewrite the model."
         )
     with pm.Model(coords={axis.name: axis.labels for axis in axes}, model=None) as scratch:
         if isinstance(prior, Dirichlet):
@@ -135,6 +139,7 @@ def check_potentials(model: Any, roles: Any) -> dict[str, str]:
     for name, role in (roles or {}).items():
         if name not in names or role not in ("prior", "likelihood"):
             raise OptionError(
-                f"potentials has {show(name)}: {show(role)}. Map any of {listing(names) or 'none'} to 'prior' or 'likelihood'."
+                f"potentials has {show(name)}: {show(role)}. Map any of {listing(names) or 'none'} "
+                "to 'prior' or 'likelihood'."
             )
     return dict(roles or {})

@@ -1,0 +1,151 @@
+import hashlib
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import bayesmodels as bm
+from bayesmodels.cli.catalogue import MODELS, model_type, read_inputs
+from bayesmodels.cli.config import read_config
+from bayesmodels.cli.main import app
+from bayesmodels.cli.writing import file_stems
+from tests.support import CONFIGS
+
+COIN = 'model = "coin"\n[data]\nheads = 6\ntrials = 10\n'
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def run_text(folder, text):
+    (folder / "run.toml").write_text(text)
+    return invoke("run", folder / "run.toml", "--out", folder / "out")
+
+
+def test_init_and_michelson(tmp_path):
+    assert invoke("init", tmp_path / "ex").exit_code == 0
+    result = invoke("run", tmp_path / "ex/michelson.toml", "--out", out := tmp_path / "out")
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert "299852.4" in result.stdout
+    table = pd.read_csv(out / "compare.csv", index_col=[0, 1], float_precision="round_trip")
+    assert table.index.names == ["prior", "parameter"]
+    pd.testing.assert_frame_equal(table.loc["informed"].iloc[:, :-1], bm.load(out / "informed.nc").compare().iloc[:, :-1], check_exact=True)
+    assert {"reference.png", "reference.pdf", "compare.tex", "sensitivity.pdf"} <= {each.name for each in out.iterdir()}
+    page = (out / "report.html").read_text()
+    assert page.index("How far is the MAP") < page.index("survive the priors") < page.index("<table") < page.index("<img")
+    assert hashlib.sha256((CONFIGS / "data/michelson.csv").read_bytes()).hexdigest() in page
+    assert "HalfNormal(100)" in page
+    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["ex", "out"]
+    (tmp_path / "ex/coin.toml").write_text("mine")
+    assert invoke("init", tmp_path / "ex").exit_code == 1
+    assert (tmp_path / "ex/coin.toml").read_text() == "mine"
+
+
+def test_penguins_then_predict(tmp_path):
+    assert invoke("run", CONFIGS / "penguins.toml", "--out", tmp_path).exit_code == 0
+    held = pd.read_csv(tmp_path / "decisions.csv").query("prior == 'default'").set_index("row")
+    assert len(held) == 103
+    assert (held["action"] == held["truth"]).mean() > 0.93
+    assert bm.load(tmp_path / "default.nc").fit_.n_observations == 344 - 103
+    result = invoke("predict", tmp_path / "default.nc", CONFIGS / "data/penguins.csv", "--out", tmp_path / "new.csv")
+    assert "Missing cells: 8" in result.stdout
+    again = pd.read_csv(tmp_path / "new.csv", index_col="row")
+    np.testing.assert_allclose(again.loc[held.index, "risk[recheck]":], held.loc[:, "risk[recheck]":], atol=1e-12)
+    before = (tmp_path / "default.nc").read_bytes()
+    assert invoke("predict", tmp_path / "default.nc", CONFIGS / "data/penguins.csv", "--out", tmp_path / "default.nc").exit_code == 1
+    assert (tmp_path / "default.nc").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("placenta", "worth 1194.62 observations"),
+        ("trial", "The first is larger with probability 0.979"),
+        ("asia", "What is P(tub | asia = yes, dysp = yes)?"),
+        ("schools", "The MAP of tau lies on a boundary"),
+        ("faithful", "BIC prefers 2"),
+    ],
+)
+def test_the_examples(name, expected, tmp_path):
+    text = (CONFIGS / f"{name}.toml").read_text().replace('"data/', f'"{CONFIGS.as_posix()}/data/')
+    result = run_text(tmp_path, "draws = 0\n" * (name == "faithful") + text)
+    assert result.exit_code == 0
+    assert expected in result.stdout
+
+
+def test_every_model_has_a_valid_example():
+    configs = {path: read_config(path) for path in CONFIGS.glob("*.toml")}
+    assert {config.model for config in configs.values()} == MODELS.keys()
+    for path, config in configs.items():
+        kind, inputs = model_type(config, path), read_inputs(config, path)
+        if config.model != "classifier":
+            assert kind(**config.options).read(inputs.data, None, inputs.named)[0].size > 0
+
+
+def test_studies_from_a_config(tmp_path):
+    text = 'model = "coin"\nsequential = true\n[data]\nvalues = [1, 0, 1, 1]\n[simulate]\nsizes = [5, 20]\nrepeats = 50\n[calibrate]\n'
+    assert "calibrated" in run_text(tmp_path, text).stdout
+    assert len(bm.load(tmp_path / "out/simulation.nc").table()) == 6
+    assert len(pd.read_csv(tmp_path / "out/sequential.csv")) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (COIN.replace("coin", "coins"), "Did you mean 'coin'"),
+        (COIN.replace("trials", "trails"), "no key data.trails. Did you mean 'trials'"),
+        (COIN + "random_seed = 1", "Move random_seed to the top"),
+        ('draws = "many"\n' + COIN, "draws is 'many'"),
+        (COIN.replace("6", "16"), "16 heads in 10"),
+        (COIN + 'target = "y"', "no key data.target"),
+        (COIN + '[priors]\nwide = "Beta(0, 1)"', "priors.wide: Beta(0, 1)"),
+        (COIN + '[priors]\nfine = "Flat"\nodd = "LKJ(2)"', "priors.odd"),
+        (COIN + '[claim]\nparameter = "mu"\nabove = 0', "claim: There is no parameter 'mu'"),
+        (COIN + '[grid]\nprior = "Beta(a, 1)"\na = { from = 1, to = 2, count = 99999999999 }', "grid.a"),
+        (COIN + "[options]\ncovariance = 1", "options.covariance"),
+        (COIN + "[null]\ntheta = 2", "null: "),
+        ('model = "gaussian"\n[data]\npath = "absent.csv"', "absent.csv"),
+        ('model = "gaussian"\n[data]\nvalues = [2, 2]', "improper"),
+        ("model = coin", "line 1"),
+        ('model = "coin"', "key data is missing"),
+        ("#" * 1_000_001, "limit"),
+    ],
+    ids=lambda value: value[-25:],
+)
+def test_a_mistake_is_named_and_leaves_nothing(text, message, tmp_path):
+    result = run_text(tmp_path, text)
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert [each.name for each in tmp_path.iterdir()] == ["run.toml"]
+
+
+def test_a_run_never_overwrites_its_input(tmp_path):
+    (data := tmp_path / "compare.csv").write_text("x\n1\n0\n")
+    (tmp_path / "run.toml").write_text('model = "coin"\n[data]\npath = "compare.csv"')
+    result = invoke("run", tmp_path / "run.toml", "--out", tmp_path)
+    assert "overwrite" in result.stderr
+    assert data.read_text() == "x\n1\n0\n"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_users_text_stays_text(tmp_path):
+    name = r"../=cmd<script>$\\input{x}_&\u001b[31m"
+    groups = f'groups = ["{name}", "b"]\n'
+    text = f'title = "{name}"\n' + COIN.replace("6", "[6, 2]") + groups + f'[priors]\n"{name}" = "Flat"\n"=1+1" = "Beta(2, 2)"'
+    result, out = run_text(tmp_path, text), tmp_path / "out"
+    assert result.exit_code == 0
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["out", "run.toml"]
+    assert "\x1b" not in result.output
+    assert "<script" not in (out / "report.html").read_text()
+    assert pd.read_csv(out / "compare.csv")["prior"].iloc[-1] == "'=1+1"
+    assert r"\$\textbackslash input\{x\}\_\&" in (out / "compare.tex").read_text()
+
+
+def test_file_names_are_distinct_whatever_the_case():
+    stems = file_stems(["A", "a", "a/", "..", "CON", "report", "x" * 999], ["report"])
+    assert len({each.casefold() for each in stems.values()} - {"report", "con", ""}) == 7
+    assert all(re.fullmatch(r"\w[^/]{0,130}", each) for each in stems.values())
