@@ -37,7 +37,7 @@ def sum_of_squares(values: Array) -> float:
     """One quick pass that shows whether a large array needs a closer look: NaN if any cell is."""
     flat = values.ravel("K")
     with np.errstate(over="ignore", invalid="ignore"):
-        return float(flat @ flat)
+        return float(np.einsum("i,i", flat, flat, dtype=float))  # BLAS would wake its threads
 
 
 def has_missing(values: Any) -> bool:

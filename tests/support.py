@@ -25,8 +25,7 @@ def texts(figure):
 
 
 def assert_same_posterior(sampled, exact):
-    """Two tables of compare(): the point estimates to 1e-5 sd, the rest within Monte Carlo error.
-    """
+    """Two tables of compare(): point estimates to 1e-5 sd, the rest within Monte Carlo error."""
     for column in ("mle", "map"):
         assert (sampled[column].isna() == exact[column].isna()).all()
         assert np.nanmax(abs(sampled[column] - exact[column]) / exact["sd"]) < 1e-5, column

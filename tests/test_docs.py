@@ -15,7 +15,7 @@ def blocks(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [each for each in PAGES if blocks(each)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "configs").symlink_to(CONFIGS)
     monkeypatch.chdir(tmp_path)
@@ -32,11 +32,15 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ]
 
 
 def test_every_public_name_and_config_key_is_documented():
-    api, command_line = ((ROOT / "docs" / name).read_text() for name in ("api.md", "command-line.md"))
+    api, command_line = (
+        (ROOT / "docs" / name).read_text() for name in ("api.md", "command-line.md")
+    )
     assert [name for name in bm.__all__ if f"`{name}" not in api] == []
     keys = [*Config.model_fields, *DataSection.model_fields]
     assert [key for key in keys if not re.search(rf"`\[*{key}\b", command_line)] == []

@@ -43,8 +43,7 @@ class Role(Enum):
 def read_table(
     path: Path, settings: FileSettings, roles: Mapping[str, Role], others: Role | None
 ) -> pd.DataFrame:
-    """The columns in ``roles`` under those spellings, after all the others if they have a role too.
-    """
+    """The columns in ``roles`` under those spellings, after any others that have a role."""
     sheet = read_sheet(path, settings, list(roles))
     places = {name: _position(sheet, name) for name in roles}
     if others is not None:

@@ -41,8 +41,7 @@ def write_latex(table: pd.DataFrame, path: Path) -> None:
 
 
 def file_stems(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
-    """A distinct file name for each name, even where case does not count, that stays in its folder.
-    """
+    """A file name for each name that stays in its folder, distinct even if case is ignored."""
     used, stems = {each.casefold() for each in taken}, {}
     for name in names:
         base = (

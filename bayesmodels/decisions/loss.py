@@ -39,8 +39,7 @@ class Loss:
         return table
 
     def among_classes(self) -> "Loss":
-        """The loss of naming a class: these costs if every class is an action, else the 0-1 loss.
-        """
+        """The loss of naming a class: these costs if every class is an action, else 0-1."""
         if self.actions[: len(self.classes)] != self.classes:
             return as_loss(None, self.classes)
         return Loss(self.classes, self.classes, self.costs[:, : len(self.classes)])
@@ -50,8 +49,7 @@ class Loss:
         return dict(zip(self.classes, rows, strict=True))
 
     def likelihood_ratio_threshold(self, class_prior: Array, favoured: Any = None) -> float:
-        """Name ``favoured``, by default the first class, where its likelihood ratio exceeds this.
-        """
+        """Name ``favoured``, by default the first class, above this likelihood ratio."""
         if len(self.classes) != 2 or self.actions != self.classes:
             raise UndefinedError(
                 "One threshold needs two classes that are also the only actions, but the actions "

@@ -298,8 +298,7 @@ class Family(ABC):
         mean: float,
         strength: float,
     ) -> Prior | None:
-        """A conjugate prior under which an element has this mean, worth ``strength`` observations.
-        """
+        """A conjugate prior that gives an element this mean, worth ``strength`` rows."""
         return None
 
     def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters | None:

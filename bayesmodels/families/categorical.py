@@ -107,8 +107,7 @@ class DirichletPosterior(ExactPosterior):
 @storable("categorical_family")
 @dataclass(frozen=True)
 class CategoricalFamily(Family):
-    """One column of labels, held as positions on the axis ``categories``, with probabilities ``p``.
-    """
+    """One column of labels, as positions on the axis ``categories``, with probabilities ``p``."""
 
     categories: Axis = Axis("category")
     name: str = "p"

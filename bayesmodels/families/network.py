@@ -409,8 +409,7 @@ class NetworkFamily(Family):
         return None
 
     def mode_by_em(self, prior: Prior, statistics: Rows) -> Point:
-        """A concentration below 1 makes the density unbounded wherever no whole row forbids a zero.
-        """
+        """Below a concentration of 1 the density is unbounded, unless a whole row fills a cell."""
         concentrations, known = (
             self.concentrations(prior),
             self._split(self.cases(statistics).known_counts),

@@ -157,8 +157,7 @@ class NormalMeansFamily(HierarchicalFamily):
         )
 
     def starts(self, prior: Prior, statistics: Rows) -> list[Parameters]:
-        """At each peak of the profile likelihood, for there may be one at tau = 0 and one beyond.
-        """
+        """At each peak of the profile likelihood: there may be one at tau = 0 and one beyond."""
         batch = self._best_means(statistics, self._taus(statistics))
         heights = np.pad(self.log_likelihood(batch, statistics), 1, constant_values=-np.inf)
         peaks = np.flatnonzero((heights[1:-1] >= heights[:-2]) & (heights[1:-1] > heights[2:]))

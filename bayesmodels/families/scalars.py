@@ -1,5 +1,4 @@
-"""The base of families whose parameters each take their own prior, and which have no closed form.
-"""
+"""The base of families with one prior for each parameter, and no closed form."""
 
 from abc import abstractmethod
 from collections.abc import Callable

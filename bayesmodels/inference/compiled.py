@@ -32,8 +32,7 @@ def _unpack(vector: Tensor, layout: Layout) -> Tensors:
 def _compile(
     build: Callable[..., Terms], structure: tuple[Hashable, ...], coordinates: Layout, data: Layout
 ) -> Any:
-    """Every number enters through one ``pm.Data``, so that new data and priors need no compiling.
-    """
+    """Every number enters through one ``pm.Data``, so new data and priors need no compiling."""
     pm, pt = lazy.pm, lazy.pt
     size, length = (sum(int(np.prod(shape)) for _, shape in each) for each in (coordinates, data))
     with quiet(), lazy.pytensor.config.change_flags(mode="FAST_COMPILE"):

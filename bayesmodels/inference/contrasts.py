@@ -33,8 +33,7 @@ KINDS: dict[str, tuple[Link, Link, str]] = {
 
 @dataclass(frozen=True, eq=False)
 class IndependentDifference:
-    """The distribution of link(first) - link(second), by quadrature over the narrower of the two.
-    """
+    """The distribution of link(first) - link(second), by quadrature over the narrower one."""
 
     first: Marginal
     second: Marginal

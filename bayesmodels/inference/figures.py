@@ -63,8 +63,7 @@ def _panel(element: Element, row: Any) -> Panel:
 
 
 def posterior_curve(element: Element, grid: Array) -> Array | None:
-    """The density on a grid: in closed form, as prior times likelihood, or smoothed from the draws.
-    """
+    """The density on a grid: in closed form, as prior times likelihood, or from the draws."""
     marginal = element.solution.marginals().get(element.parameter)
     if marginal is not None:
         density = marginal.log_density(grid.reshape(-1, *[1] * len(element.index)))

@@ -14,8 +14,7 @@ from bayesmodels.inference.newton import Function
 
 @cache
 def _operation() -> type:
-    """A node that calls the compiled graph, which find_MAP would otherwise compile on every call.
-    """
+    """A node that calls the compiled graph, which find_MAP would otherwise compile anew."""
     pt = lazy.pt
 
     class CompiledDensity(lazy.pytensor.graph.Op):

@@ -142,8 +142,7 @@ class Search:
 
     @np.errstate(all="ignore")
     def massive(self, starts: list[Parameters]) -> list[Mode]:
-        """The modes that hold the posterior's mass, by Laplace's approximation; the largest first.
-        """
+        """The modes that hold the posterior's mass by Laplace's approximation, largest first."""
         search = replace(self, jacobian=True, no_mode=())
         modes: list[Mode] = []
         for density, position in search.candidates(starts):

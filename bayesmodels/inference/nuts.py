@@ -27,18 +27,14 @@ STATISTICS = {
 }
 
 
-def run(
+def _run(
     model: Any,
     start: Callable[[np.random.Generator], Array],
     options: Options,
     rng: np.random.Generator,
     progressbar: bool | None,
-    **settings: Any,
-) -> tuple[Any, dict[str, Array]]:
-    """Sample a compiled model.
-
-    Returns nutpie's posterior, and the statistics under PyMC's names.
-    """
+) -> tuple[Array, dict[str, Array]]:
+    """A compiled model's draws, chain after chain, and the statistics under PyMC's names."""
     model = replace(model, initial_point_func=lambda seed: start(np.random.default_rng(seed)))
     tune = int(np.clip(options.draws, 500, 2000))
     for target_accept in TARGET_ACCEPTS:
@@ -52,20 +48,24 @@ def run(
                     chains=options.chains,
                     seed=int(rng.integers(2**62)),
                     target_accept=target_accept,
-                    save_warmup=False,
+                    return_raw_trace=True,  # making a DataTree would take as long as sampling
                     progress_bar=False,
                     progress_callback=lambda chains: update(sum(c.finished_draws for c in chains)),
-                    **settings,
                 )
             except RuntimeError as error:
                 raise SamplingError(
                     f"NUTS could not sample this posterior ({str(error).splitlines()[0]}). "
                     "Check that the prior gives the data some probability."
                 ) from error
-        stats = {ours: trace.sample_stats[name].to_numpy() for name, ours in STATISTICS.items()}
+        draws, records = trace.get_arrow_trace()
+        stats = {
+            ours: np.array([each.column(name).to_numpy()[tune:] for each in records])
+            for name, ours in STATISTICS.items()
+        }
         if not stats["diverging"].any():
             break
-    return trace.posterior, stats
+    free = [lazy.pyarrow.array(each.column("free"))[tune:].flatten().to_numpy() for each in draws]
+    return np.concatenate(free).reshape(-1, model.n_dim), stats
 
 
 def sample_modes(
@@ -94,12 +94,11 @@ def _sample_from(
     scale = 1 / np.hypot(1 / mode.optimum.scale, np.where(mode.optimum.free, 0, density(centre)[1]))
     scale = np.minimum(scale, (upper - lower) / 4)
     low, high = (np.clip((edge - centre) / scale, -FAR, FAR) for edge in (lower, upper))
-    posterior, stats = run(
+    free, stats = _run(
         density.model(centre, scale, low, high),
         lambda chain_rng: chain_rng.uniform(-1, 1, len(centre)),
         options,
         rng,
         progressbar,
     )
-    free = posterior["free"].to_numpy().reshape(-1, len(centre))
     return density.target.parameters(centre + scale * fold(free, low, high)), stats

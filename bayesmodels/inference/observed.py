@@ -36,14 +36,9 @@ class Observed:
     @classmethod
     def of(cls, family: Family, rows: Rows, name: str = "y") -> Self:
         missing, rows = family.count_missing(rows), family.consolidated(rows)
-        return cls(
-            name,
-            family,
-            family.statistics(rows),
-            rows,
-            float(rows.weights @ rows.informative),
-            missing,
-        )
+        used = rows.informative
+        size = np.count_nonzero(used) if rows.weight is None else rows.weight.sum(where=used)
+        return cls(name, family, family.statistics(rows), rows, float(size), missing)
 
     def without_rows(self) -> Self:
         """Forget the rows, unless the family has no statistics that sum them up."""

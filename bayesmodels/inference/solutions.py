@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from bayesmodels.arrays import Array, Parameters, as_batch, chunks
-from bayesmodels.console import printable
+from bayesmodels.console import printable, progress
 from bayesmodels.data.labels import element_labels
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import OptionError, UndefinedError, show
@@ -275,7 +275,8 @@ def solve(
             f"method='exact' needs a closed form, and the prior {show(prior)} has none for this "
             f"model{gaps}. Use method='auto'."
         )
-    return _through_pymc(exact, progressbar)
+    with progress(progressbar, "Fitting"):
+        return _through_pymc(exact, progressbar)
 
 
 def _through_pymc(exact: ExactSolution, progressbar: bool | None) -> SampledSolution:

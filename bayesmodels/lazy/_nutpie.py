@@ -1,3 +1,4 @@
 import nutpie
+import pyarrow
 
-__all__ = ["nutpie"]
+__all__ = ["nutpie", "pyarrow"]

@@ -106,8 +106,7 @@ class MixtureFit(Fit):
 
     @property
     def modes(self) -> pd.DataFrame:
-        """The likelihood's distinct maxima, and how many ``starts`` led to each, or to a collapse.
-        """
+        """The likelihood's distinct maxima, and how many ``starts`` led to each or collapsed."""
         found = self._restarts()["mle"]
         rows = [
             (run.objective, starts, "" if run.converged else "not settled")

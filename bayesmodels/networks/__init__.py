@@ -1,2 +1,1 @@
-"""Discrete Bayesian networks: graphs, tables, exact inference and BIF. Learning is in ``families``.
-"""
+"""Discrete networks: graphs, tables, exact inference and BIF. Learning is in ``families``."""

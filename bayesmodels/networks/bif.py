@@ -223,7 +223,8 @@ class Reader:
                 values = self.numbers(entry.children[0], rows.size, f"the table of {name}")
                 rows[:] = np.array(values).reshape(rows.shape[::-1]).T
         for entry in (each for each in trees if each.data == "row"):
-            head, numbers, row = *entry.children, 0
+            head, numbers = entry.children
+            row = 0
             for parent, state in zip(parents, self.names(head, len(parents)), strict=True):
                 try:
                     row = row * variables.sizes[parent] + variables.code(parent, state)

@@ -65,8 +65,7 @@ class Cases:
         return np.asarray(self.offsets[node] + index)
 
     def known_cells(self, node: int) -> Array:
-        """Each row's cell in this node's table; one past the last cell where the family has a gap.
-        """
+        """Each row's cell in this node's table; one past the last if the family has a gap."""
         whole = (self._codes[list(self.variables.structure.families[node])] >= 0).all(axis=0)
         return np.where(whole, self._cell(node, self._codes), self.offsets[-1])
 
@@ -170,8 +169,7 @@ class Cases:
         )
 
     def _cluster_logs(self, logs: Array) -> tuple[Array, Array]:
-        """Each completion's and each cluster's log probability, for logs of shape (cells, batch).
-        """
+        """Each completion's and cluster's log probability, for logs of shape (cells, batch)."""
         cells, cluster, *_ = self.completions
         joint, starts = cells @ logs, np.flatnonzero(np.diff(cluster, prepend=-1))
         if not len(cluster):

@@ -69,8 +69,7 @@ def factor_posteriors(plan: Plan, slots: Sequence[Array]) -> list[Array]:
 def trace_back(
     plan: Plan, slots: Sequence[Array], size: int, rng: np.random.Generator | None
 ) -> dict[int, Array]:
-    """States of all the variables: ``size`` exact draws, or without ``rng`` those of the maximum.
-    """
+    """States of all the variables: ``size`` exact draws, or without ``rng`` the maximum's."""
     chosen: dict[int, Array] = {}
     for step in reversed(plan.steps):
         if summed := step.union[len(step.scope) :]:

@@ -109,8 +109,7 @@ class Program:
         )
 
     def joint(self, evidence: Evidence) -> tuple[Array, Any]:
-        """P(targets, evidence) as (cells, batch), and the log of the factor that was divided out.
-        """
+        """P(targets, evidence) as (cells, batch), and the log of the factor divided out."""
         result = self.multiply(evidence)
         if result.sum(axis=0).min() > SAFE:
             return result, 0.0
@@ -206,8 +205,7 @@ class Tables:
         return self._program(targets, evidence, "relevant").joint(evidence)[0]
 
     def joint(self, targets: Scope, evidence: Evidence) -> tuple[Array, Any]:
-        """P(targets, evidence) as (cells, batch), and the log of the factor that was divided out.
-        """
+        """P(targets, evidence) as (cells, batch), and the log of the factor divided out."""
         if not targets and not evidence:
             return np.ones((1, self.batch)), 0.0
         return self._program(targets, evidence, "ancestors").joint(evidence)

@@ -20,8 +20,7 @@ MARKERS = "os^Dv<>PX*"
 
 
 def text(value: object, width: int = 40) -> str:
-    """A user's label as plain text: ``$`` would start mathematics, and ``_`` hide a legend entry.
-    """
+    """A label as plain text: ``$`` would start mathematics, and ``_`` hide a legend entry."""
     shown = textwrap.fill(printable(value), width, max_lines=3, placeholder="…").replace("$", r"\$")
     return f" {shown}" if shown.startswith("_") else shown
 

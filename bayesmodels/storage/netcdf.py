@@ -1,5 +1,4 @@
-"""The saved file: ArviZ's groups for other tools, and one group from which we rebuild the object.
-"""
+"""The saved file: ArviZ's groups for other tools, and one from which we rebuild the object."""
 
 import hashlib
 import importlib.metadata

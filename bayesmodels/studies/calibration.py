@@ -103,8 +103,7 @@ class Calibration:
         return bool(self.table()["p_value"].min() * len(self.labels) >= LEVEL)
 
     def plot(self) -> Any:
-        """ArviZ's plot of the ranks' distribution less the uniform, for the twelve worst at most.
-        """
+        """ArviZ's plot of the ranks' distribution less the uniform, for up to twelve worst."""
         worst = np.sort(np.argsort(self.table()["p_value"].to_numpy())[:MAX_PANELS])
         return rank_uniformity({self.labels[index]: self.ranks[:, index] for index in worst})
 

@@ -264,8 +264,7 @@ class Sensitivity:
         return table
 
     def power_scaling(self, progressbar: bool | None = None) -> pd.DataFrame:
-        """ArviZ's local sensitivity under each prior, with its Pareto k and when it cannot judge.
-        """
+        """ArviZ's local sensitivity under each prior, its Pareto k, and when it cannot judge."""
         tables = {}
         with progress(progressbar, "Power-scaling", len(self.fits)) as update:
             for done, (name, fit) in enumerate(self.fits.items(), 1):
@@ -401,7 +400,8 @@ def sensitivity(
     --------
     >>> from bayesmodels import Coin
     >>> fit = Coin().fit(heads=6, trials=10)
-    >>> sensitivity(fit, {"flat": "Flat", "sceptic": "Beta(50, 50)"}).table()["map"].round(3).tolist()
+    >>> study = sensitivity(fit, {"flat": "Flat", "sceptic": "Beta(50, 50)"})
+    >>> study.table()["map"].round(3).tolist()
     [0.6, 0.509]
     """
     fit, named, workers = (

@@ -30,12 +30,23 @@ def test_init_and_michelson(tmp_path):
     result = invoke("run", tmp_path / "ex/michelson.toml", "--out", out := tmp_path / "out")
     assert (result.exit_code, result.stderr) == (0, "")
     assert "299852.4" in result.stdout
-    table = pd.read_csv(out / "compare.csv", index_col=[0, 1], float_precision="round_trip")
+    table = pd.read_csv(out / "compare.csv", index_col=[0, 1])
     assert table.index.names == ["prior", "parameter"]
-    pd.testing.assert_frame_equal(table.loc["informed"].iloc[:, :-1], bm.load(out / "informed.nc").compare().iloc[:, :-1], check_exact=True)
-    assert {"reference.png", "reference.pdf", "compare.tex", "sensitivity.pdf"} <= {each.name for each in out.iterdir()}
+    pd.testing.assert_frame_equal(
+        table.loc["informed"].iloc[:, :-1],
+        bm.load(out / "informed.nc").compare().iloc[:, :-1],
+        check_exact=True,
+    )
+    assert {"reference.png", "reference.pdf", "compare.tex", "sensitivity.pdf"} <= {
+        each.name for each in out.iterdir()
+    }
     page = (out / "report.html").read_text()
-    assert page.index("How far is the MAP") < page.index("survive the priors") < page.index("<table") < page.index("<img")
+    assert (
+        page.index("How far is the MAP")
+        < page.index("survive the priors")
+        < page.index("<table")
+        < page.index("<img")
+    )
     assert hashlib.sha256((CONFIGS / "data/michelson.csv").read_bytes()).hexdigest() in page
     assert "HalfNormal(100)" in page
     assert not re.search(r'(src|href)="(?!data:)', page)
@@ -51,12 +62,29 @@ def test_penguins_then_predict(tmp_path):
     assert len(held) == 103
     assert (held["action"] == held["truth"]).mean() > 0.93
     assert bm.load(tmp_path / "default.nc").fit_.n_observations == 344 - 103
-    result = invoke("predict", tmp_path / "default.nc", CONFIGS / "data/penguins.csv", "--out", tmp_path / "new.csv")
+    result = invoke(
+        "predict",
+        tmp_path / "default.nc",
+        CONFIGS / "data/penguins.csv",
+        "--out",
+        tmp_path / "new.csv",
+    )
     assert "Missing cells: 8" in result.stdout
     again = pd.read_csv(tmp_path / "new.csv", index_col="row")
-    np.testing.assert_allclose(again.loc[held.index, "risk[recheck]":], held.loc[:, "risk[recheck]":], atol=1e-12)
+    np.testing.assert_allclose(
+        again.loc[held.index, "risk[recheck]":], held.loc[:, "risk[recheck]":], atol=1e-12
+    )
     before = (tmp_path / "default.nc").read_bytes()
-    assert invoke("predict", tmp_path / "default.nc", CONFIGS / "data/penguins.csv", "--out", tmp_path / "default.nc").exit_code == 1
+    assert (
+        invoke(
+            "predict",
+            tmp_path / "default.nc",
+            CONFIGS / "data/penguins.csv",
+            "--out",
+            tmp_path / "default.nc",
+        ).exit_code
+        == 1
+    )
     assert (tmp_path / "default.nc").read_bytes() == before
 
 
@@ -87,7 +115,8 @@ def test_every_model_has_a_valid_example():
 
 
 def test_studies_from_a_config(tmp_path):
-    text = 'model = "coin"\nsequential = true\n[data]\nvalues = [1, 0, 1, 1]\n[simulate]\nsizes = [5, 20]\nrepeats = 50\n[calibrate]\n'
+    text = 'model = "coin"\nsequential = true\n[data]\nvalues = [1, 0, 1, 1]\n'
+    text += "[simulate]\nsizes = [5, 20]\nrepeats = 50\n[calibrate]\n"
     assert "calibrated" in run_text(tmp_path, text).stdout
     assert len(bm.load(tmp_path / "out/simulation.nc").table()) == 6
     assert len(pd.read_csv(tmp_path / "out/sequential.csv")) == 4
@@ -105,7 +134,10 @@ def test_studies_from_a_config(tmp_path):
         (COIN + '[priors]\nwide = "Beta(0, 1)"', "priors.wide: Beta(0, 1)"),
         (COIN + '[priors]\nfine = "Flat"\nodd = "LKJ(2)"', "priors.odd"),
         (COIN + '[claim]\nparameter = "mu"\nabove = 0', "claim: There is no parameter 'mu'"),
-        (COIN + '[grid]\nprior = "Beta(a, 1)"\na = { from = 1, to = 2, count = 99999999999 }', "grid.a"),
+        (
+            COIN + '[grid]\nprior = "Beta(a, 1)"\na = { from = 1, to = 2, count = 99999999999 }',
+            "grid.a",
+        ),
         (COIN + "[options]\ncovariance = 1", "options.covariance"),
         (COIN + "[null]\ntheta = 2", "null: "),
         ('model = "gaussian"\n[data]\npath = "absent.csv"', "absent.csv"),
@@ -135,7 +167,12 @@ def test_a_run_never_overwrites_its_input(tmp_path):
 def test_users_text_stays_text(tmp_path):
     name = r"../=cmd<script>$\\input{x}_&\u001b[31m"
     groups = f'groups = ["{name}", "b"]\n'
-    text = f'title = "{name}"\n' + COIN.replace("6", "[6, 2]") + groups + f'[priors]\n"{name}" = "Flat"\n"=1+1" = "Beta(2, 2)"'
+    text = (
+        f'title = "{name}"\n'
+        + COIN.replace("6", "[6, 2]")
+        + groups
+        + f'[priors]\n"{name}" = "Flat"\n"=1+1" = "Beta(2, 2)"'
+    )
     result, out = run_text(tmp_path, text), tmp_path / "out"
     assert result.exit_code == 0
     assert sorted(each.name for each in tmp_path.iterdir()) == ["out", "run.toml"]

@@ -24,7 +24,9 @@ def read(tmp_path_factory):
     def read_content(content, name="data.csv", roles=ROLES, **settings):
         if content is not None:
             (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = read_table(folder / name, FileSettings(**settings), roles, None if roles else Role.EITHER)
+        table = read_table(
+            folder / name, FileSettings(**settings), roles, None if roles else Role.EITHER
+        )
         return table.reset_index(drop=True)
 
     read_content.folder = folder
@@ -42,19 +44,33 @@ def save_workbook(path, **contents):
 
 @pytest.mark.parametrize("roles", [ROLES, {}], ids=["named", "all columns"])
 @given(
-    separator=st.sampled_from(",;\t"), comma=st.booleans(), mark=st.booleans(), ending=st.sampled_from(["\n", "\r\n", "\r"]),
-    title=st.sampled_from(["", "Field notes\n", "Field notes,\n\n", "kind\n"]), gap=st.sampled_from(["", "\n", ",\n"]), quoted=st.booleans(),
+    separator=st.sampled_from(",;\t"),
+    comma=st.booleans(),
+    mark=st.booleans(),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    title=st.sampled_from(["", "Field notes\n", "Field notes,\n\n", "kind\n"]),
+    gap=st.sampled_from(["", "\n", ",\n"]),
+    quoted=st.booleans(),
 )
-def test_saved_variants_equal_the_clean_file(read, roles, separator, comma, mark, ending, title, gap, quoted):
-    rows = [line.split(",") for line in (title + CLEAN.replace("b\n", "b\n" + gap) + gap).splitlines()]
+def test_saved_variants_equal_the_clean_file(
+    read, roles, separator, comma, mark, ending, title, gap, quoted
+):
+    rows = [
+        line.split(",") for line in (title + CLEAN.replace("b\n", "b\n" + gap) + gap).splitlines()
+    ]
     rows = [[cell.replace(".", ",") if comma else cell for cell in row] for row in rows]
-    rows = [[f'"{cell}"' if cell and (quoted or separator in cell) else cell for cell in row] for row in rows]
+    rows = [
+        [f'"{cell}"' if cell and (quoted or separator in cell) else cell for cell in row]
+        for row in rows
+    ]
     text = "\ufeff" * mark + "".join(separator.join(row) + ending for row in rows)
     pd.testing.assert_frame_equal(read(text, roles=roles), EXPECTED)
 
 
 def test_column_names_in_any_case_and_spacing(read):
-    pd.testing.assert_frame_equal(read(CLEAN.replace("body mass,kind", " Body_Mass ,KIND")), EXPECTED)
+    pd.testing.assert_frame_equal(
+        read(CLEAN.replace("body mass,kind", " Body_Mass ,KIND")), EXPECTED
+    )
 
 
 @pytest.mark.parametrize("roles", [{"speed": Role.NUMBERS}, {}])
@@ -67,7 +83,16 @@ def test_row_names_are_no_column(read):
 
 
 def test_excel_and_parquet(read):
-    rows = [["Field notes"], [], ["Body Mass", "kind"], [1.5, "a"], [2.25, "b"], [], [None, "a"], [-4, "b c"]]
+    rows = [
+        ["Field notes"],
+        [],
+        ["Body Mass", "kind"],
+        [1.5, "a"],
+        [2.25, "b"],
+        [],
+        [None, "a"],
+        [-4, "b c"],
+    ]
     save_workbook(read.folder / "data.xlsx", notes=[["Ask the lab"]], data=rows)
     pd.testing.assert_frame_equal(read(None, "data.xlsx"), EXPECTED)
     EXPECTED.astype({"kind": "category"}).to_parquet(read.folder / "data.parquet")

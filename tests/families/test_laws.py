@@ -239,8 +239,7 @@ def test_sparse_rows_equal_dense_ones(name):
 
 
 def exact_log_density(solution, point):
-    """The closed-form posterior's density by SciPy, in the parameters that the prior is written in.
-    """
+    """The closed-form posterior's density by SciPy, in the parameters of the prior."""
     posterior = solution.closed_form
     if "p_u" in point:
         rows = [

@@ -207,4 +207,4 @@ def test_the_pymc_route_is_quiet_unless_asked(values, capfd):
     bm.Gaussian().fit(values, method="pymc")
     assert capfd.readouterr() == ("", "")
     bm.Gaussian().fit(values, method="pymc", progressbar=True)
-    assert "Sampling" in capfd.readouterr().err
+    assert "Fitting" in capfd.readouterr().err

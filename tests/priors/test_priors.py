@@ -14,14 +14,37 @@ from bayesmodels.priors import as_prior
 from bayesmodels.priors.base import PRIOR_TYPES
 
 UNIVARIATE = [
-    "AsymmetricLaplace(2, 1, 3)", "Beta(2, 3)", "Cauchy(1, 2)", "ChiSquared(3)", "ExGaussian(1, 2, 3)", "Exponential(2)",
-    "Gamma(2, 3)", "Gumbel(1, 2)", "HalfCauchy(2)", "HalfNormal(2)", "HalfStudentT(3, 2)", "InverseGamma(2, 3)",
-    "Kumaraswamy(2, 3)", "Laplace(1, 2)", "Logistic(1, 2)", "LogitNormal(1, 2)", "LogNormal(1, 2)", "Moyal(1, 2)",
-    "Normal(1, 2)", "Pareto(2, 3)", "Rice(2, 3)", "SkewNormal(2, 1, 3)", "SkewStudentT(2, "
-    "3, 1, 2)", "StudentT(3, 1, 2)",
-    "Triangular(0, 3, 1)", "TruncatedNormal(1, "
-    "2, 0, inf)", "Uniform(1, 3)", "VonMises(1, 2)", "Wald(2, 3)", "Weibull(2, 3)",
-]  # fmt: skip
+    "AsymmetricLaplace(2, 1, 3)",
+    "Beta(2, 3)",
+    "Cauchy(1, 2)",
+    "ChiSquared(3)",
+    "ExGaussian(1, 2, 3)",
+    "Exponential(2)",
+    "Gamma(2, 3)",
+    "Gumbel(1, 2)",
+    "HalfCauchy(2)",
+    "HalfNormal(2)",
+    "HalfStudentT(3, 2)",
+    "InverseGamma(2, 3)",
+    "Kumaraswamy(2, 3)",
+    "Laplace(1, 2)",
+    "Logistic(1, 2)",
+    "LogitNormal(1, 2)",
+    "LogNormal(1, 2)",
+    "Moyal(1, 2)",
+    "Normal(1, 2)",
+    "Pareto(2, 3)",
+    "Rice(2, 3)",
+    "SkewNormal(2, 1, 3)",
+    "SkewStudentT(2, 3, 1, 2)",
+    "StudentT(3, 1, 2)",
+    "Triangular(0, 3, 1)",
+    "TruncatedNormal(1, 2, 0, inf)",
+    "Uniform(1, 3)",
+    "VonMises(1, 2)",
+    "Wald(2, 3)",
+    "Weibull(2, 3)",
+]
 positive = st.floats(1e-300, 1e300)
 
 

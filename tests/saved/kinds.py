@@ -1,4 +1,4 @@
-"""One small object of each kind. ``python -m tests.saved.kinds`` saves those that have no file yet."""
+"""One small object of each kind. ``python tests/saved/kinds.py`` saves those with no file yet."""
 
 import json
 import warnings
@@ -13,7 +13,14 @@ import bayesmodels as bm
 
 FEW = {"draws": 8, "chains": 2, "random_seed": 1}
 VALUES = [0.0, 1, 2.5, 3, 10, 11, 12.5, 14]
-TABLE = pd.DataFrame({"u": VALUES, "v": [1, 3, 2, np.nan, 7, 4, 6, 9], "tint": list("rrgrggrg"), "n": [0, 1, 0, 2, 4, 3, 1, 5]})
+TABLE = pd.DataFrame(
+    {
+        "u": VALUES,
+        "v": [1, 3, 2, np.nan, 7, 4, 6, 9],
+        "tint": list("rrgrggrg"),
+        "n": [0, 1, 0, 2, 4, 3, 1, 5],
+    }
+)
 CLASSES, WORDS = list("aaaabbbb"), sparse.csr_array(np.arange(24).reshape(8, 3) % 5)
 
 
@@ -28,8 +35,12 @@ def classifier(X=TABLE, **settings):
 
 
 KINDS = {
-    "coin": lambda: bm.Coin("Mixture([0.5, 0.5], [Beta(1, 1), Beta(9, 9)])").fit(heads=6, trials=10, **FEW),
-    "gaussian": lambda: bm.Gaussian({"mu": "Normal(0, 10)", "sigma": "HalfNormal(5)"}).fit(VALUES, **FEW),
+    "coin": lambda: bm.Coin("Mixture([0.5, 0.5], [Beta(1, 1), Beta(9, 9)])").fit(
+        heads=6, trials=10, **FEW
+    ),
+    "gaussian": lambda: bm.Gaussian({"mu": "Normal(0, 10)", "sigma": "HalfNormal(5)"}).fit(
+        VALUES, **FEW
+    ),
     "poisson": lambda: bm.Poisson().fit([3, 1], exposure=[2, 1], **FEW),
     "categorical": lambda: bm.Categorical().fit(TABLE["tint"], groups=CLASSES, **FEW),
     "robust": lambda: bm.RobustGaussian().fit(VALUES, **FEW),
@@ -38,12 +49,22 @@ KINDS = {
     "mixture": lambda: bm.GaussianMixture(2).fit(VALUES, draws=0),
     "kernel": lambda: bm.KernelDensity().fit(VALUES),
     "own_model": own_model,
-    "network": lambda: bm.Network([("a", "b")], {"a": {0: 0.2, 1: 0.8}, "b": {0: {"x": 1, "y": 0}, 1: {"x": 0.5, "y": 0.5}}}),
-    "learned_network": lambda: bm.BayesNetwork([("tint", "n")], "BDeu(9)").fit(TABLE[["tint", "n"]], **FEW),
-    "classifier": lambda: classifier(TABLE.assign(flag=TABLE["n"] > 1), families={"n": "poisson"}, loss={"a": {"b": 1}, "b": {"a": 3}}),
+    "network": lambda: bm.Network(
+        [("a", "b")], {"a": {0: 0.2, 1: 0.8}, "b": {0: {"x": 1, "y": 0}, 1: {"x": 0.5, "y": 0.5}}}
+    ),
+    "learned_network": lambda: bm.BayesNetwork([("tint", "n")], "BDeu(9)").fit(
+        TABLE[["tint", "n"]], **FEW
+    ),
+    "classifier": lambda: classifier(
+        TABLE.assign(flag=TABLE["n"] > 1),
+        families={"n": "poisson"},
+        loss={"a": {"b": 1}, "b": {"a": 3}},
+    ),
     "tree_classifier": lambda: classifier(structure="tree", families={"u": "kernel"}),
     "sparse_classifier": lambda: classifier(WORDS),
-    "sensitivity": lambda: bm.sensitivity(bm.Coin().fit([1, 0], **FEW), bm.prior_grid("Beta(a, a)", a=[1, 2])),
+    "sensitivity": lambda: bm.sensitivity(
+        bm.Coin().fit([1, 0], **FEW), bm.prior_grid("Beta(a, a)", a=[1, 2])
+    ),
     "simulation": lambda: bm.simulate(bm.Coin(), {"theta": 0.3}, [5], 4, 1),
     "calibration": lambda: bm.calibrate(bm.Coin(), 5, 10, 1),
 }
@@ -59,7 +80,9 @@ def summary(thing):
     elif isinstance(thing, bm.Fit):
         table = thing.compare()
     else:
-        table = thing.table() if hasattr(thing, "table") else pd.DataFrame(thing.log_predictive(VALUES))
+        table = (
+            thing.table() if hasattr(thing, "table") else pd.DataFrame(thing.log_predictive(VALUES))
+        )
     return table.select_dtypes("number").to_numpy(float).ravel().tolist()
 
 
@@ -70,4 +93,6 @@ if __name__ == "__main__":
     for kind in (each for each in KINDS if each not in expected):
         (thing := KINDS[kind]()).save(index.with_name(f"{kind}.nc"))
         expected[kind] = summary(thing)
-    index.write_text("{\n" + ",\n".join(f'"{k}": {json.dumps(v)}' for k, v in expected.items()) + "\n}\n")
+    index.write_text(
+        "{\n" + ",\n".join(f'"{k}": {json.dumps(v)}' for k, v in expected.items()) + "\n}\n"
+    )

@@ -30,12 +30,20 @@ def test_released_files_open_whole(kind, tmp_path):
 
 
 def test_a_loaded_fit_does_all_that_the_original_did(tmp_path, penguins):
-    table, groups, path = penguins[0].select_dtypes("number")[4:200], penguins[1][4:200], tmp_path / "fit.nc"
+    table, groups, path = (
+        penguins[0].select_dtypes("number")[4:200],
+        penguins[1][4:200],
+        tmp_path / "fit.nc",
+    )
     fit = bm.Gaussian().fit(table, groups=groups)
     fit.save(path)
     loaded = bm.load(path)
     loaded.save(path)  # the file is not held open
-    for act in (bm.Fit.compare, lambda f: f.update(table[:9], groups=groups[:9]).compare(), lambda f: f.log_predictive(table)):
+    for act in (
+        bm.Fit.compare,
+        lambda f: f.update(table[:9], groups=groups[:9]).compare(),
+        lambda f: f.log_predictive(table),
+    ):
         pd.testing.assert_frame_equal(act(loaded), act(fit))
     assert (loaded.model, loaded.random_seed) == (fit.model, fit.random_seed)
     assert loaded.plot("mu").axes
@@ -51,7 +59,9 @@ def test_labels_keep_their_type(labels, tmp_path):
     classifier = bm.BayesClassifier(loss=loss).fit(X, [labels[0]] * 2 + [labels[1]] * 2)
     classifier.save(tmp_path / "saved.nc")
     loaded = bm.load(tmp_path / "saved.nc")
-    assert [(type(each), each) for each in loaded.classes_.tolist()] == [(type(each), each) for each in labels]
+    assert [(type(each), each) for each in loaded.classes_.tolist()] == [
+        (type(each), each) for each in labels
+    ]
     pd.testing.assert_frame_equal(loaded.decide(X), classifier.decide(X))
 
 
@@ -95,6 +105,12 @@ def test_damaged_foreign_and_newer_files(tmp_path):
 leaves = st.one_of(st.none(), st.booleans(), st.integers(), st.floats(allow_nan=False), st.text())
 
 
-@given(st.recursive(leaves, lambda inner: st.lists(inner).map(tuple) | st.dictionaries(leaves, inner), max_leaves=8))
+@given(
+    st.recursive(
+        leaves,
+        lambda inner: st.lists(inner).map(tuple) | st.dictionaries(leaves, inner),
+        max_leaves=8,
+    )
+)
 def test_plain_values_read_back(value):
     assert decode(json.loads(json.dumps(encode(value, []), allow_nan=False)), []) == value

@@ -91,8 +91,7 @@ class NormalWishart(ExactPosterior):
         )
 
     def log_density_parts(self, parameters: Parameters) -> Parameters:
-        """A batch's log density, split into the covariance's and the mean's given the covariance.
-        """
+        """A batch's log density, split into the covariance's and the mean's given it."""
         structure, side = self.structure, self.side
         covariance = structure.from_parameter(parameters[structure.parameter])
         log_determinant = structure.log_determinant(covariance)
@@ -164,8 +163,7 @@ class NormalWishart(ExactPosterior):
 
 @dataclass(frozen=True, eq=False)
 class KnownVariance(ExactPosterior):
-    """The means of independent columns whose ``sigma`` is fixed: normal, or flat at zero precision.
-    """
+    """The means of independent columns with a fixed ``sigma``; flat at zero precision."""
 
     structure: Covariance
     sigma: Array

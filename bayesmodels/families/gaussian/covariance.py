@@ -94,8 +94,7 @@ class Covariance(ABC):
 
     @abstractmethod
     def colour(self, covariance: Array, noise: Array) -> Array:
-        """Standard normal noise (draws, rows, columns), given a covariance for each draw and row.
-        """
+        """Give standard normal noise (draws, rows, columns) each draw's and row's covariance."""
 
     @abstractmethod
     def log_density(

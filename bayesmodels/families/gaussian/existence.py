@@ -121,8 +121,7 @@ def existence(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> 
 def _singular_correlation(
     pieces: Pieces, moments: Moments, groups: Axis, columns: Axis
 ) -> np.ndarray:
-    """Under LKJ: the blocks whose density grows without bound near a singular correlation matrix.
-    """
+    """Under LKJ: the blocks whose density is unbounded near a singular correlation matrix."""
     structure, eta = pieces.structure, pieces.eta or 1.0
     complete = replace(moments, incomplete=None)
     scatter = structure.pool(complete.scatter_about(pieces.fixed.get("mu", moments.mean)))

@@ -311,8 +311,7 @@ class GaussianFamily(Family):
         return starts
 
     def _start_matrix(self, statistics: Moments, mean: Array, sigma: Array) -> Array:
-        """A covariance with these scales, and the data's correlation about ``mean`` if it has one.
-        """
+        """A covariance with these scales, and the data's correlation about ``mean``, if any."""
         scatter = self.structure.pool(statistics.scatter_about(mean))
         singular = self.structure.singular(scatter).any(axis=1)[:, None, None]
         scatter = np.where(singular, np.eye(len(self.columns)), scatter)

@@ -72,6 +72,12 @@ def column_moments(rows: Rows, groups: int) -> Moments:
 def _column_block(rows: Rows, groups: int) -> Moments:
     present = ~np.isnan(rows.values)
     complete = present.all()
+    if complete and rows.values.shape[1] == groups == 1 and rows.weight is None:
+        gaps = rows.values - rows.values[0]  # from a data point, so that a constant has no scatter
+        shift = gaps.mean()
+        gaps -= shift
+        parts = len(rows), rows.values[0, 0] + shift, np.square(gaps, out=gaps).sum()
+        return Moments(*np.reshape(parts, (3, 1, 1)))
 
     def residuals(centre: Array) -> Array:
         gaps = rows.values - (centre if rows.group is None else centre[rows.group])

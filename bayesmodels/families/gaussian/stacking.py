@@ -273,8 +273,7 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
 
 
 def _grid(strengths: tuple[float, ...], least_scatter: float, strongest: float) -> Array:
-    """Strengths that the data's scatter dwarfs all give one answer, so the largest stands for them.
-    """
+    """Strengths that the scatter dwarfs all give one answer, so the largest stands for them."""
     dwarfed = sum(each < least_scatter / 200 for each in strengths)
     return np.array([*strengths[max(dwarfed - 1, 0) :], strongest])
 

@@ -27,8 +27,7 @@ def gaussian_target(
 def _normal_factors(
     pieces: Pieces, wisharts: list[NormalWishart], moments: Moments
 ) -> dict[str, tuple[Array, ...]]:
-    """The likelihood and the conjugate prior have one form: exponent, scatter, weight and centre.
-    """
+    """Likelihood and conjugate prior have one form: exponent, scatter, weight and centre."""
     pool = pieces.structure.pool
     factors: dict[str, tuple[Array, ...]] = {
         "data": (pool(moments.count), pool(moments.scatter), moments.count, moments.mean)

@@ -129,8 +129,7 @@ class Problem:
         )
 
     def start(self, rng: np.random.Generator, lloyd: int, far_apart: bool) -> Parameters:
-        """Rows as seeds, ``far_apart`` as in k-means++ or at random, moved by some k-means steps.
-        """
+        """Rows as seeds, ``far_apart`` as in k-means++ or at random, moved by k-means steps."""
         (centre, variance, _), (groups, size) = self.column_scales, self.concentration.shape
         means, weight, spread = (
             np.zeros((groups, size, len(centre))),

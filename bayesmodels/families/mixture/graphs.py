@@ -16,8 +16,7 @@ from bayesmodels.families.targets import Coordinate, Target, Tensors, Terms, pad
 def mixture_target(
     gaussian: Target, around: Parameters, concentration: Array, rows: Rows
 ) -> Target:
-    """``gaussian`` is the components' target without data; it brings their prior and coordinates.
-    """
+    """``gaussian`` is the components' target without data: their prior and coordinates."""
     (groups, size), columns = concentration.shape, rows.values.shape[1]
     length = padded_length(int(np.bincount(rows.groups).max()))
     values, weight = np.zeros((groups, 1, length, columns)), np.zeros((groups, length))

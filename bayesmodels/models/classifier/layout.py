@@ -127,8 +127,7 @@ def take(table: Table, positions: Array, family: str) -> Table:
 
 
 def with_network(layout: Layout, table: Table, nodes: Any, named: Any) -> Layout:
-    """The layout with some columns in one network: ``nodes``, or for a tree all that are discrete.
-    """
+    """The layout with some columns in one network: ``nodes``, or for a tree all discrete ones."""
     if sparse.issparse(table):
         raise DataError("A structure needs dense columns of labels, not a sparse matrix.")
     named = dict.fromkeys(layout.columns.labels, named) if isinstance(named, str) else named or {}
@@ -156,8 +155,7 @@ def with_network(layout: Layout, table: Table, nodes: Any, named: Any) -> Layout
 
 
 def infer_layout(table: Table, families: Any) -> Layout:
-    """``families`` is one name for all columns, or names for some; the others follow their types.
-    """
+    """``families`` is one name for all columns, or names for some; the rest follow their types."""
     size = table.shape[1]
     labels = (
         tuple(range(size))

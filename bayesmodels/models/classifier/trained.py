@@ -173,8 +173,7 @@ class Trained:
         )
 
     def _nearer(self, index: int, rows: Rows) -> Rows:
-        """Rows so far out that their distances overflow or tie, moved inward along their own ray.
-        """
+        """Rows so far out that their distances overflow or tie, moved inward along their ray."""
         centre, variance, _ = column_scales(self.column_moments(index))
         gaps = rows.values / 2 - centre / 2
         excess = np.fmax.reduce(

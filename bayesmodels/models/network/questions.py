@@ -21,8 +21,7 @@ MAX_SAMPLED_CELLS = 200_000_000
 
 
 class Explanation(NamedTuple):
-    """The most probable states of the unobserved nodes, and their probability given the evidence.
-    """
+    """The unobserved nodes' most probable states, and their probability given the evidence."""
 
     states: dict[Label, Label]
     probability: float

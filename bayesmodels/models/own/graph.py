@@ -15,7 +15,7 @@ from bayesmodels.families.base import Family
 from bayesmodels.families.targets import MAX_FREE_PARAMETERS, Coordinate, Target, Tensors, Terms
 from bayesmodels.inference.compiled import Density
 from bayesmodels.models.own import surgery
-from bayesmodels.priors import Prior
+from bayesmodels.priors import Flat, Prior
 from bayesmodels.storage.codec import NOT_SAVED, storable
 
 FREE = "unconstrained values"  # the key under which parameters carry the point that they came from
@@ -227,7 +227,7 @@ class GraphFamily(Family):
         )
 
     def _densities(self, parameters: Parameters, prior: bool) -> Array:
-        targets = (self.target(None, None, {FREE: each}) for each in parameters[FREE])
+        targets = (self.target(Flat(), None, {FREE: each}) for each in parameters[FREE])
         return np.array([Density(target, prior)(np.zeros(self.free))[0] for target in targets])
 
     def log_likelihood(self, parameters: Parameters, statistics: None) -> Array:

@@ -1,0 +1,198 @@
+"""What is known of a user's model once it is sampled: the values of ArviZ's groups."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array, Parameters
+from bayesmodels.console import quiet
+from bayesmodels.data.labels import Axis
+from bayesmodels.errors import UndefinedError
+from bayesmodels.inference.evidence import Evidence, estimate_evidence
+from bayesmodels.inference.modes import Search
+from bayesmodels.inference.options import as_seed
+from bayesmodels.inference.solutions import SampledSolution
+from bayesmodels.models.own import optima, surgery
+from bayesmodels.models.own.graph import Graph, GraphFamily
+from bayesmodels.priors import Flat
+from bayesmodels.storage.codec import storable
+
+MAX_SAVED_VALUES = 5_000_000
+ROW_GROUPS = ("log_likelihood", "posterior_predictive", "prior_predictive")
+
+type Variable = tuple[tuple[Axis, ...], Array]
+type Groups = dict[str, dict[str, Variable]]  # the draws run along each array's first axis
+
+
+@storable("graph_solution")
+@dataclass(frozen=True, eq=False)
+class GraphSolution(SampledSolution):
+    """``vectors`` are the unconstrained draws. ``saved`` holds the groups that a file came with."""
+
+    vectors: Array = field(default_factory=lambda: np.empty(0))
+    saved: Groups | None = None
+
+    @property
+    def graph(self) -> Graph:
+        assert isinstance(self.family, GraphFamily)
+        return self.family.live
+
+    def _named(self, name: str, values: Array, drawn: bool = True) -> Variable:
+        return surgery.axes_of(self.graph.model, name, values.shape[drawn:]), values
+
+    @cached_property
+    def totals(self) -> Groups:
+        """The groups whose size does not grow with the data."""
+        if self.saved is not None:
+            return self.saved
+        graph, groups = self.graph, dict[str, dict[str, Variable]]()
+        if not self.options.draws:
+            return groups
+        if not graph.undeclared:
+            parts = [
+                each.sum()
+                for each in graph.model.logp(
+                    [*graph.prior_variables, *graph.likelihood_variables], jacobian=False, sum=False
+                )
+            ]
+            values = graph.function(parts, mode=None)(self.vectors)
+            groups["log_prior"] = {
+                each.name: ((), own)
+                for each, own in zip(graph.prior_variables, values, strict=False)
+            }
+            groups["total"] = {
+                "log_likelihood": (
+                    (),
+                    np.sum([0 * values[0], *values[len(graph.prior_variables) :]], axis=0),
+                )
+            }
+        if self.family.is_proper(self.prior):
+            groups["prior"] = self._forward([graph.model[name] for name in graph.shown], "prior")
+        return groups
+
+    def _forward(self, variables: list[Any], purpose: str) -> dict[str, Variable]:
+        """Draws from the prior; nothing if one of its distributions cannot be drawn from."""
+        try:
+            with quiet(), np.errstate(all="ignore"):
+                values = lazy.pm.draw(
+                    variables, self.options.size, self.rng(purpose), mode="FAST_COMPILE"
+                )
+        except (NotImplementedError, ValueError):
+            return {}
+        return {
+            each.name: self._named(each.name, own)
+            for each, own in zip(variables, values, strict=True)
+        }
+
+    @cached_property
+    def observations(self) -> dict[str, Variable]:
+        if self.saved is not None:
+            return self.saved["observed_data"]
+        model = self.graph.model
+        with quiet():
+            return {
+                rv.name: self._named(
+                    rv.name, model.rvs_to_values[rv].eval(mode="FAST_COMPILE"), False
+                )
+                for rv in model.observed_RVs
+            }
+
+    @cached_property
+    def by_row(self) -> Groups:
+        """The groups that have an entry for each observation and draw."""
+        if self.saved is not None:
+            return {name: self.saved[name] for name in ROW_GROUPS if name in self.saved}
+        graph, model, groups = self.graph, self.graph.model, dict[str, dict[str, Variable]]()
+        if graph.likelihood_variables and not graph.undeclared:
+            values = graph.function(model.logp(graph.likelihood_variables, sum=False), mode=None)(
+                self.vectors
+            )
+            pairs = zip(graph.likelihood_variables, values, strict=True)
+            groups["log_likelihood"] = {
+                rv.name: (self._row_axes(rv.name, own), own) for rv, own in pairs
+            }
+        if (
+            model.observed_RVs
+            and not graph.undeclared
+            and "likelihood" not in graph.potentials.values()
+        ):
+            groups["posterior_predictive"] = self._replicates()
+            if self.totals.get("prior"):
+                groups["prior_predictive"] = self._forward(model.observed_RVs, "prior")
+        return groups
+
+    def _row_axes(self, name: str, values: Array) -> tuple[Axis, ...]:
+        """A multivariate observation has one log likelihood, so its last axes go."""
+        axes = (
+            self.observations[name][0]
+            if name in self.observations
+            else surgery.axes_of(self.graph.model, name, values.shape[1:])
+        )
+        return axes[: values.ndim - 1]
+
+    def _replicates(self) -> dict[str, Variable]:
+        model, draws = self.graph.model, self.require_sample().draws
+        inputs = [rv.type() for rv in model.free_RVs]
+        outputs = lazy.pytensor.graph.replace.graph_replace(
+            model.observed_RVs, dict(zip(model.free_RVs, inputs, strict=True)), strict=False
+        )
+        given = [
+            draws[rv.name].reshape(-1, *self.graph.variable_shapes[rv.name])
+            for rv in model.free_RVs
+        ]
+        try:
+            with quiet(), np.errstate(all="ignore"):
+                function = lazy.pm.compile(
+                    inputs,
+                    outputs,
+                    random_seed=as_seed(self.rng("replicates")),
+                    mode="FAST_COMPILE",
+                    on_unused_input="ignore",
+                )
+                values = zip(*(function(*point) for point in zip(*given, strict=True)), strict=True)
+                return {
+                    rv.name: self._named(rv.name, np.array(own))
+                    for rv, own in zip(model.observed_RVs, values, strict=True)
+                }
+        except NotImplementedError:  # a CustomDist with no random method
+            return {}
+
+    def log_priors(self) -> Parameters:
+        unknown = {"all": np.full(self.options.size, np.nan)}
+        return {
+            name: values for name, (_, values) in self.totals.get("log_prior", {}).items()
+        } or unknown
+
+    def log_likelihoods(self) -> Array:
+        return (
+            self.totals["total"]["log_likelihood"][1]
+            if "total" in self.totals
+            else np.full(self.options.size, np.nan)
+        )
+
+    @cached_property
+    def prior_draws(self) -> Parameters:
+        return {
+            name: values.reshape(-1, *self.family.shape(name))
+            for name, (_, values) in self.totals.get("prior", {}).items()
+        }
+
+    def estimated_evidence(self) -> Evidence:
+        family = self.family
+        assert isinstance(family, GraphFamily)
+        if not (modes := optima.posterior_modes(family, self.rng("modes"))):
+            raise UndefinedError(
+                "The evidence could not be estimated, as the posterior has no regular mode. "
+                "Compare models with az.loo."
+            )
+        return estimate_evidence(Search(family, Flat(), None), modes, self.rng("evidence"))
+
+    def has_rows_within(self, most: float) -> bool:
+        return bool(self.options.draws) and self.observed.size * self.options.size <= most
+
+    def for_saving(self) -> Self:
+        rows = self.by_row if self.has_rows_within(MAX_SAVED_VALUES) else {}
+        return replace(self, saved=self.totals | rows | {"observed_data": self.observations})
