@@ -35,7 +35,8 @@ def _compile(
     """Every number enters through one ``pm.Data``, so new data and priors need no compiling."""
     pm, pt = lazy.pm, lazy.pt
     size, length = (sum(int(np.prod(shape)) for _, shape in each) for each in (coordinates, data))
-    with quiet(), lazy.pytensor.config.change_flags(mode="FAST_COMPILE"):
+    # Under fastmath, fresh and cached code round differently, so a seed would not repeat.
+    with quiet(), lazy.pytensor.config.change_flags(mode="FAST_COMPILE", numba__fastmath=False):
         with pm.Model(model=None, check_bounds=False) as model:
             numbers = _unpack(pm.Data("numbers", np.ones(length)), data)
             free = pm.Flat("free", shape=size)

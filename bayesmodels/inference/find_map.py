@@ -44,6 +44,7 @@ def find_map(function: Function, bounds: optimize.Bounds) -> Array:
             model=model,
             jitter=False,
             progressbar=False,
+            return_inferencedata=False,
             compile_kwargs={"mode": plain},
             bounds=bounds,
             ftol=0,

@@ -96,7 +96,7 @@ class Graph:
     def function(self, outputs: list[Tensor], mode: str | None = "FAST_COMPILE") -> Any:
         """A function from a batch of vectors to a batch of each output."""
         vector = lazy.pt.dvector()
-        with quiet():
+        with quiet(), lazy.pytensor.config.change_flags(numba__fastmath=False):
             compiled = lazy.pm.compile(
                 [vector], self.of_vector(outputs, vector), mode=mode, on_unused_input="ignore"
             )
