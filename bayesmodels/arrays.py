@@ -23,8 +23,8 @@ def chunks(length: int, width: int = 1, values: int = WORKING_VALUES) -> Iterato
 
 def divide(top: Any, bottom: Any, otherwise: float = np.nan) -> Array:
     """``top / bottom`` where ``bottom`` is positive, and ``otherwise`` elsewhere."""
-    top, bottom = np.broadcast_arrays(top, bottom)
-    return np.divide(top, bottom, out=np.full(top.shape, otherwise, float), where=bottom > 0)
+    result = np.full(np.broadcast(top, bottom).shape, otherwise, float)
+    return np.divide(np.asarray(top), bottom := np.asarray(bottom), out=result, where=bottom > 0)
 
 
 def log(values: Any) -> Array:

@@ -45,6 +45,15 @@ def run() -> Iterator[str]:
         in_a_new_process(setup + theirs),
         1,
     )
+    uncached = (
+        "import os, tempfile; folder = tempfile.TemporaryDirectory(); "
+        "os.environ['PYTENSOR_FLAGS'] = f'base_compiledir={folder.name}'; "
+    )
+    yield row(
+        "The same with nothing cached on disk",
+        *(in_a_new_process(uncached + setup + each, 1) for each in (ours, theirs)),
+        1,
+    )
     yield row("`import bayesmodels`, against 0.5 s", in_a_new_process("import bayesmodels"), 0.5, 1)
     yield row(
         "`bayesmodels --help`, against 0.5 s",

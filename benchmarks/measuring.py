@@ -31,17 +31,14 @@ def megabytes(job: Job) -> float:
     return peak / 1e6
 
 
-def in_a_new_process(program: str) -> float:
-    return seconds(
-        lambda: subprocess.run([sys.executable, "-c", program], check=True, capture_output=True), 3
-    )
+def in_a_new_process(program: str, repeats: int = 5) -> float:
+    command = [sys.executable, "-c", program]
+    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
 
 
 def row(job: str, ours: float, peer: float, most: float | None, unit: str = "s") -> str:
     """``most`` is the highest ratio that meets the target."""
     scale, unit = (1000, "ms") if unit == "s" and max(ours, peer) < 0.5 else (1, unit)
     target = "" if most is None else f"{most:.3g}" + (": MISSED" if ours / peer > most else "")
-    return (
-        f"| {job} | {ours * scale:.3g} {unit} | {peer * scale:.3g} {unit} | {ours / peer:.2g} | "
-        f"{target} |"
-    )
+    ours_shown, peer_shown = (f"{float(f'{each * scale:.3g}'):,g} {unit}" for each in (ours, peer))
+    return f"| {job} | {ours_shown} | {peer_shown} | {ours / peer:.3g} | {target} |"

@@ -80,7 +80,7 @@ class Restricted:
         return [replace(self, prior=each) for each in getattr(self.prior, "comp_dists", ())]
 
     def check(self) -> Self:
-        _ = self.support if self.is_flat else self._tails
+        _ = self.is_flat or self._tails
         if any(not np.array_equal(each.support, self.support) for each in self._components):
             raise PriorError(
                 f"The components of {show(self.prior)} cover different ranges of "
@@ -167,7 +167,12 @@ class Restricted:
         """
         if self.is_flat or not self.prior.locations:
             return self, centre
-        return replace(self, prior=self.shaped.shifted(-centre)), np.zeros_like(centre)
+        moved = replace(self, prior=self.shaped.shifted(-centre))
+        # These move with it, which spares SciPy a new distribution at each step of a search.
+        vars(moved).update(
+            support=tuple(end - centre for end in self.support), median=self.median - centre
+        )
+        return moved, np.zeros_like(centre)
 
     @property
     def is_smooth(self) -> bool:

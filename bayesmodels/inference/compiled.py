@@ -23,8 +23,11 @@ def _unpack(vector: Tensor, layout: Layout) -> Tensors:
     parts, start = {}, 0
     for name, shape in layout:
         size = int(np.prod(shape))
-        part = vector[start : start + size].reshape(shape) if shape else vector[start]
-        parts[name], start = lazy.pt.specify_shape(part, shape) if shape else part, start + size
+        if size == 1:  # as a scalar, which PyTensor fuses into a graph that compiles faster
+            parts[name] = lazy.pt.shape_padleft(vector[start], len(shape))
+        else:
+            parts[name] = lazy.pt.specify_shape(vector[start : start + size].reshape(shape), shape)
+        start += size
     return parts
 
 
@@ -106,10 +109,11 @@ def compiled_function(model: Any) -> Callable[[Array], tuple[float, Array]]:
     position, gradient, value = np.zeros(size), np.zeros(size), np.zeros(1)
     double = ctypes.POINTER(ctypes.c_double)
     pointers = [each.ctypes.data_as(double) for each in (position, gradient, value)]
+    pointers.append(model.user_data.ctypes.data_as(ctypes.c_void_p))
 
     def evaluate(point: Array) -> tuple[float, Array]:
         position[:] = point
-        if call(size, *pointers, model.user_data.ctypes.data):
+        if call(model.n_dim, *pointers):  # the model owns the data that the pointers lead to
             return -np.inf, np.zeros(size)
         return float(value[0]), gradient.copy()
 

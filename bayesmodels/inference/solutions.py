@@ -196,8 +196,12 @@ class ExactSolution(Solution):
     def sample(self) -> Sample | None:
         return self.saved or (self._sample if self.options.draws else None)
 
-    def marginals(self) -> dict[str, Marginal]:
+    @cached_property
+    def _marginals(self) -> dict[str, Marginal]:
         return self.posterior.marginals()
+
+    def marginals(self) -> dict[str, Marginal]:
+        return self._marginals
 
     def posterior_notes(self) -> tuple[Note, ...]:
         return self.posterior.notes

@@ -118,7 +118,7 @@ def _parameter(
 def note_texts(notes: Sequence[Note], shape: tuple[int, ...]) -> Array:
     texts = np.full(shape, "", dtype=object)
     for note in notes:
-        if np.any(note.where):
+        if np.count_nonzero(note.where):
             where = np.broadcast_to(note.where, shape)
             texts[where] = [f"{old}; {note.text}" if old else note.text for old in texts[where]]
     return texts.ravel()

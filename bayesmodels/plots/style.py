@@ -75,11 +75,12 @@ def log_sizes(panel: Any, sizes: Any) -> None:
 
 
 def log_axis(panel: Any) -> None:
-    """A logarithmic x axis with plain numbers, whose minor ticks have no labels to collide."""
+    """A logarithmic x axis, whose minor ticks have no labels to collide."""
     panel.set_xscale("log")
     low, high = panel.get_xlim()
     panel.xaxis.set_major_locator(
         lazy.mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,))
     )
-    panel.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+    if high < 200 * low or (1e-4 < low and high < 1e4):  # longer numbers would touch
+        panel.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
     panel.xaxis.set_minor_formatter("")

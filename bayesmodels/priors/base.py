@@ -1,5 +1,6 @@
 """What every prior is: a frozen, validated, comparable value with a text form."""
 
+import math
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -57,7 +58,7 @@ class Prior:
         """Check what ``positive`` does not."""
 
     def require(self, condition: Any, rule: str) -> None:
-        if not np.all(condition):
+        if not np.asarray(condition).all():
             raise PriorError(f"{show(self, 120)} is not a distribution: {rule}.")
 
     def replace(self, **changes: Any) -> Self:
@@ -104,6 +105,8 @@ def _as_key(value: Any) -> Hashable:
 
 def finite_numbers(value: Any, what: str, infinite: bool = False) -> Any:
     """A float, or a read-only array of them."""
+    if type(value) is float and math.isfinite(value):
+        return value
     try:
         array = np.array(value)
         valid = array.dtype.kind in "iuf" and array.size > 0

@@ -41,12 +41,10 @@ def encode(value: Any, arrays: list[Array]) -> Any:
         name = "dict" if isinstance(value, PerParameter) else type(value).__name__
         return {"prior": name, "parameters": encode(value.parameters, arrays)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        stored = (
-            at for at, each in enumerate(arrays) if each is value
-        )  # rows may be statistics too
-        if (position := next(stored, len(arrays)) if value.size > 1000 else len(arrays)) == len(
-            arrays
-        ):
+        # A large array is stored once, though a family's rows may be its statistics too.
+        stored = (at for at, each in enumerate(arrays) if each is value)
+        position = next(stored, len(arrays)) if value.size > 1000 else len(arrays)
+        if position == len(arrays):
             arrays.append(value)
         return {"array": position, "shape": list(value.shape), "dtype": value.dtype.name}
     if sparse.issparse(value):

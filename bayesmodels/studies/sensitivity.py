@@ -40,9 +40,8 @@ from bayesmodels.studies.workers import Workers
 
 MAX_TABLE_ROWS = 20_000_000
 MAX_KEPT_FITS, MAX_PANELS = 16, 6
-LEVELS = special.ndtr(
-    np.linspace(-3.3, 3.3, 133)
-)  # of the reference, at which distributions are compared
+# The reference's quantiles at which distributions are compared
+LEVELS = special.ndtr(np.linspace(-3.3, 3.3, 133))
 
 type Claims = dict[str, tuple[float | None, float | None]]
 
@@ -82,7 +81,7 @@ class Plan:
             for shape in [solution.family.shape(name)]
         }
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         own = [
             "mle",
@@ -163,9 +162,7 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
                 np.full(solution.family.shape(name), np.nan),
             )
             if grid is not None and name in solution.marginals():
-                distance = abs(
-                    np.moveaxis(_on_grid(solution, name, "below", grid), 0, -1) - LEVELS
-                ).max(axis=-1)
+                distance = abs(_on_grid(solution, name, "below", grid).T - LEVELS).T.max(axis=0)
             distances.append(distance.ravel())
     columns["distance"] = np.concatenate(distances)
     try:
@@ -178,9 +175,9 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
             columns["probability"][labels.index(label)] = fit.probability(
                 label, above=above, below=below
             )
-    numbers = np.column_stack(
-        [np.broadcast_to(columns[name], len(labels)) for name in plan.columns]
-    )
+    numbers = np.empty((len(labels), len(plan.columns)))
+    for position, name in enumerate(plan.columns):
+        numbers[:, position] = columns[name]
     problems = [check.name for check in fit.sampling_problems()]
     verdict = (
         f"unreliable: {', '.join(problems)}"
