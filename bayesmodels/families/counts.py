@@ -52,10 +52,12 @@ def log_factorials(values: Any) -> Array:
     table, totals = special.gammaln(np.arange(1, 4097)), np.zeros(counts.shape[0])
     for part in chunks(len(totals), counts.nnz // max(len(totals), 1), CACHED_VALUES):
         ends = counts.indptr[part.start : part.stop + 1]
-        cells, filled = counts.data[ends[0] : ends[-1]], ends[1:] > ends[:-1]
-        whole = _small_integers(cells, len(table) - 1)
+        cells = counts.data[ends[0] : ends[-1]]
+        kept = np.flatnonzero(cells != 1)  # most counts are 1, and add nothing
+        cells, ends = cells.take(kept), np.searchsorted(kept, ends - ends[0])
+        whole, filled = _small_integers(cells, len(table) - 1), ends[1:] > ends[:-1]
         logs = special.gammaln(cells + 1) if whole is None else table.take(whole)
-        totals[part][filled] = np.add.reduceat(logs, ends[:-1][filled] - ends[0])
+        totals[part][filled] = np.add.reduceat(logs, ends[:-1][filled])
     return totals
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, bisect, divide, log
+from bayesmodels.arrays import Array, chunks, bisect, divide, log
 
 GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -226,7 +226,8 @@ class SampledMarginal(Marginal):
 
     def below(self, value: Any) -> Array:
         if np.ndim(value) == self.draws.ndim:  # a grid along the first axis
-            return np.array([self.below(each) for each in value])
+            parts = chunks(len(value), self.draws.size)
+            return np.concatenate([(self.draws < value[at, None]).mean(axis=1) for at in parts])
         return (self.draws < value).mean(axis=0)
 
     def above(self, value: Any) -> Array:

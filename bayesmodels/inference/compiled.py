@@ -15,6 +15,8 @@ from bayesmodels.families.targets import MAX_FREE_PARAMETERS, Target, Tensors, T
 from bayesmodels.inference.newton import Box
 
 FAR = 1e300  # stands for an infinite bound, which the graph could not subtract
+# Of nutpie's log density: the size, then the position, gradient, value and data by address
+SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 
 type Layout = tuple[tuple[str, tuple[int, ...]], ...]
 
@@ -91,30 +93,31 @@ class Density:
         return compiled.with_data(numbers=np.concatenate([np.ravel(v) for v in data.values()]))
 
     @cached_property
-    def _function(self) -> Callable[[Array], tuple[float, Array]]:
-        return compiled_function(self.model())
+    def _compiled(self) -> tuple[Any, Callable[[int, int, int], int]]:
+        """nutpie's model, and its function of the addresses of a position, gradient and value."""
+        model = self.model()
+        call = SIGNATURE(model.compiled_logp_func.address)
+        size, data = model.n_dim, model.user_data.ctypes.data
+        return model, lambda position, gradient, value: call(size, position, gradient, value, data)
 
     def __call__(self, position: Array) -> tuple[float, Array]:
-        return self._function(position)
+        """Minus infinity where the density or its gradient fails."""
+        size = len(self.start)
+        memory = np.zeros(2 * size + 1)
+        memory[:size], address = position, memory.ctypes.data
+        if self._compiled[1](address, address + 8 * size, address + 16 * size):
+            return -np.inf, np.zeros(size)
+        return float(memory[-1]), memory[size:-1]
+
+    def at_each(self, positions: Array) -> Array:
+        """The log density at each row."""
+        size, call = len(self.start), self._compiled[1]
+        memory, gradient = np.zeros((len(positions), size + 1)), np.zeros(size)
+        memory[:, :size], first, scratch = positions, memory.ctypes.data, gradient.ctypes.data
+        rows = range(first, first + memory.nbytes, 8 * (size + 1))
+        return np.where([call(row, scratch, row + 8 * size) for row in rows], -np.inf, memory[:, -1])
 
 
 def fold(free: Array, low: Array, high: Array) -> Array:
     """The graph's map of the real line onto a range. Well inside it, it is the identity."""
     return free + np.logaddexp(0, low - free) - np.logaddexp(0, free - high)
-
-
-def compiled_function(model: Any) -> Callable[[Array], tuple[float, Array]]:
-    """The log density and gradient that nutpie compiled; minus infinity where either fails."""
-    size, call = model.n_dim, model.compiled_logp_func.ctypes
-    position, gradient, value = np.zeros(size), np.zeros(size), np.zeros(1)
-    double = ctypes.POINTER(ctypes.c_double)
-    pointers = [each.ctypes.data_as(double) for each in (position, gradient, value)]
-    pointers.append(model.user_data.ctypes.data_as(ctypes.c_void_p))
-
-    def evaluate(point: Array) -> tuple[float, Array]:
-        position[:] = point
-        if call(model.n_dim, *pointers):  # the model owns the data that the pointers lead to
-            return -np.inf, np.zeros(size)
-        return float(value[0]), gradient.copy()
-
-    return evaluate

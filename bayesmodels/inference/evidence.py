@@ -60,7 +60,7 @@ def _log_weights(search: Search, mode: Mode, modes: list[Mode], rng: np.random.G
                 density.target.parameters(points[inside]), modes
             ) == modes.index(mode)
         values = np.full(POINTS, -np.inf)
-        values[inside] = [density(point)[0] for point in points[inside]]
+        values[inside] = density.at_each(points[inside])
         proposal = stats.t.logpdf(standard, FREEDOM).sum(axis=1) - np.log(np.diagonal(factor)).sum()
         return points, values - proposal
 

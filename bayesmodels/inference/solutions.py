@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from bayesmodels.families.base import ExactPosterior, Existence, Note, Point
 from bayesmodels.families.marginals import Marginal, SampledMarginal
 from bayesmodels.inference import points
 from bayesmodels.inference.evidence import Evidence, estimate_evidence
-from bayesmodels.inference.modes import Search
+from bayesmodels.inference.modes import Mode, Search
 from bayesmodels.inference.nuts import sample_modes
 from bayesmodels.inference.observed import Observed
 from bayesmodels.inference.options import Options
@@ -28,6 +29,9 @@ from bayesmodels.storage.codec import storable
 ESTIMATES = ("posterior", "map", "mle")
 PREFER_CLOSED_FORM, FEWEST_EFFECTIVE = 100, 25  # effective draws behind a predictive density
 MAX_SAVED_EXACT_VALUES = 5_000_000
+
+# The evidence reuses the sampler's modes. They hold compiled code, so they stay out of the record.
+_sampled_modes: WeakKeyDictionary["Solution", list[Mode]] = WeakKeyDictionary()
 
 
 class Predictive(NamedTuple):
@@ -156,7 +160,8 @@ class Solution(ABC):
 
     def estimated_evidence(self) -> Evidence:
         search = Search(self.family, self.prior, self.observed.statistics)
-        modes = search.massive(self.family.starts(self.prior, self.observed.statistics))
+        starts = self.family.starts
+        modes = _sampled_modes.get(self) or search.massive(starts(self.prior, search.statistics))
         return estimate_evidence(search, modes, self.rng("evidence"))
 
 
@@ -301,7 +306,7 @@ def _through_pymc(exact: ExactSolution, progressbar: bool | None) -> SampledSolu
             family.mode_by_em(prior, statistics),
         )
     search = Search(family, prior, statistics, no_mode=existence.no_mode)
-    sample, notes = None, existence.notes
+    sample, modes, notes = None, list[Mode](), existence.notes
     if options.draws:
         modes = search.massive(family.starts(prior, statistics))
         sample = sample_modes(modes, options, exact.rng("posterior"), progressbar)
@@ -314,6 +319,10 @@ def _through_pymc(exact: ExactSolution, progressbar: bool | None) -> SampledSolu
     if known_mode and not options.draws and options.method == "auto":  # EM alone, with no compiling
         mle, mode = exact.point("mle"), known_mode
     else:
-        mle, mode = exact.numerical_mle(), points.maximum_a_posteriori(search, known_mode)
+        known = family.maximum_likelihood(prior, statistics) if options.method == "auto" else None
+        mle = known if known and known.errors else exact.numerical_mle()
+        mode = points.maximum_a_posteriori(search, known_mode)
     tail_order = {name: np.asarray(order, float) for name, order in existence.tail_order.items()}
-    return SampledSolution(exact.observed, prior, options, mle, mode, sample, tail_order, notes)
+    solution = SampledSolution(exact.observed, prior, options, mle, mode, sample, tail_order, notes)
+    _sampled_modes[solution] = modes
+    return solution

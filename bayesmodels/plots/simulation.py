@@ -20,16 +20,16 @@ def properties(
     figure, (consistent, unbiased, efficient, normal, coverage) = style.grid(5, 3.6, 2.9)
     for estimator, part in table.groupby("estimator", sort=False):
         sizes, look = part.index.get_level_values("n"), style.ESTIMATORS[str(estimator)]
+        look = look | {"markersize": 8 if estimator == "mle" else 4}  # the MAP may lie on it
         ratios = (divide(part[name], part["cramer_rao"]) for name in ("variance", "variance_se"))
         pairs = ((part["mse"], part["mse_se"]), (part["bias"], part["bias_se"]), tuple(ratios))
         for panel, (value, error) in zip((consistent, unbiased, efficient), pairs, strict=True):
-            panel.errorbar(sizes, value, 2 * error, markersize=4, capsize=2, linewidth=1, **look)
+            panel.errorbar(sizes, value, 2 * error, capsize=2, linewidth=1, **look)
         if estimator != "map":
             coverage.errorbar(
                 sizes,
                 part["coverage"],
                 2 * part["coverage_se"],
-                markersize=4,
                 capsize=2,
                 **look | {"label": None},
             )
