@@ -63,6 +63,7 @@ def survival(results: Results, table: pd.DataFrame, claim: Claim | None, tipping
     count = len(table.index.unique("prior"))
     if claim is not None and table["probability"].notna().any():
         chances = table["probability"].dropna().droplevel("parameter")
+        count = len(chances)
         statement, short = (
             describe_claim(claim.parameter, claim.above, claim.below),
             chances.index[chances < claim.level],
@@ -70,14 +71,14 @@ def survival(results: Results, table: pd.DataFrame, claim: Claim | None, tipping
         spread = f"{chances.min():.4g}" + f" to {chances.max():.4g}" * (count > 1)
         if short.empty:
             verdict = (
-                f"Yes. It is at least {claim.level:g} under all {count:,} priors."
+                f"Yes. The claim holds at the level {claim.level:g} under all {count:,} priors."
                 if count > 1
                 else "Only one prior was tried."
             )
         elif len(short) == len(chances):
-            verdict = f"The claim fails under every prior: it never reaches {claim.level:g}."
+            verdict = f"Under no prior does the claim reach the level {claim.level:g}."
         else:
-            verdict = f"No. It falls below {claim.level:g} under {some(short)}."
+            verdict = f"No. The claim falls below the level {claim.level:g} under {some(short)}."
         status = (
             Status.PROBLEM
             if len(short)
@@ -86,7 +87,7 @@ def survival(results: Results, table: pd.DataFrame, claim: Claim | None, tipping
             else Status.UNKNOWN
         )
         results.find(
-            SURVIVES, f"P({statement}) is {spread}. {verdict} {tipping}{lost}".strip(), status
+            SURVIVES, f"{verdict} P({statement}) is {spread}. {tipping}{lost}".strip(), status
         )
     elif count < 2 or table["distance"].isna().all():
         results.find(

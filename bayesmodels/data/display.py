@@ -32,12 +32,17 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
     result = table.astype(object)
     for position, (name, column) in enumerate(table.items()):
         if column.dtype.kind == "f":
-            in_units = spreads is not None and re.fullmatch(
-                r"mle|map|mean|median|.*_[lu]b", str(name)
-            )
-            pairs = zip(
-                column, spreads if in_units and spreads is not None else column, strict=True
-            )
+            own = column
+            if spreads is not None and re.fullmatch(r"mle|map|mean|median|.*_[lu]b", str(name)):
+                own = spreads
+            elif name in (
+                "log_evidence",
+                "log_likelihood",
+                "bic",
+                "elpd_loo",
+            ):  # read by differences
+                own = column * 0 + 10
+            pairs = zip(column, own, strict=True)
             result.isetitem(position, [number(value, spread) for value, spread in pairs])
     return result.fillna("")
 

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
+from bayesmodels.console import printable
 from bayesmodels.data.labels import Label
 from bayesmodels.errors import UndefinedError
 
-NEGLIGIBLE = 1e-9
+NEGLIGIBLE, MAX_SHOWN_TERMS = 1e-9, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,19 @@ class Surface:
         rows = rows.reshape(-1, len(self.weights))
         curved = (rows @ self.quadratic.to_numpy() * rows).sum(axis=1)
         return curved + rows @ self.weights.to_numpy() + self.offset
+
+    def __repr__(self) -> str:
+        names, matrix = [printable(name) for name in self.weights.index], self.quadratic.to_numpy()
+        terms = [
+            (2 * matrix[i, j], f"{names[i]} {names[j]}")
+            if i < j
+            else (matrix[i, i], f"{names[i]}²")
+            for i, j in zip(*np.nonzero(np.triu(matrix)), strict=True)
+        ]
+        terms += zip(self.weights, names, strict=True)
+        lines = [f"  {value:+.6g} {name}" for value, name in terms[:MAX_SHOWN_TERMS]]
+        lines += [f"  and {len(terms) - len(lines):,} more terms"] * (len(terms) > len(lines))
+        return "\n".join([f"Surface ({self.kind}): the log odds are {self.offset:.6g}", *lines])
 
     def thresholds(self) -> Array:
         """In one dimension, the points at which the log odds change sign."""

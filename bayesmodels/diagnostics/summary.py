@@ -18,7 +18,7 @@ def check_map(table: pd.DataFrame) -> Check:
         "There is no MAP of {}": mode.isna(),
         "The MAP of {} lies on a boundary": notes.str.contains("MAP on the boundary")
         & (table["sd"] != 0),
-        "The posterior of {} has several modes": notes.str.contains("the posterior has . modes"),
+        "The posterior of {} has several modes": notes.str.contains(r"posterior has \d+ modes"),
         "The MAP of {} lies outside its 95% interval": (mode < table["eti95_lb"])
         | (mode > table["eti95_ub"]),
     }
@@ -34,9 +34,8 @@ def check_map(table: pd.DataFrame) -> Check:
         return Check(NAME, Status.CAUTION, f"{message} Report the median and the interval.")
     largest = np.fmax.reduce(gap.to_numpy(), initial=0)
     if largest > FAIR_GAP:
-        message = (
-            f"The MAP of {some(table.index[gap > FAIR_GAP])} lies up to {largest:.2f} sd from "
-            "the mean."
-        )
+        others = int((gap > FAIR_GAP).sum()) - 1
+        message = f"The MAP of {some([gap.idxmax()])} lies {largest:.2f} sd from the mean"
+        message += f", and that of {others:,} more over {FAIR_GAP} sd." if others else "."
         return Check(NAME, Status.CAUTION, f"{message} Report the interval beside it.")
     return Check(NAME, Status.OK, f"The MAP lies within {largest:.2f} sd of the posterior mean.")

@@ -115,7 +115,9 @@ class Density:
         memory, gradient = np.zeros((len(positions), size + 1)), np.zeros(size)
         memory[:, :size], first, scratch = positions, memory.ctypes.data, gradient.ctypes.data
         rows = range(first, first + memory.nbytes, 8 * (size + 1))
-        return np.where([call(row, scratch, row + 8 * size) for row in rows], -np.inf, memory[:, -1])
+        return np.where(
+            [call(row, scratch, row + 8 * size) for row in rows], -np.inf, memory[:, -1]
+        )
 
 
 def fold(free: Array, low: Array, high: Array) -> Array:

@@ -28,6 +28,8 @@ def forest(table: pd.DataFrame, facets: Sequence[str], probability: float) -> An
         panel.set_yticks(rows, [style.text(label) for label in part.index], fontsize="small")
         panel.set(xlabel=style.text(facet), ylim=(len(part) - 0.4, -0.6))
         panel.locator_params(axis="x", nbins=4)
+        if len(part) == 1 and 0 < 1000 * part["lower"].iloc[0] < part["upper"].iloc[0] > 1:
+            style.log_axis(panel)
         panel.grid(axis="x", alpha=0.25)
     style.legend(figure)
     return figure

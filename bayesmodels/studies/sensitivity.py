@@ -164,7 +164,7 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
             if grid is not None and name in solution.marginals():
                 distance = abs(_on_grid(solution, name, "below", grid).T - LEVELS).T.max(axis=0)
             distances.append(distance.ravel())
-    columns["distance"] = np.concatenate(distances)
+    columns["distance"] = np.concatenate(distances).round(12)  # a prior is at 0 from itself
     try:
         columns["log_evidence"], columns["log_evidence_se"] = fit.log_evidence, fit.log_evidence_se
     except (UndefinedError, LimitError):
@@ -275,12 +275,19 @@ class Sensitivity:
         """A forest plot of named priors; curves or a heat map for a grid.
 
         ``column`` chooses what a grid shows, such as ``"distance"`` or ``"log_evidence"``. By
-        default the first six elements are shown.
+        default the six elements that the priors move most are shown, and any in a claim first.
         """
         found = selection.elements(self.plan.reference.solutions, var_names)
-        shown = [
-            each.label for each in found[: MAX_PANELS if var_names is None else 4 * MAX_PANELS]
-        ]
+        shown = [each.label for each in found]
+        if var_names is None:
+            moved = self.table()["distance"].groupby("parameter").max().reindex(shown).fillna(0)
+            chosen = set((moved + moved.index.isin(self.plan.claims)).nlargest(MAX_PANELS).index)
+            shown = [label for label in shown if label in chosen]
+        elif len(shown) > 4 * MAX_PANELS:
+            raise LimitError(
+                f"A study's figure holds {4 * MAX_PANELS} elements at most, and var_names names "
+                f"{len(shown):,}. Name fewer, as in var_names=[{shown[0]!r}]."
+            )
         if column is not None and column not in self.plan.columns:
             raise OptionError(
                 f"There is no column {show(column)}. {suggestion(column, self.plan.columns)}"

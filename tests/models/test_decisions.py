@@ -261,3 +261,10 @@ def test_the_figures(penguins):
     assert "observed frequency" in texts(classifier.plot_calibration(*penguins))
     assert "posterior, realised" in texts(classifier.plot_rejection(folds=3))
     assert "training rows" in texts(classifier.plot_learning_curve([20, 80], repeats=2))
+
+
+def test_a_surface_prints_its_equation():
+    """For N(1, 2/3) against N(4, 2/3), the log odds are (15 - 6x) / (4/3)."""
+    classifier = bm.BayesClassifier("shared", estimate="mle")
+    surface = classifier.fit(pd.DataFrame({"x": range(6)}), list("aaabbb")).boundary("a", "b")
+    assert repr(surface).endswith("the log odds are 11.25\n  -4.5 x")

@@ -261,3 +261,10 @@ def test_which_decisions_depend_on_the_assumptions():
     priors = {"vague": "Jeffreys", "misled": "NormalInverseGamma([9, -9], 99, 2, 2)"}
     table = bm.decision_sensitivity(classifier.set_params(estimate="posterior"), priors, [[0]])
     assert table.iloc[0].tolist()[:3] == ["a", "b", False]
+
+
+def test_the_figure_shows_the_elements_that_move_most():
+    fit = bm.Coin().fit(heads=[500] * 7 + [1], trials=[1000] * 7 + [9], groups=list("abcdefgh"))
+    shown = texts(bm.sensitivity(fit, {"flat": "Flat", "sceptic": "Beta(50, 50)"}).plot())
+    assert "theta[h]" in shown
+    assert "theta[g]" not in shown
