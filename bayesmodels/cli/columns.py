@@ -16,17 +16,13 @@ from bayesmodels.cli.config import FileSettings
 from bayesmodels.cli.sheets import Sheet, read_sheet, simplified
 from bayesmodels.errors import DataError, listing, show, suggestion, warn
 
-NOT_A_NUMBER = (
-    "na",
-    "n/a",
-    "nan",
-    "null",
-    "none",
-    "<na>",
-)  # missing among numbers, labels among text
+# Missing among numbers, but labels among text
+NOT_A_NUMBER = ("na", "n/a", "nan", "null", "none", "<na>")
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 NUMBER_LIKE = r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"
 THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
+GAP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
+SPACED_THOUSANDS = rf"[-+]?[1-9]\d{{0,2}}(?:{GAP}\d{{3}})+(?:[.,]\d*)?"
 WITH_UNIT = r"^([$€£]?)\s*[-+]?\d[\d.,]*\s*([^\d\s.,][^\d]{0,12}\d?)?$"
 DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?"
 SPREADSHEET_ERROR = r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)"
@@ -111,6 +107,13 @@ def _is_text(column: pd.Series) -> bool:
     return column.dtype.kind not in "iuf"
 
 
+def _plain(text: pd.Series) -> pd.Series:
+    """Numbers as typesetters write them, with a true minus or gaps between thousands, made bare."""
+    text = text.str.strip().str.replace("\N{MINUS SIGN}", "-")
+    spaced = text.str.fullmatch(SPACED_THOUSANDS)
+    return text.mask(spaced, text[spaced].str.replace(GAP, "", regex=True))
+
+
 @dataclass(frozen=True, eq=False)
 class Reader:
     sheet: Sheet
@@ -126,7 +129,7 @@ class Reader:
         """One mark for the whole file. A value such as 1,234 alone cannot tell which."""
         doubtful = None
         for column in filter(_is_text, columns):
-            commas = column[column.str.contains(",", regex=False)].str.strip()
+            commas = _plain(column[column.str.contains(",", regex=False)])
             commas = commas[commas.str.fullmatch(NUMBER_LIKE)]
             if (~commas.str.fullmatch(THOUSANDS)).any() or (
                 len(commas) and self.sheet.separator == ";"
@@ -162,7 +165,7 @@ class Reader:
                 "is a spreadsheet error. Correct it, or empty the cell if the value is unknown.",
             )
         if role != Role.LABELS and not exact:
-            lower = text.str.lower()
+            text, lower = _plain(text), text.str.lower()
             known = ~absent & ~lower.isin(NOT_A_NUMBER)
             if known.any() and lower[known].isin(("true", "false")).all():
                 return (lower == "true").astype("boolean").mask(~known)
@@ -181,13 +184,12 @@ class Reader:
     def _numbers(
         self, column: pd.Series, text: pd.Series, mark: str, role: Role | None
     ) -> pd.Series:
-        text = text.str.replace("\N{MINUS SIGN}", "-")
         text = text.str.translate(SWAP_MARKS) if mark == "," else text
         if self.settings.decimal:
             text = text.mask(text.str.fullmatch(THOUSANDS), text.str.replace(",", ""))
         if (bad := text.notna() & ~text.str.fullmatch(NUMBER)).any():
             advice = "Write a bare number, with no unit, or empty the cell if the value is unknown."
-            if column[bad].str.strip().str.fullmatch(NUMBER_LIKE).iloc[0]:
+            if _plain(column[bad]).str.fullmatch(NUMBER_LIKE).iloc[0]:
                 advice = (
                     f"The decimal mark elsewhere is {mark!r}. Use one throughout, and say decimal "
                     f'= "{mark}".'
@@ -236,9 +238,7 @@ class Reader:
                     )
 
     def refuse_sums(self, table: pd.DataFrame) -> None:
-        """A last row that is the sum of the rows above it, in every column of numbers that it
-        fills.
-        """
+        """A last row that is the sum of those above, in every column of numbers that it fills."""
         numbers = table.select_dtypes(float).dropna(axis=1, subset=table.index[-1:])
         if len(numbers) > 5 and numbers.shape[1]:
             last, above = numbers.iloc[-1], numbers.iloc[:-1]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, chunks, bisect, divide, log
+from bayesmodels.arrays import Array, bisect, chunks, divide, log
 
 GOLDEN = (np.sqrt(5) - 1) / 2
 

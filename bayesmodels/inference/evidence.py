@@ -12,6 +12,7 @@ from bayesmodels.inference.modes import Mode, Search
 REPLICATES, POINTS = 8, 512
 FREEDOM = 4.0  # of the Student t proposal, whose tails must cover the posterior's
 FEWEST_EFFECTIVE = 100
+MOST_PARAMETERS = 150  # the effective points shrink by some 6% with each, so more are hopeless
 
 
 class Evidence(NamedTuple):

@@ -12,12 +12,12 @@ from bayesmodels.arrays import Array, Parameters, as_batch, chunks
 from bayesmodels.console import printable, progress
 from bayesmodels.data.labels import element_labels
 from bayesmodels.data.rows import Rows
-from bayesmodels.errors import OptionError, UndefinedError, show
+from bayesmodels.errors import LimitError, OptionError, UndefinedError, show
 from bayesmodels.families import Family
 from bayesmodels.families.base import ExactPosterior, Existence, Note, Point
 from bayesmodels.families.marginals import Marginal, SampledMarginal
 from bayesmodels.inference import points
-from bayesmodels.inference.evidence import Evidence, estimate_evidence
+from bayesmodels.inference.evidence import MOST_PARAMETERS, Evidence, estimate_evidence
 from bayesmodels.inference.modes import Mode, Search
 from bayesmodels.inference.nuts import sample_modes
 from bayesmodels.inference.observed import Observed
@@ -159,6 +159,11 @@ class Solution(ABC):
         return self.estimated_evidence()
 
     def estimated_evidence(self) -> Evidence:
+        if (count := self.family.count_free(self.prior)) > MOST_PARAMETERS:
+            raise LimitError(
+                f"Without a closed form, the evidence takes {MOST_PARAMETERS} parameters at most, "
+                f"and this model has {count:,}. Use a conjugate prior, or compare with az.loo."
+            )
         search = Search(self.family, self.prior, self.observed.statistics)
         starts = self.family.starts
         modes = _sampled_modes.get(self) or search.massive(starts(self.prior, search.statistics))

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesmodels.arrays import Array, Parameters, as_batch
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import as_frame, numbers_of
-from bayesmodels.errors import DataError, OptionError, listing, show, suggestion
+from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show, suggestion
 from bayesmodels.families import Family
 from bayesmodels.inference.fit import Fit, Specification
 from bayesmodels.inference.observed import Data, Observed, observations
@@ -90,7 +90,12 @@ class Design:
                 if (public := family.public_name(name)) in truth:
                     own[name] = _shaped(family, name, truth[public])
                 elif isinstance(fit, Fit):
-                    own[name] = fit.solutions[index].plug_in("mle")[name]
+                    own[name] = fit.solutions[index].point("mle").values[name]
+                    if np.isnan(own[name]).any():
+                        raise UndefinedError(
+                            f"The fit's MLE is the default truth, but it has none for some of "
+                            f"{show(public)}. Give that in truth=."
+                        )
                 elif name not in own:
                     raise OptionError(
                         f"truth has no value for {show(public)}. It needs {listing(sorted(known))}."

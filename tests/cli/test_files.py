@@ -67,6 +67,14 @@ def test_saved_variants_equal_the_clean_file(
     pd.testing.assert_frame_equal(read(text, roles=roles), EXPECTED)
 
 
+@pytest.mark.parametrize("gap", [" ", "\u00a0", "\u202f", "'"])
+@pytest.mark.parametrize("mark", ".,")
+def test_typeset_numbers(read, gap, mark):
+    cells = [f"3{gap}750{mark}5", f"\N{MINUS SIGN}1{gap}200{gap}000", "\N{MINUS SIGN}4"]
+    text = "mass;kind\n" + "".join(f"{cell};a\n" for cell in cells)
+    assert read(text, roles={})["mass"].tolist() == [3750.5, -1_200_000, -4]
+
+
 def test_column_names_in_any_case_and_spacing(read):
     pd.testing.assert_frame_equal(
         read(CLEAN.replace("body mass,kind", " Body_Mass ,KIND")), EXPECTED

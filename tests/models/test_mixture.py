@@ -117,7 +117,7 @@ def test_find_map_confirms_em_and_nuts_keeps_the_labels(faithful):
     )
     np.testing.assert_allclose(table["mle_se"], table["sd"], rtol=0.15)
     assert faithful.diagnose().table().loc[["R-hat", "ESS", "divergences"], "status"].eq("ok").all()
-    assert (faithful.idata.posterior["mu"].sel(column="eruptions").diff("component") > 0).all()
+    assert (faithful.idata.posterior["mu"].sel(column="eruptions").diff("cluster") > 0).all()
     assert az.loo(faithful.idata).p == pytest.approx(11, abs=2)
     assert faithful.responsibilities().sum().tolist() == pytest.approx([96.8, 175.2], abs=0.2)
     assert "component 1" in texts(faithful.plot_density())

@@ -46,7 +46,7 @@ KINDS = {
     "robust": lambda: bm.RobustGaussian().fit(VALUES, **FEW),
     "hierarchical_coin": lambda: bm.HierarchicalCoin().fit(heads=[1, 8, 4], trials=10, **FEW),
     "hierarchical_gaussian": lambda: bm.HierarchicalGaussian().fit(VALUES, se=2, **FEW),
-    "mixture": lambda: bm.GaussianMixture(2).fit(VALUES, draws=0),
+    "mixture": lambda: bm.GaussianMixture(2).fit(VALUES, **FEW),
     "kernel": lambda: bm.KernelDensity().fit(VALUES),
     "own_model": own_model,
     "network": lambda: bm.Network(

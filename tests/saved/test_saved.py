@@ -29,6 +29,19 @@ def test_released_files_open_whole(kind, tmp_path):
     np.testing.assert_array_equal(summary(bm.load(tmp_path / "again.nc")), summary(loaded))
 
 
+@pytest.mark.filterwarnings("ignore")  # ArviZ's own, and those about so few draws
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_name_of_ours_collides_with_one_of_arviz(kind):
+    loaded = bm.load(HERE / f"{kind}.nc")
+    if not isinstance(fit := getattr(loaded, "fit_", loaded), bm.Fit):
+        assert not hasattr(loaded, "idata")
+        return
+    labels = set(fit.compare().index)
+    assert labels <= set(az.summary(fit.idata).index)
+    if fit.method == "pymc":  # the exact ones have flat priors, which az.psense refuses
+        assert labels <= set(az.psense_summary(fit.idata).index)
+
+
 def test_a_loaded_fit_does_all_that_the_original_did(tmp_path, penguins):
     table, groups, path = (
         penguins[0].select_dtypes("number")[4:200],

@@ -61,13 +61,14 @@ class MixtureFamily(Family):
 
     @property
     def components(self) -> Axis:
-        return Axis("component", tuple(range(self.n_components)))
+        """Not named "component", which az.psense takes for a dimension of its own."""
+        return Axis("cluster", tuple(range(self.n_components)))
 
     @cached_property
     def gaussian(self) -> GaussianFamily:
         """Its groups are all the groups' components."""
         cells = Axis(
-            "component" if self.groups.hidden else "group_component",
+            "cluster" if self.groups.hidden else "group_cluster",
             tuple(range(len(self.groups) * self.n_components)),
         )
         return GaussianFamily(cells, self.columns, self.structure)

@@ -55,7 +55,7 @@ from bayesmodels.networks.tree import augmented_tree
 from bayesmodels.priors import Dirichlet, Prior
 from bayesmodels.storage.codec import storable
 
-CLASS_AXIS = "label"
+CLASS_AXIS = "class_label"  # az.summary takes "label" for a dimension of its own
 # The observed variable and the column axis of each family. A categorical column has its own.
 NAMES = {
     "gaussian": ("x", "column"),
