@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 from hypothesis import HealthCheck, settings
 
 from tests.support import CONFIGS
@@ -41,3 +42,15 @@ def michelson():
 def penguins():
     table = pd.read_csv(CONFIGS / "data/penguins.csv")
     return table.drop(columns="species"), table["species"]
+
+
+@pytest.fixture(scope="module")
+def client():
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=scheduler
+        ) as cluster,
+        Client(cluster) as connected,
+    ):
+        yield connected

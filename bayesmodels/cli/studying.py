@@ -48,6 +48,8 @@ def cluster(address: str | None) -> Iterator[Any]:
         yield None
         return
     try:
+        # A client that is given a malformed address hangs, then fails again as it is deleted.
+        lazy.distributed.comm.get_address_host_port(address)
         client = lazy.distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except ImportError:
         raise OptionError("--scheduler needs Dask. Install bayesmodels[dask].") from None

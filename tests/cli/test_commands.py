@@ -186,3 +186,14 @@ def test_file_names_are_distinct_whatever_the_case():
     stems = file_stems(["A", "a", "a/", "..", "CON", "report", "x" * 999], ["report"])
     assert len({each.casefold() for each in stems.values()} - {"report", "con", ""}) == 7
     assert all(re.fullmatch(r"\w[^/]{0,130}", each) for each in stems.values())
+
+
+def test_a_study_on_a_scheduler_equals_one_run_here(tmp_path, client):
+    text = COIN + '[grid]\nprior = "Beta(a, a)"\na = [1, 2, 3]\n'
+    assert run_text(tmp_path, text).exit_code == 0
+    arguments = "run", tmp_path / "run.toml", "--out", tmp_path / "far", "--scheduler"
+    assert invoke(*arguments, client.scheduler.address).exit_code == 0
+    assert (tmp_path / "far/grid.csv").read_text() == (tmp_path / "out/grid.csv").read_text()
+    refused = invoke(*arguments, "127.0.0.1")
+    assert refused.exit_code == 1
+    assert "missing port" in refused.stderr

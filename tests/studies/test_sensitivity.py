@@ -5,7 +5,6 @@ import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from scipy import integrate, special, stats
 
 import bayesmodels as bm
@@ -26,20 +25,6 @@ PRIORS = {"flat": "Flat", "sceptic": "Beta(50, 50)", "normal": "Normal(0.5, 0.1)
 @pytest.fixture
 def placenta():
     return bm.Coin().fit(heads=437, trials=980, random_seed=1)
-
-
-@pytest.fixture(scope="module")
-def client():
-    settings = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        Client(cluster) as connected,
-    ):
-        yield connected
 
 
 def test_the_placenta_previa_table(placenta):
