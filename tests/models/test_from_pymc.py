@@ -33,6 +33,7 @@ def house_fit(houses):
 
 def test_house_prices_in_raw_units(houses, house_fit):
     table, peer = house_fit.compare(), sm.OLS(PRICE, sm.add_constant(FEET)).fit()
+    assert table.index.tolist() == ["a", "b", "sigma", "typical"]
     np.testing.assert_allclose(
         table.loc[["a", "b", "sigma"], "mle"], [*peer.params, (peer.ssr / 120) ** 0.5], rtol=1e-7
     )

@@ -27,8 +27,16 @@ REACH = 1e9
 class Graph:
     """A frozen copy of a model, and its log density over one vector of unconstrained values."""
 
-    def __init__(self, model: Any, initial: dict[str, Any], potentials: dict[str, str]) -> None:
+    def __init__(
+        self,
+        model: Any,
+        initial: dict[str, Any],
+        potentials: dict[str, str],
+        order: tuple[str, ...],
+    ) -> None:
         self.model, self.potentials = model, potentials
+        # Copying reorders a model's variables, and the table keeps the user's order.
+        self.free_names = sorted((each.name for each in model.free_RVs), key=order.index)
         overrides = {
             model[name]: value
             for name, value in initial.items()
@@ -45,7 +53,10 @@ class Graph:
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("model", "potentials", "shapes", "start")}
+        return {
+            name: getattr(self, name)
+            for name in ("model", "potentials", "free_names", "shapes", "start")
+        }
 
     @property
     def undeclared(self) -> list[str]:
@@ -121,7 +132,7 @@ class Graph:
             for each in self.model.deterministics
             if 0 < np.prod(self.variable_shapes[each.name]) <= MAX_DETERMINISTIC
         )
-        return [*(each.name for each in self.model.free_RVs), *small]
+        return [*self.free_names, *small]
 
     @cached_property
     def _constrain(self) -> Any:
@@ -177,9 +188,8 @@ class GraphFamily(Family):
     free: int = 0
     graph: Graph | None = field(default=None, metadata=NOT_SAVED)
     basis: Any = field(default=None, metadata=NOT_SAVED)
-    capped: bool = field(
-        default=False, metadata=NOT_SAVED
-    )  # no coordinate's scale may pass the basis's
+    # If capped, no coordinate's scale may pass the basis's.
+    capped: bool = field(default=False, metadata=NOT_SAVED)
 
     @property
     def live(self) -> Graph:

@@ -35,7 +35,7 @@ class GraphModel(Model):
         initial = {
             name: value for name, value in self.initial.items() if name not in (self.prior or {})
         }
-        return Graph(self.graph(()), initial, self.potentials)
+        return Graph(self.graph(()), initial, self.potentials, self.names)
 
     def graph(self, data: Data) -> Any:
         if self.copy is None:
@@ -78,7 +78,7 @@ def from_pymc(model: Any, prior: Any = None, *, potentials: Any = None) -> Graph
     return GraphModel(
         prior,
         surgery.check_potentials(copy, potentials),
-        tuple(each.name for each in copy.free_RVs),
+        tuple(each.name for each in model.free_RVs),
         copy,
         initial,
     )
