@@ -89,8 +89,7 @@ def report(results: Results, split: Split, classifiers: Mapping[str, BayesClassi
     results.find(
         "How well does it decide?",
         f"On {scope}, under the prior {name}, the error rate is {own['error']:.1%} and the mean "
-        "loss is "
-        f"{own['realised_loss']:.3g}, where the model expected {own['expected_loss']:.3g}. "
+        f"loss is {own['realised_loss']:.3g}, where the model expected {own['expected_loss']:.3g}. "
         f"Actions: {actions}.",
     )
     results.table(
@@ -111,8 +110,7 @@ def report(results: Results, split: Split, classifiers: Mapping[str, BayesClassi
         changed = stability[~stability["stable"]].sort_values("regret", ascending=False)
         answer = (
             f"{len(changed):,} of {len(X):,} decisions change across {len(priors)} priors. Acting "
-            "under the "
-            f"wrong one adds at most {stability['regret'].mean():.2g} to the mean loss."
+            f"under the wrong one adds at most {stability['regret'].mean():.2g} to the mean loss."
         )
         results.find(SURVIVES, answer, Status.CAUTION if len(changed) else Status.OK)
         if len(changed):

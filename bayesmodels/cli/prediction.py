@@ -118,8 +118,8 @@ def as_known(column: pd.Series, known: Sequence[Label], source: object) -> pd.Se
         if isinstance(own, str) and isinstance(cell, str) and own != cell:
             raise DataError(
                 f"{source}, row {column.index[column == cell][0]}, column {show(column.name)}: "
-                f"{show(cell)} "
-                f"differs from the model's {show(own)} only in case or spacing. Spell it the same."
+                f"{show(cell)} differs from the model's {show(own)} only in case or spacing. Spell "
+                "it the same."
             )
         return own
 

@@ -163,9 +163,8 @@ def _text(path: Path, settings: FileSettings, wanted: Sequence[str]) -> Sheet:
         ):
             raise FileError(
                 f"{path}, row {reader.line_num}: {show(separator.join(row))} has {len(row)} cells, "
-                "but the "
-                f"header has {width}. Remove notes below the table, and quote text that holds "
-                f"{separator!r}."
+                f"but the header has {width}. Remove notes below the table, and quote text that "
+                f"holds {separator!r}."
             )
     grid = pd.read_csv(
         io.StringIO(text),

@@ -68,8 +68,7 @@ def select_columns(frame: pd.DataFrame, columns: Axis, rename: bool = True) -> p
             absent = [label for label, at in zip(columns.labels, positions, strict=True) if at < 0]
             raise DataError(
                 f"The new data lacks the column {listing(absent)}; it has "
-                f"{listing(frame.columns)}. "
-                "Add it, with NaN where the value is unknown."
+                f"{listing(frame.columns)}. Add it, with NaN where the value is unknown."
             )
     if frame.shape[1] != len(columns):
         raise DataError(
@@ -156,8 +155,7 @@ def _sparse_numbers(matrix: Any, valid: Callable[[Array], Array], rule: str, cop
             row = np.searchsorted(matrix.indptr, index, side="right") - 1
             raise DataError(
                 f"{rule}, but row {row}, column {matrix.indices[index]} holds "
-                f"{show(matrix.data[index])}. "
-                "Check the value, or choose another family."
+                f"{show(matrix.data[index])}. Check the value, or choose another family."
             )
     parts = (matrix.data.astype(float, copy=False), matrix.indices, matrix.indptr)
     return sparse.csr_array(parts, shape=matrix.shape, copy=copy)

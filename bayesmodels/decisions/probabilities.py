@@ -32,9 +32,7 @@ def by_class(
 
 
 def class_probabilities(class_prior: Any, classes: Sequence[Label]) -> Array:
-    """A mapping is matched by label; a list follows the order of ``classes``. None gives equal
-    ones.
-    """
+    """A mapping is matched by label, and a list by position. None gives equal probabilities."""
     if class_prior is None:
         return np.full(len(classes), 1 / len(classes))
     if isinstance(class_prior, Mapping | pd.Series):
@@ -58,9 +56,7 @@ def class_probabilities(class_prior: Any, classes: Sequence[Label]) -> Array:
 
 
 def normalise(log_joint: Array, advice: str = "", logarithm: bool = False) -> Array:
-    """Bayes' rule along the last axis, in place: from log prior plus log likelihood to p(class |
-    x).
-    """
+    """Bayes' rule along the last axis, in place: from the log joint to p(class | x)."""
     highest = log_joint.max(axis=-1, keepdims=True)
     if not np.isfinite(highest).all():
         row = np.argwhere(~np.isfinite(highest))[0, -2]

@@ -31,9 +31,7 @@ def scores(log_probabilities: Array, truth: Array, weight: Array, loss: Loss) ->
 
 
 def calibration(probabilities: Array, truth: Array, weight: Array, bins: int = 10) -> pd.DataFrame:
-    """Stated probability against observed frequency: of the second class of two, else of every
-    class.
-    """
+    """Stated probability against observed frequency: of the second of two classes, else of all."""
     happened = np.eye(probabilities.shape[1])[truth]
     shown = slice(1, None) if probabilities.shape[1] == 2 else slice(None)
     stated, happened = probabilities[:, shown], happened[:, shown]

@@ -287,9 +287,7 @@ def _log_likelihood(position: Tensors, data: Tensors) -> Tensor:
 
 
 def _from_odds_and_size(position: Any, around: Any, library: Any) -> Any:
-    """Steps in log(alpha / beta) and log(alpha + beta), which are nearly independent, as steps in
-    each log.
-    """
+    """Steps in log(alpha / beta) and log(alpha + beta), nearly independent, in each log."""
     share = around["alpha"] / (around["alpha"] + around["beta"])
     beta = position["size"] - library.log1p(share * library.expm1(position["odds"]))
     return {"alpha": beta + position["odds"], "beta": beta}

@@ -108,9 +108,7 @@ def posterior(
 def _highest_mode(
     parts: Sequence[ExactPosterior], log_shares: Callable[[Parameters], Array]
 ) -> Point:
-    """EM from each component's mode: the next point is the mode of the responsibility-weighted
-    blend.
-    """
+    """EM from each component's mode: each step goes to the mode of the weighted blend."""
     starts = [part.mode() for part in parts]
     ends, heights = [], []
     for point in starts:
@@ -148,9 +146,7 @@ def _highest_mode(
 
 @dataclass(frozen=True, eq=False)
 class MixturePosterior(ExactPosterior):
-    """``log_masses`` is prior weight times evidence: (components, groups, columns), or (components,
-    1, 1).
-    """
+    """``log_masses`` is prior weight times evidence, by component, and by cell if they differ."""
 
     parts: Sequence[ExactPosterior]
     log_masses: Array

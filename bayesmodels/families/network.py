@@ -1,6 +1,4 @@
-"""A Bayesian network: for each node, the categorical family with its parents' configurations as
-groups.
-"""
+"""A Bayesian network: each node is a categorical, with its parents' configurations as groups."""
 
 import itertools
 from collections.abc import Sequence

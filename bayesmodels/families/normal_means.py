@@ -1,6 +1,4 @@
-"""Estimates with known standard errors, whose true values share a normal (Gelman et al., BDA3,
-5.4).
-"""
+"""Estimates with known errors, whose true values share a normal (Gelman et al., BDA3, 5.4)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -30,9 +28,7 @@ class NormalMeansFamily(HierarchicalFamily):
     ranges = {"mu": REAL, "tau": POSITIVE}
 
     def estimates(self, rows: Rows) -> tuple[Array, Array]:
-        """Each group's precision-weighted estimate and its standard error: NaN and infinite without
-        one.
-        """
+        """Each group's weighted estimate and standard error; NaN and infinite without data."""
         errors = rows.knowns
         precision = self.by_group(rows, (errors.min() / errors) ** 2)
         values = divide(

@@ -55,8 +55,8 @@ class Restricted:
         if np.any(lower >= upper):
             raise PriorError(
                 f"{show(self.prior)} has no mass between {self.bounds[0]:g} and "
-                f"{self.bounds[1]:g}, "
-                f"where {self.name} lies. Choose a prior that covers that range."
+                f"{self.bounds[1]:g}, where {self.name} lies. Choose a prior that covers that "
+                "range."
             )
         return broadcast(lower, self.shape, self.prior), broadcast(upper, self.shape, self.prior)
 
@@ -83,9 +83,8 @@ class Restricted:
         _ = self.is_flat or self._tails
         if any(not np.array_equal(each.support, self.support) for each in self._components):
             raise PriorError(
-                f"The components of {show(self.prior)} cover different ranges of "
-                f"{self.name}, so its "
-                "density would jump. Use components that all cover the same range."
+                f"The components of {show(self.prior)} cover different ranges of {self.name}, so "
+                "its density would jump. Use components that all cover the same range."
             )
         return self
 
@@ -148,9 +147,7 @@ class Restricted:
             )
 
     def power_at(self, edge: float) -> Array:
-        """The exponent with which the density behaves near 0, 1 or infinity; infinite if it
-        vanishes faster.
-        """
+        """The density's exponent near 0, 1 or infinity; infinite if it vanishes faster."""
         near, nearer = {0: (1e-60, 1e-120), 1: (2.0**-30, 2.0**-40), np.inf: (1e50, 1e100)}[edge]
         points = (1 - near, 1 - nearer) if edge == 1 else (near, nearer)
         first, second = (self.log_density(np.full(self.shape, point)) for point in points)
@@ -276,9 +273,7 @@ def pymc_form(prior: Prior, shape: Callable[[Any], Any]) -> tuple[Any, dict[str,
 
 
 def kernel(prior: Prior) -> tuple[Hashable, list[Any]]:
-    """The distribution whose log density the graph needs, given that it keeps to the support
-    itself.
-    """
+    """The distribution whose log density the graph needs. The graph keeps to the support itself."""
     if isinstance(prior, Mixture):  # each component's numbers follow its weight and constant
         kinds, numbers = [], []
         for weight, each in zip(prior.w, prior.comp_dists, strict=True):

@@ -94,9 +94,7 @@ class ScalarFamily(Family):
         return isinstance(prior[name], Jeffreys) and self.ranges[name] != REAL
 
     def decay(self, prior: Any, name: str) -> Array:
-        """The power at which a prior's density falls at infinity; infinite if the parameter is
-        fixed.
-        """
+        """The power at which a prior falls at infinity; infinite if the parameter is fixed."""
         own = self.free(prior).get(name)
         return (
             np.full(self.shape(name), np.inf)
@@ -238,9 +236,7 @@ def build_terms(
 
 
 def log_rising_graph(start: Tensor, steps: Any) -> Tensor:
-    """log(Gamma(start + steps) / Gamma(start)); by Stirling's series where the difference would
-    cancel.
-    """
+    """log(Gamma(start + steps) / Gamma(start)); by Stirling's series where that would cancel."""
     pt = lazy.pt
     small, large = pt.switch(start < 1e4, start, 1), pt.switch(start < 1e4, 1e4, start)
     series = (large + steps - 0.5) * pt.log1p(steps / large) + steps * (pt.log(large) - 1)

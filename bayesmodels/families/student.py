@@ -26,9 +26,7 @@ NORMAL_QUARTILE = 0.6745
 @storable("student_family")
 @dataclass(frozen=True)
 class StudentFamily(ScalarFamily):
-    """``mu`` and ``sigma`` for each group, and one ``nu``: this number or prior, unless the prior
-    has one.
-    """
+    """``mu`` and ``sigma`` by group, and one ``nu``: this number or prior, unless in the prior."""
 
     nu: Any = 4.0
 
@@ -86,9 +84,7 @@ class StudentFamily(ScalarFamily):
         )
 
     def _collapse(self, prior: Any, rows: Rows) -> tuple[Array, Array]:
-        """Each group's count, and the power of sigma in its likelihood as sigma goes to 0 at its
-        commonest value.
-        """
+        """Each group's count, and its likelihood's power of a small sigma at its modal value."""
         tallies, groups, fixed = self._tallies(rows), range(len(self.groups)), self.fixed(prior)
         count = tallies.groupby(level=0).sum().reindex(groups, fill_value=0).to_numpy()
         if "mu" in fixed:

@@ -53,8 +53,7 @@ class Coordinate:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """A graph and the numbers to feed it. Targets that differ only in numbers share one
-    compilation.
+    """A graph and the numbers to feed it. Targets that differ only in numbers compile once.
 
     Attributes
     ----------

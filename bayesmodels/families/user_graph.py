@@ -82,9 +82,7 @@ def cell_dims(name: str, count: int) -> tuple[str]:
 def observe_cells(
     name: str, distribution: Any, rows: Rows, columns: Axis, **arguments: Tensor
 ) -> None:
-    """Observe independent cells; ``arguments`` broadcast to the rows' shape. Missing cells are left
-    out.
-    """
+    """Observe each cell that is not missing. ``arguments`` broadcast to the rows' shape."""
     values = rows.dense
     present = ~np.isnan(values)
     index: Any

@@ -137,8 +137,8 @@ class Solution(ABC):
                 ]
                 raise UndefinedError(
                     f"estimate={estimate!r} does not exist for "
-                    f"{printable(self.labels(name)[index])} "
-                    f"({'; '.join(reasons)}). Use estimate='posterior'."
+                    f"{printable(self.labels(name)[index])} ({'; '.join(reasons)}). Use "
+                    "estimate='posterior'."
                 )
         return point.values
 

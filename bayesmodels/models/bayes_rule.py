@@ -80,9 +80,7 @@ class BayesRule:
         return self._loss.table(posterior.to_numpy(), posterior.index)
 
     def likelihood_ratio_threshold(self, favoured: Any = None) -> float:
-        """Of two classes, decide the first (or ``favoured``) where its likelihood ratio exceeds
-        this.
-        """
+        """The likelihood ratio above which to decide the first of two classes, or ``favoured``."""
         return self._loss.likelihood_ratio_threshold(self._prior, favoured)
 
     def _choose(self, x: Array, loss: Loss) -> Array:
@@ -94,9 +92,7 @@ class BayesRule:
         return chosen
 
     def _regions(self, loss: Loss) -> tuple[Array, Array]:
-        """The thresholds, by bisection on a grid of every class's quantiles, and the actions
-        between.
-        """
+        """The thresholds, by bisection among the classes' quantiles, and the actions between."""
         if self._dimension > 1 or not hasattr(self._densities[0], "ppf"):
             raise UndefinedError(
                 "Thresholds need distributions of one variable. Use decide or plot."

@@ -116,8 +116,8 @@ class Categorical(Model):
         if len(labels) < (1 if like else 2) or len(labels) > MAX_CATEGORIES:
             raise DataError(
                 f"There must be 2 to {MAX_CATEGORIES:,} categories, but the data has "
-                f"{len(labels):,}: {listing(labels)}. "
-                "Use a pandas categorical, or counts=, to declare any that were never seen."
+                f"{len(labels):,}: {listing(labels)}. Use a pandas categorical, or counts=, to "
+                "declare any that were never seen."
             )
         return (Observed.of(CategoricalFamily(axis, categories=Axis("category", labels)), rows),)
 

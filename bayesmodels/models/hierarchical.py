@@ -32,8 +32,7 @@ class HierarchicalFit(Fit):
     """A ``Fit`` that compares partial pooling with the two extremes."""
 
     def pooling(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Each group's ``estimate`` and interval under no pooling, complete pooling and partial
-        pooling.
+        """Each group's ``estimate`` and interval under no, complete and partial pooling.
 
         The first two give the MLE, with the interval under Jeffreys' prior. The third gives the
         posterior mean.

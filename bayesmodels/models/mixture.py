@@ -156,8 +156,7 @@ class MixtureFit(Fit):
 @storable("gaussian_mixture")
 @dataclass(frozen=True, init=False)
 class GaussianMixture(Model):
-    """``weight``, ``mu``, and ``sigma`` or ``cov`` of some Gaussians, ordered by the first column's
-    mean.
+    """``weight``, ``mu``, and ``sigma`` or ``cov`` of Gaussians, ordered by their first mean.
 
     The MLE and the MAP come from EM, and the posterior from NUTS started there. ``draws=0`` runs
     EM alone. ``fit`` also takes ``weights=``.

@@ -1,6 +1,4 @@
-"""Variable elimination as a sequence of pairwise contractions, planned before anything is
-allocated.
-"""
+"""Variable elimination as pairwise contractions, planned before anything is allocated."""
 
 import heapq
 import itertools
@@ -50,9 +48,7 @@ class Plan:
 
 
 def plan(factors: Sequence[Scope], output: Scope, sizes: Sequence[int]) -> Plan:
-    """opt_einsum's greedy order; or, if that is costly and this is better, elimination by least
-    fill.
-    """
+    """opt_einsum's greedy order; or, if that is costly, elimination by least fill if better."""
     plans = []
     if (
         max(Counter(itertools.chain(*factors)).values(), default=0) <= 30
@@ -68,9 +64,9 @@ def plan(factors: Sequence[Scope], output: Scope, sizes: Sequence[int]) -> Plan:
     best = min(plans, key=lambda each: (each.largest > MAX_CELLS, each.cost))
     if best.largest > MAX_CELLS:
         raise LimitError(
-            f"This needs a table of about 1e{math.log10(best.largest):.0f} numbers, past the "
-            "limit of "
-            f"{MAX_CELLS:,} (800 MB). Ask about fewer nodes at once, observe more, or use sample."
+            f"This needs a table of about 1e{math.log10(best.largest):.0f} numbers, past the limit "
+            f"of {MAX_CELLS:,} (800 MB). Ask about fewer nodes at once, observe more, or use "
+            "sample."
         )
     return best
 
@@ -99,9 +95,7 @@ def _follow(
 def _least_fill(
     factors: Sequence[Scope], output: Scope, sizes: Sequence[int]
 ) -> list[tuple[int, int]]:
-    """Eliminate first the variable that joins the fewest new pairs (Koller and Friedman 2009,
-    9.4.3).
-    """
+    """Eliminate first what joins the fewest new pairs (Koller and Friedman 2009, 9.4.3)."""
     near: dict[int, set[int]] = {each: set() for scope in factors for each in scope}
     holding: dict[int, set[int]] = {each: set() for each in near}
     live = {slot: set(scope) for slot, scope in enumerate(factors)}

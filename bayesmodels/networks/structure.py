@@ -159,8 +159,8 @@ class Variables:
             name = self.structure.nodes[cells.index(max(cells))]
             raise LimitError(
                 f"A network's tables may hold {MAX_TABLE_CELLS:,} probabilities, and that of "
-                f"{show(name)} "
-                f"alone has {max(cells):,}. Give it fewer parents (29 at most), or merge states."
+                f"{show(name)} alone has {max(cells):,}. Give it fewer parents (29 at most), or "
+                "merge states."
             )
 
     @cached_property

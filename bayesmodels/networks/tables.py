@@ -61,9 +61,7 @@ class Program:
         ]
 
     def _fold(self) -> tuple[list[Any], list[Any], list[Any]]:
-        """The slots that no evidence touches, the factors to select from, and the steps that
-        remain.
-        """
+        """The slots that no evidence touches, the factors to select from, and the steps left."""
         factors = self.factors if self.batch > 1 else [factor[..., 0] for factor in self.factors]
         slots: list[Any] = [
             None if picks else factor for factor, picks in zip(factors, self.picks, strict=True)
@@ -149,9 +147,7 @@ class Tables:
         self._positive.extend(bool(each.min() > 0) for each in self.arrays)
 
     def _relevant(self, targets: Scope, observed: frozenset[int]) -> list[int]:
-        """The tables that the evidence does not cut off, and those that could show it to be
-        impossible.
-        """
+        """The tables that the evidence leaves relevant, and those that could rule it out."""
         structure = self.variables.structure
         holders = defaultdict[int, list[int]](list)
         for node in (nodes := structure.ancestry({*targets, *observed})):
@@ -199,9 +195,7 @@ class Tables:
         return program
 
     def proportional(self, targets: Scope, evidence: Evidence) -> Array:
-        """P(targets | evidence) up to a factor, as (cells, batch); all 0 if the evidence is
-        impossible.
-        """
+        """P(targets | evidence) up to a factor, as (cells, batch); 0 for impossible evidence."""
         return self._program(targets, evidence, "relevant").joint(evidence)[0]
 
     def joint(self, targets: Scope, evidence: Evidence) -> tuple[Array, Any]:

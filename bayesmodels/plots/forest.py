@@ -36,9 +36,7 @@ def forest(table: pd.DataFrame, facets: Sequence[str], probability: float) -> An
 
 
 def shrinkage(table: pd.DataFrame, probability: float) -> Any:
-    """The table has estimate, lower and upper, by pooling ("none", "complete", "partial") and
-    group.
-    """
+    """The table has estimate, lower and upper, by pooling (none, complete, partial) and group."""
     order = table.loc["none"].sort_values("estimate", kind="stable").index
     own, partial, pooled = (
         table.loc["none"].loc[order],

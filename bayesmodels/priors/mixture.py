@@ -31,9 +31,8 @@ class Mixture(Prior):
         univariate = all(isinstance(each, Univariate) for each in parts)
         if not parts or not (univariate or any(all(type(p) is t for p in parts) for t in JOINT)):
             raise PriorError(
-                "The components of a Mixture must be a list of distributions of one "
-                "variable, or of "
-                f"joint conjugate priors of one type, not {show(value)}."
+                "The components of a Mixture must be a list of distributions of one variable, or "
+                f"of joint conjugate priors of one type, not {show(value)}."
             )
         return parts
 

@@ -66,8 +66,7 @@ class PriorGrid(Mapping[str, Any]):
 
 
 def prior_grid(template: str | Mapping[str, Any], /, **values: Any) -> PriorGrid:
-    """Priors for ``sensitivity``, from a prior's text with one or two names in the place of
-    numbers.
+    """Priors for ``sensitivity``, from a prior's text with one or two names for numbers.
 
     Examples
     --------

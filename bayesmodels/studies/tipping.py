@@ -15,8 +15,7 @@ from bayesmodels.studies.subject import as_fit, refit
 
 
 class TippingPoint(float):
-    """A prior strength in observations: infinite if no prior overturns the claim, 0 if none upholds
-    it.
+    """A prior's strength in observations: infinite if the claim always holds, 0 if never.
 
     ``prior`` is the sceptic's prior at that strength, and ``message`` says it in words.
     """
@@ -103,9 +102,7 @@ def tipping_point(
 
 
 def _sceptic(fit: Fit, element: selection.Element, mean: float, strength: float) -> Prior:
-    """Conjugate where the family has such a prior; else normal, with one observation's variance
-    over ``strength``.
-    """
+    """Conjugate if the family allows; else normal, with one row's variance over ``strength``."""
     solution, family = element.solution, element.solution.family
     if len(fit.solutions) == 1:
         if own := family.sceptic(
@@ -126,9 +123,9 @@ def _sceptic(fit: Fit, element: selection.Element, mean: float, strength: float)
             normal = Normal(mean, error * np.sqrt(fit.n_observations / strength))
             return solution.prior.replace(**{element.parameter: normal})
     raise UndefinedError(
-        f"There is no standard sceptic's prior for {element.label} in this model. Fit it "
-        "alone with "
-        "one prior for each parameter, or run sensitivity over a prior_grid with above= or below=."
+        f"There is no standard sceptic's prior for {element.label} in this model. Fit it alone "
+        "with one prior for each parameter, or run sensitivity over a prior_grid with above= or "
+        "below=."
     )
 
 

@@ -341,8 +341,7 @@ def structure(name: str, columns: int) -> Covariance:
         return Variances(pools_groups=chosen.pools_groups)
     if chosen.order(columns) > MAX_MATRIX_COLUMNS:
         raise LimitError(
-            f"A covariance matrix may have {MAX_MATRIX_COLUMNS:,} columns at most, and the "
-            "data has "
-            f"{columns:,}. Use covariance='diagonal', or fewer columns."
+            f"A covariance matrix may have {MAX_MATRIX_COLUMNS:,} columns at most, and the data "
+            f"has {columns:,}. Use covariance='diagonal', or fewer columns."
         )
     return chosen

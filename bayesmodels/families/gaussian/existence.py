@@ -49,9 +49,7 @@ def require_proper(
 
 
 def existence(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> Existence:
-    """Existence without a closed form, from how prior and likelihood behave as a scale goes to 0 or
-    infinity.
-    """
+    """Existence without a closed form, from the limits as a scale goes to 0 or infinity."""
     _require_means(pieces, moments, groups, columns)
     structure, wishart, free_mean = pieces.structure, pieces.wishart, "mu" not in pieces.fixed
     name, by_column = structure.parameter, moments.by_column()

@@ -271,9 +271,7 @@ def weak_kappa(moments: Moments) -> float:
 
 
 def weak_prior(structure: Covariance, moments: Moments) -> Prior:
-    """A conjugate prior in the data's units, worth about one row, whose mean covariance is
-    diagonal.
-    """
+    """A conjugate prior in the data's units, worth about one row, whose mean cov is diagonal."""
     mean, variance, constant = column_scales(moments)
     if isinstance(structure, Matrices):
         return NormalInverseWishart(mean, weak_kappa(moments), len(mean) + 2, variance)

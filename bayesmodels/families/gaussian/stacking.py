@@ -33,9 +33,7 @@ STRUCTURE, TINY = Matrices(), np.finfo(float).tiny
 
 
 class Basis(NamedTuple):
-    """For each class, axes in which the prior's covariance is the identity and the scatter
-    diagonal.
-    """
+    """Each class's axes, which whiten the prior's covariance and make the scatter diagonal."""
 
     axes: Array
     scatter: Array

@@ -119,8 +119,7 @@ def _variance_terms(position: Tensors, data: Tensors, mean_kind: Any, scale_kind
 def _matrix_target(
     pieces: Pieces, wisharts: list[NormalWishart], moments: Moments, around: Parameters
 ) -> Target:
-    """Coordinates are the Cholesky factor of the whitened precision, whose posterior is nearly
-    normal.
+    """Coordinates are the Cholesky factor of the whitened precision, which is nearly normal.
 
     Bounds and kinks must lie along coordinates. So such a prior on the scales gets log scales and
     a factor of the correlation instead, and such a prior on the means gets unwhitened means.

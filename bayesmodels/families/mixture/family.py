@@ -138,9 +138,8 @@ class MixtureFamily(Family):
         pieces = self.gaussian.pieces(self.gaussian.resolve(own, None))
         if not pieces.is_proper:
             raise UndefinedError(
-                f"A mixture's posterior is improper under {show(prior)}, since a component "
-                "may get no "
-                "rows. Use a proper prior, or the default; the MLE is reported either way."
+                f"A mixture's posterior is improper under {show(prior)}, since a component may get "
+                "no rows. Use a proper prior, or the default; the MLE is reported either way."
             )
         probe = self.gaussian.sample_prior(own, 1, np.random.default_rng(0))
         both = {

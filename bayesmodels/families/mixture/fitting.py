@@ -26,8 +26,7 @@ COLLAPSED = 1e-20  # a variance this small, beside its column's
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One objective. Parameters are the Gaussian's, whose groups are the components, and
-    ``weight``.
+    """One objective. Parameters are ``weight`` and the Gaussian's, whose groups are components.
 
     Attributes
     ----------

@@ -231,9 +231,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return self.matched_loss(loss).table(self.predict_proba(X), index_of(X))
 
     def predict_interval(self, X: Any, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Each class's predictive ``probability``, and a credible interval; indexed by row and
-        class.
-        """
+        """Each class's predictive ``probability`` and credible interval, by row and class."""
         trained, rows = self.trained, self.trained.rows(X)
         centre = trained.probabilities(rows, "posterior", self.class_prior)
         bounds = explanation.intervals(trained, rows, self.class_prior, ci_prob)
@@ -249,9 +247,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         )
 
     def outlier_score(self, X: Any) -> pd.Series:
-        """The share of the model's own rows that are more probable: near 1 if no class explains a
-        row.
-        """
+        """The share of the model's own rows that are more probable: near 1 for an outlier."""
         values = explanation.outlier_scores(self.trained, self.trained.rows(X), self.class_prior)
         return pd.Series(values, index_of(X), name="outlier_score")
 
@@ -280,9 +276,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return explanation.boundary(self.trained, pair, estimate, self.class_prior)
 
     def likelihood_ratio_threshold(self, favoured: Any = None, loss: Any = None) -> float:
-        """Of two classes, decide the first (or ``favoured``) where its likelihood ratio exceeds
-        this.
-        """
+        """The likelihood ratio above which to decide the first of two classes, or ``favoured``."""
         prior = np.exp(self.trained.log_class_prior(self.estimate, self.class_prior))
         return self.matched_loss(loss).likelihood_ratio_threshold(prior, favoured)
 
@@ -333,8 +327,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         folds: int | None = None,
     ) -> pd.DataFrame:
-        """Error, log loss, Brier score, and realised against expected loss, for all three
-        estimates.
+        """Error, log loss, Brier score, and realised against expected loss, by estimate.
 
         On held-out rows if they are given; else on the training rows, by leave-one-out or
         ``folds``.

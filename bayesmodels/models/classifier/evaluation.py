@@ -138,9 +138,7 @@ def cross_validated(trained: Trained, folds: int | None, class_prior: Any) -> Pr
 def learning_curve(
     trained: Trained, sizes: Sequence[int] | None, repeats: int, class_prior: Any, loss: Loss
 ) -> pd.DataFrame:
-    """Scores on a held-out quarter of the training rows, after training on more and more of the
-    rest.
-    """
+    """Scores on a held-out quarter of the training rows, after fitting ever more of the rest."""
     rows, classes = _training_rows(trained), len(trained.classes)
     truth, weight = rows[0].groups, rows[0].weights
     most = len(truth) * 3 // 4

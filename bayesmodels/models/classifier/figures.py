@@ -66,9 +66,7 @@ def plot(trained: Trained, columns: Any, estimate: str, class_prior: Any, loss: 
 
 
 def _places(trained: Trained, columns: Any) -> dict[Any, tuple[int, int]]:
-    """The block and position of each column to show; by default the two that separate the classes
-    best.
-    """
+    """The block and position of each column to show; by default the two that separate best."""
     places = {
         label: (block, position)
         for block, family in enumerate(trained.families)

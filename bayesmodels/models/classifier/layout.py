@@ -99,9 +99,8 @@ def as_table(data: Any) -> Table:
         )
         if flat or getattr(data, "ndim", 2) < 2:
             raise DataError(
-                "X must be a table with a row for each case, but it is a vector. Reshape "
-                "your data: "
-                "[[1.0], [2.0]] is one column, and [[1.0, 2.0]] is one row."
+                "X must be a table with a row for each case, but it is a vector. Reshape your "
+                "data: [[1.0], [2.0]] is one column, and [[1.0, 2.0]] is one row."
             )
     for count, what in zip(table.shape, ("sample", "feature"), strict=True):
         if count == 0:

@@ -93,9 +93,7 @@ class ClassifierFit(Fit):
 @storable("class_conditional")
 @dataclass(frozen=True)
 class ClassConditional(Model):
-    """One part for each block of the layout; and last the class frequencies, unless a network has
-    them.
-    """
+    """One part for each block of the layout; then the class frequencies, unless in a network."""
 
     covariance: str = "auto"
     layout: Layout = Layout(ONE_COLUMN, ("gaussian",))
@@ -125,9 +123,8 @@ class ClassConditional(Model):
             nodes = dict.fromkeys(node for edge in edges for node in edge)
             if len(others := [node for node in nodes if node not in layout.columns.labels]) != 1:
                 raise OptionError(
-                    "Exactly one node of the structure must be no column of X, and that is "
-                    "the class. "
-                    f"Here those are: {listing(others) or 'none'}."
+                    "Exactly one node of the structure must be no column of X, and that is the "
+                    f"class. Here those are: {listing(others) or 'none'}."
                 )
             layout = with_network(layout, table, nodes, families)
         return cls(layout=layout, edges=edges, **settings)

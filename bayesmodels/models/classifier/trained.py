@@ -90,9 +90,7 @@ class Trained:
         return self.fit.solutions[-1].log_predictive(every_class, estimate).values[:, 0]
 
     def log_class_draws(self, batch: Parameters) -> Array:
-        """The classes' log probabilities under a batch of the last part's parameters: (draws,
-        classes).
-        """
+        """The classes' log probabilities under a batch of the last part: (draws, classes)."""
         family = self.fit.solutions[-1].family
         return (
             family.log_group_probabilities(batch)

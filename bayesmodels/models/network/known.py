@@ -88,9 +88,7 @@ class Network(Answering):
         return {}
 
     def query(self, target: Any, evidence: Any = None) -> pd.DataFrame:
-        """The ``probability`` of each state of one node, or of several jointly, given ``{node:
-        state}``.
-        """
+        """Each state's ``probability``, for one node or several, given ``{node: state}``."""
         targets, observed = self.read_query(target, evidence)
         values = self._tables.proportional(targets, observed)
         if not (total := values.sum()):

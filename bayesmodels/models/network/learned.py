@@ -101,9 +101,7 @@ class NetworkFit(Answering, Fit):
         )
 
     def table(self, node: Any, estimate: str = "posterior") -> pd.DataFrame:
-        """A node's posterior mean, ``"map"`` or ``"mle"`` table, with a row for each configuration
-        of its parents.
-        """
+        """A node's posterior mean, ``"map"`` or ``"mle"`` table, by its parents' states."""
         check_choice("estimate", estimate, ESTIMATES)
         values = (
             self._means if estimate == "posterior" else self.solutions[0].point(estimate).values

@@ -162,9 +162,7 @@ class Graph:
         )
 
     def basis(self, spread: Array) -> Array:
-        """From standard deviations or a covariance matrix, in the one shape that this graph
-        compiles for.
-        """
+        """From standard deviations or a covariance, in the one shape that is compiled for."""
         if len(self.start) > MAX_DENSE:
             return spread if spread.ndim == 1 else np.sqrt(np.diagonal(spread))
         if spread.ndim == 1:

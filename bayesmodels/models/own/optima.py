@@ -1,6 +1,4 @@
-"""The MLE, the MAP and the posterior of an arbitrary graph, about which nothing is known
-beforehand.
-"""
+"""The MLE, the MAP and the posterior of a graph about which nothing is known beforehand."""
 
 from dataclasses import replace
 
@@ -65,9 +63,7 @@ def sample(
 
 
 def tail_orders(drawn: Sample) -> Parameters:
-    """Draws cannot show that a mean exists, but a Pareto fit to their tails can show that it does
-    not.
-    """
+    """Draws cannot show that a mean exists, but a Pareto fit to their tails can rule it out."""
     orders = {}
     for name, values in drawn.draws.items():
         flat, shapes = drawn.by_chain(values.reshape(len(values), -1)), []

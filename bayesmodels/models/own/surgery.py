@@ -26,14 +26,12 @@ def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
     if imputed := [each.name for each in model.free_RVs if each.name.endswith("_unobserved")]:
         raise OptionError(
             f"PyMC has imputed missing values as {listing(imputed)}, and optimising over them "
-            "would bias the "
-            "MLE and the MAP. Observe only the values that are not NaN."
+            "would bias the MLE and the MAP. Observe only the values that are not NaN."
         )
     if discrete := [each.name for each in model.free_RVs if not each.dtype.startswith("float")]:
         raise OptionError(
             f"The latent variable {listing(discrete)} is discrete, and find_MAP and NUTS need "
-            "gradients. "
-            "Sum it out, as pm.Mixture does, or use pm.sample directly."
+            "gradients. Sum it out, as pm.Mixture does, or use pm.sample directly."
         )
     given = model.rvs_to_initial_values
     bare = object.__new__(type(model))
