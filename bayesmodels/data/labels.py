@@ -29,6 +29,11 @@ class Axis:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def noun(self) -> str:
+        """What a message calls one of its entries."""
+        return self.name.removesuffix("_label")
+
     def pooled(self) -> "Axis":
         """The axis of a parameter that all of this axis shares."""
         return Axis(self.name, hidden=True)

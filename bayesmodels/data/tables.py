@@ -11,7 +11,7 @@ from scipy import sparse
 
 from bayesmodels.arrays import CACHED_VALUES, Array, chunks, sum_of_squares
 from bayesmodels.data.labels import ONE_COLUMN, Axis, plain, unique_labels
-from bayesmodels.errors import DataError, DataTypeError, listing, show
+from bayesmodels.errors import DataError, DataTypeError, listing, show, warn
 
 LARGEST_VALUE = 1e140  # squares and their sums must stay within float64
 
@@ -224,10 +224,14 @@ def check_same_order(**columns: Any) -> None:
     ]
     for name, index in indexed[1:]:
         first, reference = indexed[0]
-        if len(index) == len(reference) and not index.equals(reference):
-            renumbered = any(each.equals(pd.RangeIndex(len(each))) for each in (index, reference))
-            if not renumbered and index.is_unique and index.isin(reference).all():
-                raise DataError(
-                    f"{first} and {name} have the same index in different orders. "
-                    f"Use {name}.loc[{first}.index], or pass plain arrays to pair them by position."
-                )
+        reordered = len(index) == len(reference) and not index.equals(reference)
+        if reordered and index.is_unique and index.isin(reference).all():
+            message = (
+                f"{first} and {name} have the same index in different orders. Use "
+                f"{name}.loc[{first}.index] to pair them by label, or {name}.to_numpy() to "
+                "pair them by position."
+            )
+            # An index of 0, 1, 2, ... may be mere numbering, as after a pipeline's step.
+            if not any(each.equals(pd.RangeIndex(len(each))) for each in (index, reference)):
+                raise DataError(message)
+            warn(f"{message} They were paired by position.")

@@ -29,7 +29,7 @@ def check_map(table: pd.DataFrame) -> Check:
                 Status.PROBLEM,
                 f"{text.format(some(table.index[where]))}. Report the posterior.",
             )
-    if (heavy := table["sd"].isna()).any():
+    if (heavy := notes.str.contains("tails are too heavy")).any():
         message = f"The posterior of {some(table.index[heavy])} is too wide to have an sd."
         return Check(NAME, Status.CAUTION, f"{message} Report the median and the interval.")
     largest = np.fmax.reduce(gap.to_numpy(), initial=0)

@@ -20,7 +20,8 @@ from bayesmodels.families.targets import Target
 from bayesmodels.priors import PerParameter, Prior
 from bayesmodels.storage.codec import storable
 
-APPROXIMATE = "approximate posterior: missing cells enter by their expected statistics"
+APPROXIMATE = "approximate posterior: too narrow where cells are missing, unless method='pymc'"
+WIDTH_UNKNOWN = "no sd or interval: over a fifth of its data are missing, so use method='pymc'"
 
 
 @storable("note")
@@ -31,6 +32,11 @@ class Note:
     parameter: str
     where: Any
     text: str
+
+
+def approximate(parameter: str, seen: Array, total: Array) -> tuple[Note, Note]:
+    """The notes of a posterior that takes ``total`` observations as known, and saw ``seen``."""
+    return Note(parameter, True, APPROXIMATE), Note(parameter, seen < 0.8 * total, WIDTH_UNKNOWN)
 
 
 @storable("point")

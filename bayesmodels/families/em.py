@@ -7,6 +7,11 @@ import numpy as np
 
 from bayesmodels.arrays import Array, Parameters
 
+UNSETTLED = (
+    "So many cells are missing that the search for the MLE or MAP did not settle, and its "
+    "estimates may be off. Drop the columns that are seldom observed."
+)
+
 # The objective at some parameters and their EM update; None where the parameters are unusable.
 type Step = Callable[[Parameters], tuple[float, Parameters] | None]
 

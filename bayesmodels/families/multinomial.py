@@ -11,8 +11,9 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, as_batch, divide, has_missing, log
 from bayesmodels.data.labels import Axis, Label
 from bayesmodels.data.rows import Rows
+from bayesmodels.errors import warn
 from bayesmodels.families import categorical, mixed_priors
-from bayesmodels.families.base import APPROXIMATE, ExactPosterior, Family, Note, Point
+from bayesmodels.families.base import ExactPosterior, Family, Point, approximate
 from bayesmodels.families.categorical import CategoricalFamily, DirichletPosterior, Tallies
 from bayesmodels.families.counts import (
     count_log_probability,
@@ -22,6 +23,7 @@ from bayesmodels.families.counts import (
     sum_log_rising,
     zero_missing,
 )
+from bayesmodels.families.em import UNSETTLED
 from bayesmodels.families.targets import Target, Tensors, Terms
 from bayesmodels.families.user_graph import OBSERVATION, observe
 from bayesmodels.priors import Prior
@@ -111,17 +113,25 @@ class MultinomialFamily(CategoricalFamily):
         )
 
     def _completed(self, statistics: TermTallies, extra: Any) -> TermTallies:
-        """The counts that EM expects, with ``extra`` added to them in the M step."""
+        """The counts expected at the mode, with ``extra`` added to them.
+
+        Each step divides a term's count by its exposure, so a seldom seen term is no slower.
+        """
         if not (rows := statistics.incomplete):
             return statistics
-        missing, counts = np.isnan(rows.values), statistics.counts
+        present, groups = ~np.isnan(rows.values), len(statistics.counts)
+        p = counts = statistics.counts + extra
+        whole = counts.sum(axis=1, keepdims=True) - rows.totals(totals(rows)[:, None], groups)
         for _ in range(MAX_ITERATIONS):
-            p = (counts + extra)[rows.groups]
-            unseen = missing * p * divide(totals(rows), (p * ~missing).sum(axis=1), 0)[:, None]
-            counts, previous = statistics.counts + rows.totals(unseen, len(counts)), counts
-            if np.allclose(counts, previous, rtol=1e-12, atol=0):
+            p = previous = divide(p, p.sum(axis=1, keepdims=True), 0)
+            lengths = divide(totals(rows), (p[rows.groups] * present).sum(axis=1), 0)[:, None]
+            p = divide(counts, np.maximum(whole, 0) + rows.totals(present * lengths, groups), 0)
+            if np.allclose(p, previous, rtol=1e-12, atol=0):
                 break
-        return replace(statistics, counts=counts, incomplete=None)
+        else:
+            warn(UNSETTLED)
+        unseen = p * rows.totals(~present * lengths, groups)
+        return replace(statistics, counts=statistics.counts + unseen, incomplete=None)
 
     def maximum_likelihood(self, prior: Prior, statistics: Any) -> Point:
         point = super().maximum_likelihood(prior, self._completed(statistics, 0))
@@ -136,7 +146,8 @@ class MultinomialFamily(CategoricalFamily):
         concentration = self.concentration(prior)
         counts = self._completed(statistics, np.maximum(concentration - 1, 0)).counts
         if statistics.incomplete:
-            return TermPosterior(concentration + counts, None, (Note("p", True, APPROXIMATE),))
+            notes = approximate("p", statistics.counts, counts)
+            return TermPosterior(concentration + counts, None, notes)
         normaliser = categorical.log_beta_function(concentration) - statistics.constant
         return TermPosterior(concentration + counts, normaliser)
 

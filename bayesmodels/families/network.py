@@ -13,15 +13,15 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, as_batch, divide
 from bayesmodels.data.labels import Axis, Label, safe_name
 from bayesmodels.data.rows import Rows
-from bayesmodels.errors import LimitError, PriorError, show
-from bayesmodels.families.base import APPROXIMATE, ExactPosterior, Family, Note, Point
+from bayesmodels.errors import LimitError, PriorError, show, warn
+from bayesmodels.families.base import ExactPosterior, Family, Note, Point, approximate
 from bayesmodels.families.categorical import (
     CategoricalFamily,
     DirichletPosterior,
     Tallies,
     log_beta_function,
 )
-from bayesmodels.families.em import run_em
+from bayesmodels.families.em import UNSETTLED, run_em
 from bayesmodels.families.marginals import Marginal
 from bayesmodels.families.network_graphs import MAX_GRAPH_CELLS, network_target, summed_out
 from bayesmodels.families.restricted import UNIT
@@ -347,9 +347,12 @@ class NetworkFamily(Family):
             (run_em(step, normalised(each), lambda _: unit, 1e-2, 30) for each in starts),
             key=lambda run: round(run.objective, 3),
         )
-        counts = cases.expected_counts(
-            run_em(step, best.parameters, lambda _: unit, 1e-8, 500).parameters["p"]
-        )[1]
+        run = run_em(step, best.parameters, lambda _: unit, 1e-8, 500)
+        if not run.converged:  # it creeps toward a boundary, or has far to go
+            run = run_em(step, run.parameters, lambda _: unit, 1e-3)
+            if not run.converged:
+                warn(UNSETTLED)
+        counts = cases.expected_counts(run.parameters["p"])[1]
         return np.where(counts > NO_COUNT * cases.weights.min(), counts, 0)
 
     def maximum_likelihood(self, prior: Prior, statistics: Rows) -> Point:
@@ -390,11 +393,10 @@ class NetworkFamily(Family):
             name: DirichletPosterior(each + counts[name], log_beta_function(each))
             for name, each in concentrations.items()
         }
-        notes = (
-            ()
-            if self.cases(statistics).is_complete
-            else tuple(Note(name, True, APPROXIMATE) for name in parts)
-        )
+        cases, notes = self.cases(statistics), tuple[Note, ...]()
+        for name, known in () if cases.is_complete else self._split(cases.known_counts).items():
+            seen, total = (each.sum(axis=-1, keepdims=True) for each in (known, counts[name]))
+            notes += approximate(name, seen, total)
         return NetworkPosterior(self, parts, notes)
 
     def conjugate(self, prior: Prior, statistics: Rows) -> ExactPosterior | None:

@@ -7,6 +7,7 @@ import numpy as np
 from bayesmodels.arrays import Array, element_of, take
 from bayesmodels.diagnostics import convergence, power_scaling, predictive, summary
 from bayesmodels.diagnostics.report import Check, Diagnosis, Status
+from bayesmodels.families.base import APPROXIMATE
 from bayesmodels.inference import datatree
 from bayesmodels.inference.observed import observations
 from bayesmodels.inference.selection import Element, elements
@@ -41,6 +42,13 @@ def diagnose(
 
 def sampling(solutions: Sequence[Solution]) -> list[Check]:
     sampled = [each for each in solutions if each.method != "exact" and each.sample()]
+    exact = (each for each in solutions if each.method == "exact")
+    if not sampled and any(n.text == APPROXIMATE for s in exact for n in s.posterior_notes()):
+        message = (
+            "The draws treat missing cells as seen, so they are too narrow where many are "
+            "missing. Use method='pymc' before you report intervals."
+        )
+        return [Check("sampling", Status.CAUTION, message)]
     if not sampled:
         message = "The draws are independent and exact, so R-hat, ESS and divergences cannot fail."
         return [Check("sampling", Status.OK, message)]

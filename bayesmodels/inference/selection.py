@@ -109,7 +109,7 @@ def group_positions(axis: Axis, groups: Any, rows: int) -> Array:
     if np.any(positions < 0):
         unknown = labels[int(positions.argmin())]
         raise DataError(
-            f"There is no {axis.name} {show(unknown)}. {suggestion(unknown, axis.labels)}"
+            f"There is no {axis.noun} {show(unknown)}. {suggestion(unknown, axis.labels)}"
         )
     if len(positions) not in (1, rows):
         raise DataError(f"There are {rows} rows but {len(positions)} groups. Give one a row.")

@@ -324,7 +324,7 @@ def _through_pymc(exact: ExactSolution, progressbar: bool | None) -> SampledSolu
     if known_mode and not options.draws and options.method == "auto":  # EM alone, with no compiling
         mle, mode = exact.point("mle"), known_mode
     else:
-        known = family.maximum_likelihood(prior, statistics) if options.method == "auto" else None
+        known = family.maximum_likelihood(prior, statistics) if options.exact_mle else None
         mle = known if known and known.errors else exact.numerical_mle()
         mode = points.maximum_a_posteriori(search, known_mode)
     tail_order = {name: np.asarray(order, float) for name, order in existence.tail_order.items()}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesmodels.arrays import Array, divide
 from bayesmodels.errors import check_choice, check_probability
-from bayesmodels.families.base import Note
+from bayesmodels.families.base import WIDTH_UNKNOWN, Note
 from bayesmodels.families.marginals import Marginal, SampledMarginal
 from bayesmodels.inference.sample import MAX_DRAWN_VALUES
 from bayesmodels.inference.solutions import Solution
@@ -82,6 +82,9 @@ def _parameter(
             quantiles = np.where(lacking, [drawn.quantile(0.5), *interval.of(drawn)], quantiles)
         elif lacking.any():
             notes.append(Note(name, lacking, "no interval: it needs draws"))
+        for note in notes:
+            if (note.parameter, note.text) == (name, WIDTH_UNKNOWN):
+                sd, quantiles[1:] = (np.where(note.where, np.nan, v) for v in (sd, quantiles[1:]))
         if solution.method != "exact" or (check_exact and can_draw):
             sample = solution.require_sample()
             checks = sample.convergence[name]

@@ -10,7 +10,7 @@ from bayesmodels.console import printable
 # Okabe and Ito's colours, which colour-blind readers can tell apart
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 POSTERIOR, MLE, MAP, PRIOR = COLOURS[0], COLOURS[1], COLOURS[2], "#666666"
-ESTIMATORS = {
+ESTIMATORS: dict[str, dict[str, Any]] = {
     "mle": {"label": "MLE", "color": MLE, "marker": "v"},
     "map": {"label": "MAP", "color": MAP, "marker": "D"},
     "mean": {"label": "posterior mean", "color": POSTERIOR, "marker": "o"},

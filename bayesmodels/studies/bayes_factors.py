@@ -12,6 +12,7 @@ from bayesmodels.errors import OptionError, PriorError, UndefinedError, show
 from bayesmodels.inference import selection
 from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.solutions import ExactSolution, Solution
+from bayesmodels.models.own.solution import GraphSolution
 from bayesmodels.plots.studies import bayes_factor_curve
 from bayesmodels.priors import Beta, Dirichlet, Flat, Jeffreys, PerParameter, Prior
 from bayesmodels.priors.elicitation import widened
@@ -114,7 +115,13 @@ def _factor(solution: Solution, null: Parameters) -> BayesFactor:
         for name, value in null.items()
         for index in np.argwhere(~np.isnan(value))
     ]
-    if whole and null.keys() >= set(solution.parameters) - family.latent():
+    if isinstance(solution, GraphSolution):
+        other = solution.evidence_given(null)
+        log, error = (
+            evidence.log_value - other.log_value,
+            float(np.hypot(evidence.error, other.error)),
+        )
+    elif whole and null.keys() >= set(solution.parameters) - family.latent():
         point = as_batch(solution.fixed | null)
         log = evidence.log_value - float(
             family.log_likelihood(point, solution.observed.statistics)[0]
@@ -158,6 +165,11 @@ def _savage_dickey(
 
 def _widened(solution: Solution, names: list[str], width: float) -> Prior:
     prior = solution.prior
+    if isinstance(solution, GraphSolution):
+        raise PriorError(
+            "A prior inside a PyMC model cannot be widened. Use sensitivity with a prior_grid, "
+            "whose table has log_evidence."
+        )
     if isinstance(prior, PerParameter):
         return prior.replace(
             **{name: widened(prior[name], width) for name in names if name in prior}

@@ -170,7 +170,7 @@ def test_a_class_of_one_row():
 
 def test_a_column_that_is_constant_in_one_class():
     data = rows_by_class(a=[(0, 1), (1, 1), (2, 1)], b=[(10, 0), (11, 1), (12, 2)])
-    with pytest.raises(UndefinedError, match="column 1 does not vary in label 'a'"):
+    with pytest.raises(UndefinedError, match="column 1 does not vary in class 'a'"):
         first_class(data, (1, 1), estimate="mle")
     assert min(first_class(data, (1, 1.001)), first_class(data, (1, 1.01))) > 0.9
 
@@ -399,3 +399,34 @@ def test_rows_in_another_order_are_refused(penguins):
     X, y = (each.sample(frac=1, random_state=seed) for seed, each in enumerate(penguins))
     with pytest.raises(DataError, match="different orders"):
         bm.BayesClassifier().fit(X, y)
+    with pytest.warns(BayesModelsWarning, match="paired by position"):
+        bm.BayesClassifier().fit(penguins[0], y)
+
+
+@pytest.mark.parametrize("covariance", ["auto", "full", "shared"])
+def test_a_column_that_one_class_never_has(covariance):
+    X, y = IRIS
+    gapped = np.where((y == 2)[:, None] & [0, 1, 0, 0], np.nan, X)
+    near, far = (bm.BayesClassifier(covariance).fit(gapped + offset, y) for offset in (0, 1e6))
+    assert near.score(X, y) > 0.94
+    np.testing.assert_allclose(far.predict_proba(X + 1e6), near.predict_proba(X), atol=1e-4)
+
+
+def test_a_column_that_is_seldom_seen(rng):
+    """With one incomplete column, the MLE follows from its regression (Anderson 1957)."""
+    X = rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 2100)
+    seen, y = np.flatnonzero(X[:2000, 0] > 0.84)[:20], np.repeat([0, 1], [2000, 100])
+    expected = np.polyval(np.polyfit(*X[seen].T, 1), X[:2000, 0].mean())
+    X[np.setdiff1d(range(2000), seen), 1] = np.nan
+    table = bm.BayesClassifier("full").fit(X, y).fit_.compare()
+    assert table.loc["mu[0, 1]", "mle"] == pytest.approx(expected, abs=1e-6)
+    assert table["sd"].filter(like="mu").isna().tolist() == [False, True, False, False]
+    assert "no sd or interval" in table.loc["mu[0, 1]", "note"]
+
+
+def test_a_term_that_is_seldom_seen():
+    """One row of 4 words says that the third term is a quarter; the others split the rest."""
+    X = [[3e5, 1e5, np.nan], [1, 2, 1], [1, 1, 1]]
+    fit = bm.BayesClassifier(families="multinomial").fit(X, [0, 0, 1]).fit_
+    share = 300_001 / 400_003
+    np.testing.assert_allclose(fit.mle["p"][0], [0.75 * share, 0.75 * (1 - share), 0.25])

@@ -175,3 +175,40 @@ def test_discrete_and_imputed_variables_are_refused():
         pm.Normal("y", pm.Normal("mu"), observed=np.array([1.0, np.nan]))
     with pytest.raises(OptionError, match="not NaN"):
         bm.from_pymc(imputed)
+
+
+def test_a_swap_keeps_a_probability_in_its_range_and_a_null_is_tested():
+    with pm.Model() as model:
+        pm.Binomial("y", 10, pm.Uniform("p", 0, 1), observed=6)
+    fit = bm.from_pymc(model).fit(random_seed=1)
+    expected = (1 / 11) / stats.binom.pmf(6, 10, 0.5)
+    assert bm.bayes_factor(fit, {"p": 0.5}) == pytest.approx(expected, rel=0.01)
+    row = bm.sensitivity(fit, {"wide": {"p": "Normal(0.5, 1)"}}).table().iloc[0]
+    evidence = stats.truncnorm(-0.5, 0.5, 0.5).expect(lambda p: stats.binom.pmf(6, 10, p))
+    assert row["log_evidence"] == pytest.approx(np.log(evidence), abs=0.01)
+    assert "truncated to (0, 1)" in row["note"]
+
+
+def test_a_null_that_leaves_a_variable_free():
+    x, y = np.array([-1.0, 0, 2]), np.array([0.3, 0.9, 2.5])
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a") + pm.Normal("b") * x, observed=y)
+    fit, without = bm.from_pymc(model).fit(draws=0), np.eye(3) + 1
+    full, null = (
+        stats.multivariate_normal(cov=c).pdf(y) for c in (without + np.outer(x, x), without)
+    )
+    assert bm.bayes_factor(fit, {"b": 0}) == pytest.approx(full / null, rel=0.01)
+
+
+def test_an_ordered_prior_has_no_evidence_and_rows_are_counted():
+    with pm.Model() as model:
+        ordered = pm.distributions.transforms.ordered
+        cuts = pm.Normal("cuts", shape=2, transform=ordered, initval=np.array([-1.0, 1]))
+        pm.Deterministic("one", pm.math.sin(cuts[0]) ** 2 + pm.math.cos(cuts[0]) ** 2)
+        pm.MvNormal("y", cuts, np.eye(2), observed=[[-1, 1.3], [-0.5, 2], [-2, 0.1]])
+    fit = bm.from_pymc(model).fit(random_seed=1)
+    with pytest.raises(UndefinedError, match="ordered"):
+        _ = fit.log_evidence
+    assert "prior" not in fit.idata.children
+    assert fit.n_observations == 3
+    assert fit.compare().loc["one", ["map", "sd"]].tolist() == [1, 0]

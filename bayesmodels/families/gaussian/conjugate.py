@@ -27,6 +27,7 @@ class NormalWishart(ExactPosterior):
     nu : shaped like the pooled count
     in_sigma : the prior is written in ``sigma``, so that its mode is taken there
     evidence_offset : the log evidence less this posterior's log normaliser; None if improper
+    true_mode : of the posterior that this one approximates
     """
 
     structure: Covariance
@@ -37,6 +38,7 @@ class NormalWishart(ExactPosterior):
     in_sigma: bool = False
     evidence_offset: Any = None
     notes: tuple[Note, ...] = ()
+    true_mode: Point | None = None
 
     @property
     def side(self) -> int:
@@ -121,7 +123,7 @@ class NormalWishart(ExactPosterior):
 
     def mode(self) -> Point:
         spread = self.structure.to_parameter(self.mode_covariance())
-        return Point({"mu": self.mean, self.structure.parameter: spread})
+        return self.true_mode or Point({"mu": self.mean, self.structure.parameter: spread})
 
     def sample(self, size: int, rng: np.random.Generator) -> Parameters:
         structure = self.structure

@@ -8,7 +8,7 @@ from bayesmodels.arrays import Array, divide
 from bayesmodels.data.labels import Axis
 from bayesmodels.errors import listing, show
 from bayesmodels.families.base import Note, Point
-from bayesmodels.families.gaussian.completion import completed
+from bayesmodels.families.gaussian.completion import at_mode
 from bayesmodels.families.gaussian.covariance import LOG_TWO_PI, Covariance
 from bayesmodels.families.gaussian.moments import Moments
 from bayesmodels.families.gaussian.priors import Pieces
@@ -67,14 +67,16 @@ def _incomplete_mle(pieces: Pieces, moments: Moments, groups: Axis, columns: Axi
     wishart, structure = pieces.wishart, pieces.structure
     flat = replace(wishart, nu=wishart.nu * 0 - wishart.side - 1, psi=wishart.psi * 0)
     flat = flat if "mu" in pieces.fixed else replace(flat, kappa=flat.kappa * 0)
-    expected = completed(moments, flat) if _identified(moments, structure) else None
-    if expected is None:
+    found = at_mode(moments, flat) if _identified(moments, structure) else None
+    if found is None or not found.converged:
         reason = (
             "no MLE: too few rows have their columns observed together, or a column is constant"
+            if found is None or found.collapsed
+            else "no MLE: EM did not settle, as so many cells are missing"
         )
         values = {"mu": moments.mean * np.nan, "cov": structure.pool(moments.scatter) * np.nan}
         return Point(values, tuple(Note(name, True, reason) for name in values))
-    point = maximum_likelihood(pieces, expected, groups, columns)
+    point = maximum_likelihood(pieces, found.moments, groups, columns)
     return None if point is None else Point(point.values, point.notes)
 
 
@@ -102,7 +104,7 @@ def degeneracies(
         inside = (
             ""
             if groups.hidden or structure.pools_groups
-            else f" in {groups.name} {show(groups.labels[group])}"
+            else f" in {groups.noun} {show(groups.labels[group])}"
         )
         labels = np.array(columns.labels, dtype=object)
         constant = (

@@ -25,7 +25,7 @@ def _improper(reason: str, pieces: Pieces) -> NoReturn:
 def _require_means(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> None:
     if pieces.mean.is_flat and np.all(pieces.wishart.kappa == 0):
         for group, column in np.argwhere(moments.by_column().count == 0)[:1]:
-            place = "" if groups.hidden else f" for {groups.name} {show(groups.labels[group])}"
+            place = "" if groups.hidden else f" for {groups.noun} {show(groups.labels[group])}"
             place += "" if columns.hidden else f" in column {show(columns.labels[column])}"
             _improper(f"there is no data{place}", pieces)
 
@@ -88,7 +88,7 @@ def existence(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> 
     )
     collapses = (scatter == 0) & reachable
     for group, column in np.argwhere(collapses & (near_zero - count + means <= -1))[:1]:
-        place = "" if groups.hidden else f" in {groups.name} {show(groups.labels[group])}"
+        place = "" if groups.hidden else f" in {groups.noun} {show(groups.labels[group])}"
         place += "" if columns.hidden else f" in column {show(columns.labels[column])}"
         _improper(f"the values do not vary{place}, so all the mass runs to sigma = 0", pieces)
     scale_order = decay + count - 1 - means * pieces.mean.is_flat

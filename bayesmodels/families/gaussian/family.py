@@ -20,8 +20,8 @@ from bayesmodels.arrays import (
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.families import mixed_priors
-from bayesmodels.families.base import APPROXIMATE, ExactPosterior, Existence, Family, Note, Point
-from bayesmodels.families.gaussian.completion import completed
+from bayesmodels.families.base import ExactPosterior, Existence, Family, Point, approximate
+from bayesmodels.families.gaussian.completion import at_mean, at_mode
 from bayesmodels.families.gaussian.conjugate import NormalWishart
 from bayesmodels.families.gaussian.covariance import LOG_TWO_PI, Covariance, Variances
 from bayesmodels.families.gaussian.estimates import maximum_likelihood
@@ -157,10 +157,20 @@ class GaussianFamily(Family):
         require_proper(pieces, posterior, statistics, self.groups, self.columns)
         if not (statistics.incomplete and isinstance(form, NormalWishart)):
             return posterior
-        if (expected := completed(statistics, form)) is None:
+        peak, centre = at_mode(statistics, form), at_mean(statistics, form)
+        if not (peak.converged and centre.converged):
             return None
-        notes = tuple(Note(name, True, APPROXIMATE) for name in self.axes())
-        return replace(form.update(expected), evidence_offset=None, notes=notes)
+        seen, total = statistics.by_column().count, centre.moments.count
+        pooled = self.structure.pool(seen)[..., None]
+        return replace(
+            form.update(centre.moments),
+            evidence_offset=None,
+            notes=approximate("mu", seen, total)
+            + approximate(
+                "cov", np.minimum(pooled, pooled.mT), self.structure.pool(total)[..., None]
+            ),
+            true_mode=form.update(peak.moments).mode(),
+        )
 
     def prior_curve(
         self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array

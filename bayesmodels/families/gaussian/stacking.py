@@ -16,7 +16,7 @@ from scipy import special
 
 from bayesmodels.arrays import CACHED_VALUES, Array, chunks
 from bayesmodels.data.rows import Rows
-from bayesmodels.families.gaussian.completion import completed
+from bayesmodels.families.gaussian.completion import at_mean
 from bayesmodels.families.gaussian.conjugate import NormalWishart
 from bayesmodels.families.gaussian.covariance import Matrices, inverse_factor, radial_log_density
 from bayesmodels.families.gaussian.moments import Moments
@@ -240,7 +240,7 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
     if moments.scatter.ndim == 2:
         moments = replace(moments, scatter=moments.scatter[..., None])
     weak = take_apart(weak_prior(STRUCTURE, moments), STRUCTURE, groups, size).wishart
-    moments = completed(moments, weak, tolerance=1e-6) or moments
+    moments = at_mean(moments, weak, tolerance=1e-6).moments
     count, gap = moments.count, np.where(moments.count > 0, moments.mean - centre, 0) / unit
     scatter = moments.scatter / unit / unit[:, None] + moments.outer(
         gap, kappa * count / (kappa + count)
@@ -262,9 +262,8 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
         equal,
     )
     rows = thin(rows, moments)
-    rows = rows[
-        count[rows.groups, 0] >= 1.5 * np.minimum(rows.weights, 1)
-    ]  # not a class's only row
+    has_others = count[rows.groups, 0] >= 1.5 * np.minimum(rows.weights, 1)  # in its class
+    rows = rows[has_others]
     if len(rows):
         equal[:] = stacking_weights(result.leave_one_out(rows), rows.weights).reshape(equal.shape)
     return result

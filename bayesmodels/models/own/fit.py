@@ -12,13 +12,12 @@ from bayesmodels.diagnostics import predictive
 from bayesmodels.diagnostics.report import Check, Diagnosis, Status
 from bayesmodels.errors import OptionError, listing
 from bayesmodels.families.base import Note, Point
-from bayesmodels.families.restricted import REAL
 from bayesmodels.inference import checks, datatree
 from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.observed import Data, Observed
 from bayesmodels.inference.options import Options
-from bayesmodels.models.own import optima
-from bayesmodels.models.own.graph import FREE, GraphFamily
+from bayesmodels.models.own import optima, surgery
+from bayesmodels.models.own.graph import FREE, Graph, GraphFamily
 from bayesmodels.models.own.solution import MAX_SAVED_VALUES, ROW_GROUPS, GraphSolution, Groups
 from bayesmodels.priors import Flat, Prior
 from bayesmodels.storage.codec import storable
@@ -78,7 +77,7 @@ class GraphFit(Fit):
             else:
                 drawn = {name: each for name, each in drawn.items() if name not in ROW_GROUPS}
                 lack = (
-                    f"{self.n_observations:,.0f} observed values x {self.options.size:,} draws are "
+                    f"{self.n_observations:,.0f} observations x {self.options.size:,} draws are "
                     "past the limit"
                 )
             for group in drawn.keys() - {"total", "observed_data"}:
@@ -141,16 +140,20 @@ def _solve(model: Any, options: Options, progressbar: bool | None) -> GraphSolut
         Note(name, len(modes) > 1, f"the posterior has {len(modes)} modes")
         for name in family.axes()
     ]
-    notes += [
-        Note(name, True, "the new prior is truncated to the old one's range")
-        for name, prior in (model.prior or {}).items()
-        if isinstance(prior, Prior)
-        and "Truncated" in type(graph.model[name].owner.op).__name__
-        and family.ranges[name] == REAL
-    ]
     with quiet():
-        observed = [graph.model.rvs_to_values[each] for each in graph.model.observed_RVs]
-        size = sum(each.shape.prod().eval(mode="FAST_COMPILE") for each in observed)
+        notes += _swap_notes(model, graph)
+        size = sum(
+            surgery.count_observations(
+                each, tuple(graph.model.rvs_to_values[each].shape.eval(mode="FAST_COMPILE"))
+            )
+            for each in graph.model.observed_RVs
+        )
+    for name in drawn.draws.keys() - graph.free_names:  # such as a correlation's diagonal
+        values = drawn.draws[name]
+        middle = np.median(values, axis=0)
+        still = np.ptp(values, axis=0) <= 16 * np.spacing(abs(middle))
+        for own in (values, mle.values[name], mode.values[name]):
+            np.copyto(own, middle, where=still & ~np.isnan(own))
     return GraphSolution(
         Observed("y", family, None, None, float(size), np.zeros((1, 1))),
         model.prior or Flat(),
@@ -162,6 +165,17 @@ def _solve(model: Any, options: Options, progressbar: bool | None) -> GraphSolut
         tuple(notes),
         vectors,
     )
+
+
+def _swap_notes(model: Any, graph: Graph) -> list[Note]:
+    notes = []
+    for name in (name for name, prior in (model.prior or {}).items() if isinstance(prior, Prior)):
+        lower, upper = surgery.range_of(model.copy, name)
+        if lower == 0 and "Truncated" in type(graph.model[name].owner.op).__name__:
+            notes.append(Note(name, True, f"the new prior is truncated to (0, {upper:g})"))
+        elif lower < 0 and model.copy.rvs_to_transforms[model.copy[name]] is not None:
+            notes.append(Note(name, True, "the old prior's bounds no longer apply"))
+    return notes
 
 
 def _mle(family: GraphFamily, draws: Parameters) -> Point:

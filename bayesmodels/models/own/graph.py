@@ -63,6 +63,17 @@ class Graph:
         return [each.name for each in self.model.potentials if each.name not in self.potentials]
 
     @cached_property
+    def unnormalised(self) -> list[str]:
+        """What leaves the prior's constant unknown: a Flat, a Potential, or an added constraint."""
+        return [
+            each.name
+            for each in self.prior_variables
+            if each in self.model.potentials
+            or "flat" in type(each.owner.op).__name__.lower()
+            or surgery.is_constrained(self.model, each)
+        ]
+
+    @cached_property
     def likelihood_variables(self) -> list[Any]:
         declared = [
             each for each in self.model.potentials if self.potentials.get(each.name) == "likelihood"
@@ -211,10 +222,7 @@ class GraphFamily(Family):
         return prior
 
     def is_proper(self, prior: Prior) -> bool:
-        """A Potential in the prior leaves its constant unknown."""
-        graph = self.live
-        flat = any("flat" in type(each.owner.op).__name__.lower() for each in graph.model.free_RVs)
-        return not flat and len(graph.prior_variables) == len(graph.model.free_RVs)
+        return not self.live.unnormalised
 
     def target(self, prior: Prior, statistics: None, around: Parameters) -> Target:
         origin, basis, graph = around[FREE], self.basis, self.live

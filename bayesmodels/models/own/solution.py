@@ -10,7 +10,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters
 from bayesmodels.console import quiet
 from bayesmodels.data.labels import Axis
-from bayesmodels.errors import UndefinedError
+from bayesmodels.errors import UndefinedError, listing, show
 from bayesmodels.inference.evidence import Evidence, estimate_evidence
 from bayesmodels.inference.modes import Search
 from bayesmodels.inference.options import as_seed
@@ -180,9 +180,16 @@ class GraphSolution(SampledSolution):
             for name, (_, values) in self.totals.get("prior", {}).items()
         }
 
-    def estimated_evidence(self) -> Evidence:
-        family = self.family
-        assert isinstance(family, GraphFamily)
+    @cached_property
+    def evidence(self) -> Evidence:
+        return self._evidence_of(self.graph, self.family)
+
+    def _evidence_of(self, graph: Graph, family: Any) -> Evidence:
+        if graph.unnormalised:
+            raise UndefinedError(
+                f"There is no evidence, as the prior of {listing(graph.unnormalised)} is flat, a "
+                "Potential, or cut by a transform such as ordered. Compare models with az.loo."
+            )
         if not (modes := optima.posterior_modes(family, self.rng("modes"))):
             raise UndefinedError(
                 "The evidence could not be estimated, as the posterior has no regular mode. "
@@ -190,8 +197,26 @@ class GraphSolution(SampledSolution):
             )
         return estimate_evidence(Search(family, Flat(), None), modes, self.rng("evidence"))
 
+    def evidence_given(self, null: Parameters) -> Evidence:
+        """Of the model in which some variables are fixed."""
+        graph = self.graph
+        for name, value in null.items():
+            if name not in graph.free_names or np.isnan(value).any():
+                raise UndefinedError(
+                    f"A null must fix whole free variables, which are {listing(graph.free_names)}. "
+                    f"To test {show(name)} or a part of it, make that a variable of its own."
+                )
+        fixed = {name: value.reshape(graph.variable_shapes[name]) for name, value in null.items()}
+        with quiet():
+            model = lazy.pm.do(graph.model, fixed, make_interventions_shared=False)
+            if not model.free_RVs:
+                return Evidence(float(model.logp().eval(mode="FAST_COMPILE")))
+        reduced = Graph(model, {}, graph.potentials, tuple(graph.free_names))
+        return self._evidence_of(reduced, reduced.family())
+
     def has_rows_within(self, most: float) -> bool:
-        return bool(self.options.draws) and self.observed.size * self.options.size <= most
+        cells = sum(values.size for _, values in self.observations.values())
+        return bool(self.options.draws) and cells * self.options.size <= most
 
     def for_saving(self) -> Self:
         rows = self.by_row if self.has_rows_within(MAX_SAVED_VALUES) else {}

@@ -59,11 +59,40 @@ def axes_of(model: Any, name: str, shape: tuple[int, ...]) -> tuple[Axis, ...]:
 
 
 def range_of(model: Any, name: str) -> tuple[float, float]:
-    """What a variable's transform says of its range. An interval's ends belong to its prior."""
-    transform = model.rvs_to_transforms.get(model[name])
-    return {"log": POSITIVE, "logodds": UNIT, "simplex": UNIT}.get(
-        getattr(transform, "name", ""), REAL
+    """The real line, its positive half or (0, 1). An interval's own ends belong to its prior."""
+    variable = model[name]
+    kind = getattr(transform := model.rvs_to_transforms.get(variable), "name", "")
+    if kind != "interval":
+        return {"log": POSITIVE, "logodds": UNIT, "simplex": UNIT}.get(kind, REAL)
+    lower, upper = (
+        _constant(end, default)
+        for end, default in zip(transform.args_fn(*variable.owner.inputs), REAL, strict=True)
     )
+    return REAL if np.any(lower < 0) else UNIT if np.all(upper <= 1) else POSITIVE
+
+
+def _constant(value: Any, otherwise: float) -> Any:
+    if value is None:
+        return otherwise
+    (folded,) = lazy.pm.pytensorf.constant_fold(
+        [lazy.pt.as_tensor(value)], raise_not_constant=False
+    )
+    return folded if isinstance(folded, np.ndarray | np.number) else otherwise
+
+
+def is_constrained(model: Any, variable: Any) -> bool:
+    """Whether a transform, such as ``ordered``, cuts a distribution and leaves it unnormalised."""
+    usual = lazy.pm.distributions.transforms._default_transform(variable.owner.op, variable)
+    own = model.rvs_to_transforms[variable]
+    return own is not None and own.name != getattr(usual, "name", None)
+
+
+def count_observations(variable: Any, shape: tuple[int, ...]) -> int:
+    """A row of a multivariate distribution is one observation; a series has one for each step."""
+    operation = variable.owner.op
+    width = getattr(operation, "ndim_supp", 0)
+    by_row = len(shape) > width and "timeseries" not in type(operation).__module__
+    return int(np.prod(shape[: len(shape) - width] if by_row else shape))
 
 
 def with_priors(model: Any, priors: Prior | None) -> Any:
