@@ -1,6 +1,7 @@
 """The models that a config can name, and the data that each of them reads."""
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -136,3 +137,12 @@ def read_inputs(config: Config, source: Path) -> Inputs:
     named |= {key: table[name] for key, name in from_file.items()}
     target = None if section.target is None else table[section.target]
     return Inputs(data if data.shape[1] else None, named, target, table, path)
+
+
+def as_label(value: Any, labels: Sequence[Any]) -> Any:
+    """A config's number or boolean as the label that the data spell it with, if there is one."""
+
+    def key(label: Any) -> str:
+        return text.lower() if (text := str(label)).lower() in ("true", "false") else text
+
+    return value if value in labels else {key(each): each for each in labels}.get(key(value), value)

@@ -79,8 +79,8 @@ class Calibrate(Section):
 
 class Contrast(Section):
     parameter: str
-    first: str | int | None = None
-    second: str | int | None = None
+    first: str | int | float | bool | None = None
+    second: str | int | float | bool | None = None
     kind: Literal["difference", "ratio", "odds_ratio"] = "difference"
     rope: list[float] | None = None
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesmodels.cli.catalogue import Inputs
+from bayesmodels.cli.catalogue import Inputs, as_label
 from bayesmodels.cli.config import Config, about
 from bayesmodels.cli.results import Results
 from bayesmodels.data.display import number
@@ -60,7 +60,9 @@ def _span(row: pd.Series, ci_prob: float) -> str:
 
 def _contrasts(results: Results, config: Config, fits: Mapping[str, Fit]) -> None:
     assert config.contrast is not None
-    settings = config.contrast.model_dump()
+    settings, groups = config.contrast.model_dump(), next(iter(fits.values())).data[0].family.groups
+    for side in (each for each in ("first", "second") if settings[each] is not None):
+        settings[side] = as_label(settings[side], groups.labels)
     tables = {name: fit.contrast(**settings, ci_prob=config.ci_prob) for name, fit in fits.items()}
     table = pd.concat(tables, names=["prior"])
     (prior, label), row = table.index[0], table.iloc[0]

@@ -55,7 +55,13 @@ def map_distance(results: Results, diagnoses: Mapping[str, Diagnosis]) -> None:
     )
 
 
-def survival(results: Results, table: pd.DataFrame, claim: Claim | None, tipping: str) -> None:
+def survival(
+    results: Results,
+    table: pd.DataFrame,
+    claim: Claim | None,
+    tipping: str,
+    question: str = SURVIVES,
+) -> None:
     """From the sensitivity table of the named priors and any grid."""
     failed = table.index[table["diagnostics"] == "failed"].unique("prior")
     lost = f" No answer came from {some(failed)}; the table says why." * bool(len(failed))
@@ -87,11 +93,11 @@ def survival(results: Results, table: pd.DataFrame, claim: Claim | None, tipping
             else Status.UNKNOWN
         )
         results.find(
-            SURVIVES, f"{verdict} P({statement}) is {spread}. {tipping}{lost}".strip(), status
+            question, f"{verdict} P({statement}) is {spread}. {tipping}{lost}".strip(), status
         )
     elif count < 2 or table["distance"].isna().all():
         results.find(
-            SURVIVES,
+            question,
             f"There is no second posterior to compare with. Add priors under [priors].{lost}",
             Status.UNKNOWN,
         )
@@ -113,7 +119,7 @@ def survival(results: Results, table: pd.DataFrame, claim: Claim | None, tipping
             f"a probability about one parameter changes by {distance:.2g} at most ({label}, under "
             f"{prior})"
         )
-        results.find(SURVIVES, f"{verdict} Across {count:,} priors, {change}.{lost}", status)
+        results.find(question, f"{verdict} Across {count:,} priors, {change}.{lost}", status)
 
 
 def diagnostics(results: Results, diagnoses: Mapping[str, Diagnosis]) -> None:

@@ -71,6 +71,7 @@ def predict(
         list[str] | None, typer.Option(help="Text that marks a missing cell.")
     ] = None,
     check_totals: Annotated[bool, typer.Option(help="Refuse a row of totals.")] = True,
+    exposure: Annotated[str | None, typer.Option(help="Its column, for a Poisson fit.")] = None,
 ) -> None:
     """Write a classifier's decisions for new rows, or a fit's log predictive densities."""
     with reporting():
@@ -80,7 +81,7 @@ def predict(
             "decimal": decimal,
             "missing": missing or [],
         }
-        cli.predict_file(model, data, out, settings | {"check_totals": check_totals})
+        cli.predict_file(model, data, out, settings | {"check_totals": check_totals}, exposure)
 
 
 @app.command()

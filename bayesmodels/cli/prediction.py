@@ -17,11 +17,14 @@ from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.solutions import ESTIMATES
 from bayesmodels.loading import load
 from bayesmodels.models.classifier.estimator import BayesClassifier
+from bayesmodels.models.counts import Poisson
 from bayesmodels.models.hierarchical import HierarchicalFit
 from bayesmodels.storage.atomic import replacing
 
 
-def predict_file(model: Path, data: Path, out: Path, given: dict[str, Any]) -> None:
+def predict_file(
+    model: Path, data: Path, out: Path, given: dict[str, Any], exposure: str | None
+) -> None:
     refuse_to_overwrite(out, [model, data])
     if out.suffix.lower() in (".nc", ".xlsx", ".parquet"):
         raise FileError(f"The output is CSV, so --out cannot end in {out.suffix}.")
@@ -33,12 +36,17 @@ def predict_file(model: Path, data: Path, out: Path, given: dict[str, Any]) -> N
             f"{model} holds a hierarchical fit, whose rows need trials= or se=. Use log_predictive "
             "in Python."
         )
-    table = _read_like(saved, data, settings)
+    table, named = _read_like(saved, data, settings), {}
+    if exposure is not None:
+        if not isinstance(getattr(saved, "model", None), Poisson):
+            raise FileError(f"{model} holds no Poisson fit. Leave out --exposure.")
+        roles = dict.fromkeys([*map(str, table), exposure], Role.NUMBERS)
+        named["exposure"] = read_table(data, settings, roles, None)[exposure]
     with about(data, "as new rows"):
         result = (
             decisions(saved, table)
             if isinstance(saved, BayesClassifier)
-            else _densities(saved, table)
+            else _densities(saved, table, named)
         )
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as aside:
@@ -54,13 +62,13 @@ def decisions(classifier: BayesClassifier, table: pd.DataFrame) -> pd.DataFrame:
     return chosen.join(pd.DataFrame(probabilities, table.index, names))
 
 
-def _densities(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+def _densities(fit: Fit, table: pd.DataFrame, named: dict[str, Any]) -> pd.DataFrame:
     columns = {}
     for estimate in ESTIMATES:
         if estimate == "posterior" or not any(
             each.isnull().any() for each in getattr(fit, estimate).values()
         ):
-            values = fit.log_predictive(table, estimate)
+            values = fit.log_predictive(table, estimate, **named)
             by_group = values.items() if isinstance(values, pd.DataFrame) else [(None, values)]
             for group, each in by_group:
                 columns[f"log_{estimate}" + ("" if group is None else f"[{group}]")] = each

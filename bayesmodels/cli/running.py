@@ -180,6 +180,9 @@ def _report_fits(
     findings.map_distance(results, diagnoses)
     if not run.split:
         findings.survival(results, spread, config.claim, tipping)
+    elif config.claim or grid is not None:  # beside the verdict on the decisions
+        question = "Do the parameters survive the priors?"
+        findings.survival(results, spread, config.claim, tipping, question)
     findings.diagnostics(results, diagnoses)
     results.table(
         "diagnostics",

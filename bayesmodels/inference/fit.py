@@ -38,6 +38,9 @@ class Specification(Protocol):
     def priors(self, data: Data) -> list[Prior | None]:
         """Each part's prior."""
 
+    def suited(self, data: Data) -> Data:
+        """Data that were read under another prior, as this one would have read them."""
+
     def read(self, data: Any, like: Data | None, named: dict[str, Any]) -> Data:
         """A user's data in parts, with the columns of ``like`` if that is given."""
 
@@ -62,6 +65,7 @@ class Fit:
         progressbar: bool | None = None,
         warns: bool = True,
     ) -> Self:
+        data = model.suited(data)
         pairs = zip(data, model.priors(data), strict=True)
         fit = cls(model, tuple(solve(each, prior, options, progressbar) for each, prior in pairs))
         if warns:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayesmodels import lazy
 from bayesmodels.console import quiet
-from bayesmodels.data.labels import Axis, group_axis
+from bayesmodels.data.labels import NO_GROUPS, Axis, listed_groups
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import as_frame, check_same_order, column_axis, select_columns, vector
 from bayesmodels.errors import DataError, LimitError, OptionError, listing, show, suggestion
@@ -43,6 +43,9 @@ class Model(ABC):
 
     def priors(self, data: Data) -> list[Prior | None]:
         return [self.prior] * len(data)
+
+    def suited(self, data: Data) -> Data:
+        return data
 
     @abstractmethod
     def observe(self, data: Any, like: Data | None, *args: Any, **named: Any) -> Data:
@@ -181,6 +184,8 @@ def new_table(values: Any, like: Data, named: dict[str, Any]) -> pd.DataFrame:
 
 
 def grouped_rows(values: Any, groups: Any, weights: Any, known: Any = None) -> tuple[Rows, Axis]:
-    codes, axis = group_axis(groups, len(values))
+    codes, axis = (
+        (None, NO_GROUPS) if groups is None else listed_groups(None, groups, len(values), None)
+    )
     weight = None if weights is None else vector(weights, "weights", len(values))
     return Rows(values, codes, weight, known), axis

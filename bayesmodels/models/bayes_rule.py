@@ -93,7 +93,7 @@ class BayesRule:
 
     def _regions(self, loss: Loss) -> tuple[Array, Array]:
         """The thresholds, by bisection among the classes' quantiles, and the actions between."""
-        if self._dimension > 1 or not hasattr(self._densities[0], "ppf"):
+        if self._dimension > 1 or not all(hasattr(each, "ppf") for each in self._densities):
             raise UndefinedError(
                 "Thresholds need distributions of one variable. Use decide or plot."
             )
@@ -103,12 +103,15 @@ class BayesRule:
         grid = grid[abs(grid) < 1e100]
         chosen = self._choose(grid, loss)
         grid, chosen = grid[chosen >= 0], chosen[chosen >= 0]
+        # Far out, heavy tails differ by less than rounding, which would make false thresholds.
+        risks = np.sort(normalise(np.minimum(self._log_joint(grid), 1e300)) @ loss.costs)[:, :2]
+        far = np.all([np.fmin(d.cdf(grid), d.sf(grid)) < 1e-9 for d in self._densities], axis=0)
+        kept = ~far | (np.ptp(risks, axis=1) > 1e-10 * abs(risks).max(axis=1))
+        grid, chosen = grid[kept], chosen[kept]
         thresholds, actions = [], [chosen[0]]
         for index in np.flatnonzero(np.diff(chosen)):
             low = grid[index]
-            while (
-                actions[-1] != chosen[index + 1]
-            ):  # a narrow region may lie between two grid points
+            while actions[-1] != chosen[index + 1]:  # a narrow region may lie between the two
                 high = grid[index + 1]
                 while (
                     low
@@ -211,5 +214,10 @@ def _form(label: Any, density: Any) -> tuple[int, bool]:
         raise OptionError(
             f"The density of {show(label)} must be one frozen SciPy distribution with valid "
             f"parameters, such as scipy.stats.norm(0, 1), not {show(density)}."
+        )
+    if getattr(getattr(density, "dist", None), "name", "") == "vonmises":
+        raise OptionError(
+            f"The density of {show(label)} is circular, and SciPy repeats it along the line. Use "
+            "distributions on a line, such as scipy.stats.vonmises_line."
         )
     return point.size, discrete

@@ -60,6 +60,11 @@ class Poisson(Model):
         return (Observed.of(PoissonFamily(axis, columns), rows),)
 
     def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
+        if "exposure" not in named and getattr(like[0].rows, "known", None) is not None:
+            raise DataError(
+                "The fitted data had an exposure. Give the new rows' too, as exposure= or, on the "
+                "command line, as --exposure COLUMN."
+            )
         counts = tables.counts(
             new_table(values, like, {k: v for k, v in named.items() if k != "exposure"})
         )

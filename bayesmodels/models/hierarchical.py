@@ -12,7 +12,7 @@ from bayesmodels.data import tables
 from bayesmodels.data.display import in_given_order
 from bayesmodels.data.labels import Axis, listed_groups
 from bayesmodels.data.rows import Rows
-from bayesmodels.errors import DataError, OptionError, show
+from bayesmodels.errors import DataError, OptionError, listing, show
 from bayesmodels.families.beta_binomial import BetaBinomialFamily
 from bayesmodels.families.marginals import BetaMarginal, Marginal, StudentMarginal
 from bayesmodels.families.normal_means import NormalMeansFamily
@@ -66,6 +66,12 @@ class HierarchicalFit(Fit):
 def _grouped(
     values: Array, known: Array, given: Any, groups: Any, like: Data | None
 ) -> tuple[Rows, Axis]:
+    index = given.index if isinstance(given, pd.Series) else pd.RangeIndex(len(values))
+    if like and groups is None and index.equals(pd.RangeIndex(len(values))):
+        raise DataError(
+            f"The new values may be new groups, or add to {listing(like[0].family.groups.labels)}. "
+            "Say which with groups=."
+        )
     codes, axis = listed_groups(given, groups, len(values), like[0].family.groups if like else None)
     if like is None and len(axis) < 2:
         raise DataError(

@@ -197,3 +197,28 @@ def test_a_study_on_a_scheduler_equals_one_run_here(tmp_path, client):
     refused = invoke(*arguments, "127.0.0.1")
     assert refused.exit_code == 1
     assert "missing port" in refused.stderr
+
+
+def test_predict_takes_an_exposure(tmp_path):
+    (data := tmp_path / "claims.csv").write_text("claims,holders\n5,100\n6,100\n")
+    bm.Poisson().fit(pd.read_csv(data), exposure="holders").save(tmp_path / "fit.nc")
+    arguments = "predict", tmp_path / "fit.nc", data, "--out", tmp_path / "out.csv"
+    assert "--exposure" in invoke(*arguments).stderr
+    assert invoke(*arguments, "--exposure", "holders").exit_code == 0
+    expected = -5.5 + 5 * np.log(5.5) - np.log(120)
+    assert pd.read_csv(tmp_path / "out.csv")["log_mle"][0] == pytest.approx(expected)
+
+
+def test_a_table_of_counts_is_held_out_by_observation(tmp_path):
+    rows = "sign,ill,n\np,True,900\np,False,100\nn,True,200\nn,False,800\n"
+    (tmp_path / "counts.csv").write_text(rows)
+    result = run_text(
+        tmp_path,
+        'model = "classifier"\n[data]\npath = "counts.csv"\ntarget = "ill"\nweights = "n"\n'
+        "holdout = 0.5\n[loss]\ntrue = { false = 1 }\nfalse = { true = 1 }\n"
+        '[claim]\nparameter = "class_prior[True]"\nabove = 0.5\n',
+    )
+    assert "On 1,000 held-out rows" in result.stdout
+    assert "P(class_prior[True] > 0.5) is" in result.stdout
+    errors = pd.read_csv(tmp_path / "out/evaluation.csv")["error"]
+    assert errors.tolist() == pytest.approx([0.15] * 3, abs=0.03)

@@ -430,3 +430,18 @@ def test_a_term_that_is_seldom_seen():
     fit = bm.BayesClassifier(families="multinomial").fit(X, [0, 0, 1]).fit_
     share = 300_001 / 400_003
     np.testing.assert_allclose(fit.mle["p"][0], [0.75 * share, 0.75 * (1 - share), 0.25])
+
+
+def test_a_refit_takes_the_covariance_that_its_prior_would():
+    (X, y), variances = IRIS, "NormalInverseGamma(4, 0.1, 2, 1)"
+    for first, second in ((variances, "Jeffreys"), (variances, None), (None, variances)):
+        start, fresh = (bm.BayesClassifier(prior=each).fit(X, y) for each in (first, second))
+        assert start.fit_.refit(second).map.equals(fresh.fit_.map)
+        actions = bm.decision_sensitivity(start, {"other": second}, X)["other"]
+        assert actions.tolist() == fresh.predict(X).tolist()
+
+
+def test_folds_divide_a_weighted_row():
+    X, y = pd.DataFrame({"sign": list("ppnn")}), list("abab")
+    classifier = bm.BayesClassifier().fit(X, y, sample_weight=[90, 10, 20, 80])
+    assert classifier.evaluate(folds=10).loc["posterior", "error"] == pytest.approx(0.15)

@@ -268,3 +268,11 @@ def test_a_surface_prints_its_equation():
     classifier = bm.BayesClassifier("shared", estimate="mle")
     surface = classifier.fit(pd.DataFrame({"x": range(6)}), list("aaabbb")).boundary("a", "b")
     assert repr(surface).endswith("the log odds are 11.25\n  -4.5 x")
+
+
+def test_heavy_tails_make_no_false_thresholds():
+    for freedom in (1, 3):
+        rule = bm.BayesRule({"a": stats.t(freedom), "b": stats.t(freedom, 1)})
+        assert rule.thresholds() == pytest.approx([0.5])
+    with pytest.raises(bm.BayesModelsError, match="circular"):
+        bm.BayesRule({"a": stats.vonmises(2), "b": stats.vonmises(2, 2)})

@@ -185,7 +185,7 @@ def test_coins_that_do_not_differ():
     assert table["mle"].tolist()[:4] == [0.25] * 4
     assert "runs to infinity" in table.loc["alpha", "note"]
     assert not fit.idata.sample_stats["diverging"].any()
-    again = fit.update(heads=[0, 20, 0, 0], trials=20)
+    again = fit.update(heads=[0, 20, 0, 0], trials=20, groups=range(4))
     assert again.pooling().loc["none", "estimate"].tolist() == pytest.approx(
         [10 / 60, 0.5, 11 / 60, 9 / 60]
     )
@@ -225,3 +225,17 @@ def test_dependent_groups_are_contrasted_from_draws(rng):
     assert fit.contrast("mu")["p_greater"].item() == pytest.approx(expected.pvalue, abs=0.004)
     with pytest.raises(OptionError, match="positive"):
         fit.contrast("mu", kind="ratio")
+
+
+def test_a_list_of_counts_keeps_its_order_and_its_exposure():
+    model = bm.Poisson("Gamma([100, 1], [1, 1])")
+    fit = model.fit([5, 5], groups=["treated", "control"], exposure=1)
+    assert fit.compare()["mean"].to_dict() == {"rate[treated]": 52.5, "rate[control]": 3}
+    with pytest.raises(bm.BayesModelsError, match="had an exposure"):
+        fit.log_predictive([5])
+
+
+def test_new_estimates_must_name_their_groups():
+    fit = bm.HierarchicalGaussian().fit([1, 5, 9], se=1, draws=0)
+    with pytest.raises(bm.BayesModelsError, match="new groups"):
+        fit.update([2, 3, 4], se=1)

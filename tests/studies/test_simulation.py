@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -102,3 +103,10 @@ def test_calibration_needs_a_proper_prior():
     with pytest.raises(UndefinedError, match="improper"):
         bm.calibrate(bm.Gaussian())
     assert not bm.calibrate(bm.Coin(), fit_prior="Beta(20, 20)", random_seed=1).ok
+
+
+def test_a_truth_is_matched_by_label(rng):
+    fit = bm.Gaussian().fit(pd.DataFrame(rng.normal(size=(9, 2)), columns=["u", "v"]))
+    truth = {"mu": {"v": 0, "u": 0}, "cov": pd.DataFrame([[9, 0], [0, 1]], ["v", "u"], ["v", "u"])}
+    bounds = bm.simulate(fit, truth, [10], 5, 1).table().loc[(10, "mle"), "cramer_rao"]
+    assert bounds[["mu[u]", "mu[v]"]].tolist() == pytest.approx([0.1, 0.9])

@@ -13,7 +13,8 @@ from bayesmodels.families.gaussian.covariance import inverse_factor
 from bayesmodels.families.gaussian.missing import condition
 from bayesmodels.families.gaussian.moments import Moments, matrix_moments
 
-TOLERANCE = 1e-9
+TOLERANCE, MAX_CYCLES = 1e-9, 1_000
+COLLAPSED = 1e-8  # a correlation's eigenvalue below which rounding drowns EM's steps
 
 
 class Completion(NamedTuple):
@@ -84,9 +85,10 @@ class _Problem:
     @np.errstate(all="ignore")
     def step(self, point: Parameters) -> tuple[float, Parameters] | None:
         structure, covariance = self.prior.structure, self.covariance(point)
-        if not np.isfinite(covariance).all() or (
-            not self.prior.is_proper and structure.singular(covariance).any()
-        ):
+        spread = np.sqrt(structure.diagonal(covariance))[..., None]
+        if not np.isfinite(correlation := covariance / spread / spread.mT).all():
+            return None
+        if not self.prior.is_proper and np.linalg.eigvalsh(correlation).min() < COLLAPSED:
             return None
         try:
             expected, _, entropy = _expect(self.moments, self.best_mean(covariance), covariance)
@@ -120,7 +122,7 @@ def at_mode(moments: Moments, prior: NormalWishart, tolerance: float = TOLERANCE
     origin = np.where((columns.count > 0) & np.isfinite(prior.kappa), columns.mean, prior.mean)
     problem = _Problem(_moved(moments, -origin), replace(prior, mean=prior.mean - origin), occupied)
     start = problem.pack(structure.from_diagonal(variances))
-    run = run_em(problem.step, start, problem.scales, tolerance)
+    run = run_em(problem.step, start, problem.scales, tolerance, MAX_CYCLES)
     if run.failed:
         return Completion(moments, False, True)
     covariance = problem.covariance(run.parameters)

@@ -70,7 +70,7 @@ def _incomplete_mle(pieces: Pieces, moments: Moments, groups: Axis, columns: Axi
     found = at_mode(moments, flat) if _identified(moments, structure) else None
     if found is None or not found.converged:
         reason = (
-            "no MLE: too few rows have their columns observed together, or a column is constant"
+            "no MLE: too few rows have their columns observed together, or those are collinear"
             if found is None or found.collapsed
             else "no MLE: EM did not settle, as so many cells are missing"
         )

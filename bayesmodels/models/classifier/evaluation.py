@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, divide
 from bayesmodels.console import progress
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
@@ -112,27 +112,30 @@ def cross_validated(trained: Trained, folds: int | None, class_prior: Any) -> Pr
             f"Leave-one-out refits once for each row, {MAX_LEFT_OUT:,} at most, and there are "
             f"{len(truth):,}. Pass folds=10, or held-out X and y."
         )
-    count = len(truth) if folds is None else min(check_whole("folds", folds, 2), len(truth))
-    fold_of = np.arange(count) if folds is None else _ranks(trained, truth) * count // len(truth)
-    removed = np.minimum(weight, 1) if folds is None else weight
-    logs = {name: np.empty((len(truth), len(trained.classes))) for name in ESTIMATES}
-    notes: dict[str, str] = {}
+    units = np.ceil(weight)
+    count = len(truth) if folds is None else min(check_whole("folds", folds, 2), int(units.sum()))
+    first = np.arange(count) if folds is None else _ranks(trained, truth) * count // len(truth)
+    parts, notes = [], dict[str, str]()
     with progress(None, "Cross-validating", count) as update:
         for fold in range(count):
-            out = fold_of == fold
-            refit = _retrain(trained, weight - out * removed)
-            found, failed = _predict(
-                refit,
-                [Rows(own.values[np.flatnonzero(out)]) for own in rows[: len(trained.features)]],
-                class_prior,
-            )
-            notes |= {name: f"with some rows left out: {note}" for name, note in failed.items()}
-            for name, values in found.items():
-                logs[name][out] = values
+            if folds is None:
+                judged = weight * (first == fold)
+                removed = np.minimum(judged, 1)
+            else:  # a weighted row is dealt round the folds, as its copies would be
+                dealt = units // count + ((fold - first) % count < units % count)
+                judged = removed = weight * divide(dealt, units, 0)
+            if len(out := np.flatnonzero(judged)):
+                found, failed = _predict(
+                    _retrain(trained, weight - removed),
+                    [Rows(own.values[out]) for own in rows[: len(trained.features)]],
+                    class_prior,
+                )
+                notes |= {name: f"with some rows left out: {note}" for name, note in failed.items()}
+                parts.append((found, truth[out], judged[out]))
             update(fold + 1)
-    return Predictions(
-        {name: each for name, each in logs.items() if name not in notes}, notes, truth, weight
-    )
+    logs, truths, weights = zip(*parts, strict=True)
+    joined = {n: np.concatenate([each[n] for each in logs]) for n in ESTIMATES if n not in notes}
+    return Predictions(joined, notes, np.concatenate(truths), np.concatenate(weights))
 
 
 def learning_curve(
@@ -141,6 +144,11 @@ def learning_curve(
     """Scores on a held-out quarter of the training rows, after fitting ever more of the rest."""
     rows, classes = _training_rows(trained), len(trained.classes)
     truth, weight = rows[0].groups, rows[0].weights
+    if np.any(weight > 1):
+        raise DataError(
+            f"A learning curve counts single rows, but a weight is {weight.max():g}. Repeat the "
+            "rows in the place of sample_weight."
+        )
     most = len(truth) * 3 // 4
     if most < 2 * classes:
         raise DataError(

@@ -171,6 +171,25 @@ class ClassConditional(Model):
         too_wide = prior is None and columns > MAX_MATRIX_COLUMNS
         return "diagonal" if too_wide or needs_independent_columns(prior) else "full"
 
+    def suited(self, data: Data) -> Data:
+        """Under ``covariance="auto"``, the covariance's structure follows the prior."""
+        parts = list(data)
+        for index, ((name, positions), part) in enumerate(
+            zip(self.layout.blocks, data, strict=False)
+        ):
+            family: Any = part.family
+            if name not in ("gaussian", "mixture"):
+                continue
+            spread = structure(self._structure_name(name, len(positions)), len(positions))
+            if spread != family.structure:
+                if part.rows is None:
+                    raise OptionError(
+                        f"The prior {show(self.prior)} needs another form of covariance, and only "
+                        "statistics were kept. Fit a new classifier with it."
+                    )
+                parts[index] = Observed.of(replace(family, structure=spread), part.rows, part.name)
+        return tuple(parts)
+
     def stack(self, data: Data) -> Stack | None:
         """The weighted priors of ``covariance="auto"``, where that applies."""
         family, positions = self.layout.blocks[0]
