@@ -3,7 +3,7 @@
 import itertools
 import math
 import urllib.parse
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,6 +50,7 @@ class Axis:
                 "Only one of the old and the new data has groups. Give groups= to both."
             )
         labels = tuple(dict.fromkeys(self.labels + other.labels))
+        unique_labels(labels, "As text, the old and the new labels")
         if self.labels == in_order(self.labels) and other.labels == in_order(other.labels):
             labels = in_order(labels)
         return replace(self, labels=labels)
@@ -170,3 +171,16 @@ def listed_groups(
     if len(axis) != count or len(np.unique(codes)) != count:
         return codes, axis
     return np.arange(count), Axis(axis.name, tuple(axis.labels[code] for code in codes))
+
+
+def by_label(given: Any, axes: Sequence[Axis], what: str) -> Any:
+    """Dicts, Series and DataFrames as nested lists in the order of the axes."""
+    axes = [axis for axis in axes if not axis.hidden]
+    if isinstance(given, pd.DataFrame):
+        given = dict(given.iterrows()) if len(axes) > 1 else given.squeeze()
+    if not axes or not isinstance(given, Mapping | pd.Series):
+        return given
+    entries, labels = {str(key): value for key, value in given.items()}, axes[0].labels
+    if entries.keys() != set(map(str, labels)):
+        raise DataError(f"{what} names {listing(entries)}, but it needs {listing(labels)}.")
+    return [by_label(entries[str(label)], axes[1:], what) for label in labels]

@@ -291,8 +291,10 @@ class Fit:
     def update(self, data: Any = None, *, progressbar: bool | None = None, **named: Any) -> Self:
         """The fit to the old and the new data together.
 
-        It takes data as the model's ``fit`` does.
+        It takes data as the model's ``fit`` does. A column that held the weights still does.
         """
+        if (column := self.options.weights_column) and column in getattr(data, "columns", ()):
+            named = {"weights": column} | named
         merged = merge(self.data, self.model.read(data, self.data, named))
         return self.solve(self.model, merged, self.options, progressbar)
 

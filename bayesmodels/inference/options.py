@@ -21,6 +21,7 @@ class Options:
     draws: int = 1000
     chains: int = 4
     random_seed: Any = None
+    weights_column: str | None = None  # which update looks for too
     exact_mle: bool = False  # even on the PyMC route, if it has a closed form
 
     def __post_init__(self) -> None:

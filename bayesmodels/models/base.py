@@ -16,7 +16,15 @@ from bayesmodels.console import quiet
 from bayesmodels.data.labels import NO_GROUPS, Axis, listed_groups
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import as_frame, check_same_order, column_axis, select_columns, vector
-from bayesmodels.errors import DataError, LimitError, OptionError, listing, show, suggestion
+from bayesmodels.errors import (
+    DataError,
+    LimitError,
+    OptionError,
+    PriorError,
+    listing,
+    show,
+    suggestion,
+)
 from bayesmodels.families.user_graph import OBSERVATION
 from bayesmodels.inference.datatree import MAX_ROW_VALUES
 from bayesmodels.inference.fit import Fit
@@ -45,6 +53,16 @@ class Model(ABC):
         return [self.prior] * len(data)
 
     def suited(self, data: Data) -> Data:
+        """A prior holds its numbers by position, so any labels must be in the parameters' order."""
+        for given in getattr(self.prior, "label_orders", ()):
+            axes = (axis for each in data for own in each.family.axes().values() for axis in own)
+            orders = [tuple(map(str, axis.labels)) for axis in axes]
+            alike = [order for order in orders if set(order) == set(given)]
+            if alike and given not in alike:
+                raise PriorError(
+                    f"The prior lists {listing(given)}, but the fit's order is "
+                    f"{listing(alike[0])}. Put it in that order, as with .reindex or .sort_index."
+                )
         return data
 
     @abstractmethod
@@ -108,7 +126,8 @@ class Model(ABC):
         -------
         Fit
         """
-        options = Options(method, draws, chains, random_seed)
+        column = named["weights"] if isinstance(named.get("weights"), str) else None
+        options = Options(method, draws, chains, random_seed, weights_column=column)
         observed = self.read(data, None, named)
         if not any(each.size for each in observed) and any(
             each.missing.any() or each.rows is each.statistics for each in observed
@@ -135,7 +154,9 @@ class Model(ABC):
         coordinates = {axis.name: axis.coordinate for axis in axes if not axis.hidden}
         coordinates[OBSERVATION] = list(range(int(size)))
         with quiet(), lazy.pm.Model(coords=coordinates, model=None) as model:
-            for each, prior, rows in zip(data, self.priors(data), observations(data), strict=True):
+            for each, prior, rows in zip(
+                data, self.priors(self.suited(data)), observations(data), strict=True
+            ):
                 prior = each.family.resolve(prior, each.statistics)
                 each.family.add_to_model(prior, each.statistics, rows, each.name)
         return model

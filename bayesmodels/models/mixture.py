@@ -80,7 +80,9 @@ class MixtureFit(Fit):
         else:
             shares = special.softmax(self._log_joint(rows, estimate), axis=1)
         index = (
-            x.index if isinstance(x, pd.DataFrame | pd.Series) and len(x) == len(shares) else None
+            x.index
+            if isinstance(x, pd.DataFrame | pd.Series) and len(x) == len(shares)
+            else pd.RangeIndex(len(shares), name="position")
         )
         return pd.DataFrame(shares, index, pd.RangeIndex(shares.shape[1], name="component"))
 

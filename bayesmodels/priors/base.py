@@ -1,16 +1,19 @@
 """What every prior is: a frozen, validated, comparable value with a text form."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesmodels.errors import PriorError, listing, show
 
 REQUIRED: Any = object()
 PRIOR_TYPES: dict[str, type["Prior"]] = {}
+
+type LabelOrders = tuple[tuple[str, ...], ...]
 
 
 class Prior:
@@ -19,6 +22,7 @@ class Prior:
     signature: ClassVar[Mapping[str, Any]] = {}  # parameter names in order, with their defaults
     positive: ClassVar[tuple[str, ...]] = ()
     parameters: Mapping[str, Any]
+    label_orders: LabelOrders = ()  # of the pandas objects that it was made from
     read: ClassVar[Any]  # turns any form of a prior into one; set where the forms are known
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
@@ -33,6 +37,7 @@ class Prior:
         given = dict(zip(self.signature, values, strict=False))
         if repeated := given.keys() & named.keys():
             raise PriorError(f"{name} got {listing(repeated)} twice. Give each parameter once.")
+        object.__setattr__(self, "label_orders", labels_of((given | named).values()))
         given = {key: self.convert(key, value) for key, value in (given | named).items()}
         with np.errstate(all="ignore"):
             given = self.standard_form(given)
@@ -75,7 +80,7 @@ class Prior:
         raise AttributeError(f"A prior cannot change. Use .replace({name}=...) for a new one.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(self.parameters.values())
+        return type(self), tuple(self.parameters.values()), {"label_orders": self.label_orders}
 
     @cached_property
     def _key(self) -> Any:
@@ -97,6 +102,20 @@ class Prior:
 
     def __repr__(self) -> str:
         return self.written(1000)
+
+
+def labels_of(values: Iterable[Any]) -> LabelOrders:
+    """The labels along each axis of any Series and DataFrames, within priors and lists too."""
+    found: list[tuple[str, ...]] = []
+    for value in values:
+        if isinstance(value, Prior):
+            found += value.label_orders
+        elif isinstance(value, list | tuple):
+            found += labels_of(value)
+        elif isinstance(value, pd.Series | pd.DataFrame):
+            named = (axis for axis in value.axes if not isinstance(axis, pd.RangeIndex))
+            found += [tuple(map(str, axis)) for axis in named]
+    return tuple(found)
 
 
 def _as_key(value: Any) -> Hashable:

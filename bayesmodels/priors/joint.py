@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesmodels.errors import PriorError, listing, show, suggestion
-from bayesmodels.priors.base import REQUIRED, Prior, write_value
+from bayesmodels.priors.base import REQUIRED, LabelOrders, Prior, write_value
 from bayesmodels.priors.univariate import Univariate
 
 
@@ -97,7 +97,8 @@ class LKJ(Prior):
 class PerParameter(Prior, Mapping[str, Any], abstract=True):
     """Independent priors by parameter name, written as a dict. A number fixes its parameter."""
 
-    def __init__(self, entries: Mapping[str, Any]) -> None:
+    def __init__(self, entries: Mapping[str, Any], label_orders: LabelOrders = ()) -> None:
+        object.__setattr__(self, "label_orders", label_orders)
         object.__setattr__(self, "parameters", dict(sorted(entries.items())))
 
     def allow(self, *names: str) -> None:
@@ -122,7 +123,7 @@ class PerParameter(Prior, Mapping[str, Any], abstract=True):
         return len(self.parameters)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PerParameter, (self.parameters,)
+        return PerParameter, (self.parameters, self.label_orders)
 
     def written(self, most: float = np.inf) -> str:
         entries = (f"{key!r}: {write_value(value, most)}" for key, value in self.items())

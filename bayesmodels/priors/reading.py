@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bayesmodels.errors import PriorError, show, suggestion
-from bayesmodels.priors.base import PRIOR_TYPES, Prior, finite_numbers
+from bayesmodels.priors.base import PRIOR_TYPES, Prior, finite_numbers, labels_of
 from bayesmodels.priors.joint import Flat, PerParameter
 from bayesmodels.priors.univariate import TruncatedNormal
 
@@ -57,7 +57,8 @@ def _entry(value: Any) -> Any:
                 f"A dict of priors needs parameter names as its keys, not {show(value)}. "
                 "Try {'mu': 'Normal(0, 1)', 'sigma': 'HalfNormal(1)'}."
             )
-        return PerParameter({name: _entry(entry) for name, entry in value.items()})
+        entries = {name: _entry(entry) for name, entry in value.items()}
+        return PerParameter(entries, labels_of([*value.values(), *entries.values()]))
     if type(value).__module__.startswith("preliz."):
         return _from_preliz(value)
     try:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, Estimate, Parameters, as_batch
+from bayesmodels.data.labels import by_label
 from bayesmodels.data.tables import as_frame, numbers_of, vector
 from bayesmodels.errors import OptionError, PriorError, UndefinedError, show
 from bayesmodels.inference import selection
@@ -70,10 +71,11 @@ def _read_null(fit: Fit, null: Any) -> tuple[Solution, Parameters]:
     )
     for name, given in null.items():
         found = selection.elements([solution], [name])
-        if isinstance(given, Mapping | pd.Series):
-            labels = solution.family.axes()[found[0].parameter][-1].labels
-            given = pd.Series(given).reindex(list(labels))
-        numbers = numbers_of(as_frame(given, "The null"), "The null").ravel()
+        axes = solution.family.axes()[found[0].parameter] if len(found) > 1 else ()
+        given = by_label(given, axes, f"The null of {name}")
+        numbers = numbers_of(
+            as_frame(np.ravel(np.asarray(given, object)).tolist(), "The null"), "The null"
+        ).ravel()
         if len(numbers) not in (1, len(found)):
             raise OptionError(
                 f"{show(name)} has {len(found)} elements, but the null gives {len(numbers)}."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, Parameters, as_batch
-from bayesmodels.data.labels import Axis
+from bayesmodels.data.labels import by_label
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import as_frame, numbers_of
 from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show, suggestion
@@ -111,23 +111,9 @@ def _interleaved(groups: Array) -> Array:
     return np.argsort((counts.cumcount() / counts.transform("size")).to_numpy(), kind="stable")
 
 
-def _by_label(given: Any, axes: list[Axis], name: str) -> Any:
-    """Dicts, Series and DataFrames as nested lists in the order of the axes."""
-    if isinstance(given, pd.DataFrame):
-        given = dict(given.iterrows())
-    if not axes or not isinstance(given, Mapping | pd.Series):
-        return given
-    entries, labels = {str(key): value for key, value in given.items()}, axes[0].labels
-    if entries.keys() != set(map(str, labels)):
-        raise OptionError(
-            f"The truth of {name} names {listing(entries)}, but it needs {listing(labels)}."
-        )
-    return [_by_label(entries[str(label)], axes[1:], name) for label in labels]
-
-
 def _shaped(family: Family, name: str, given: Any) -> Array:
     shape = family.shape(name)
-    given = _by_label(given, [axis for axis in family.axes()[name] if not axis.hidden], name)
+    given = by_label(given, family.axes()[name], f"The truth of {name}")
     flat = np.ravel(np.asarray(given, dtype=object)).tolist()
     values = numbers_of(as_frame(flat), f"The truth of {name}").ravel()
     if len(values) not in (1, np.prod(shape)):

@@ -208,3 +208,23 @@ def test_the_pymc_route_is_quiet_unless_asked(values, capfd):
     assert capfd.readouterr() == ("", "")
     bm.Gaussian().fit(values, method="pymc", progressbar=True)
     assert "Fitting" in capfd.readouterr().err
+
+
+def test_labelled_numbers_are_never_taken_by_position():
+    data, shape = {"data": [1, 0, 1, 0], "groups": list("ttcc")}, pd.Series({"t": 90, "c": 10})
+    for model in (bm.Coin(bm.priors.Beta(shape, 10)), bm.Gaussian({"sigma": shape})):
+        with pytest.raises(bm.BayesModelsError, match="the fit's order is 'c', 't'"):
+            model.fit(**data)
+    fit = bm.Coin(bm.priors.Beta(shape.sort_index(), 10)).fit(**data)
+    assert fit.map["theta"].sel(group="t") == pytest.approx(0.9)
+    by_name, listed = (
+        bm.bayes_factor(fit, {"theta": n}) for n in ({"t": 0.8, "c": 0.4}, [0.4, 0.8])
+    )
+    assert by_name == listed
+    with pytest.raises(bm.BayesModelsError, match="As text"):
+        bm.Categorical().fit([1, 2]).update(["1"])
+
+
+def test_an_update_keeps_the_column_of_weights():
+    table = pd.DataFrame({"x": [1.0, 2, 4], "n": [10, 20, 0]})
+    assert bm.Gaussian().fit(table, weights="n").update(table).n_observations == 60

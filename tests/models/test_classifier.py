@@ -445,3 +445,9 @@ def test_folds_divide_a_weighted_row():
     X, y = pd.DataFrame({"sign": list("ppnn")}), list("abab")
     classifier = bm.BayesClassifier().fit(X, y, sample_weight=[90, 10, 20, 80])
     assert classifier.evaluate(folds=10).loc["posterior", "error"] == pytest.approx(0.15)
+
+
+def test_a_stream_refuses_changed_settings():
+    classifier = bm.BayesClassifier("full").partial_fit(*IRIS).set_params(covariance="shared")
+    with pytest.raises(bm.BayesModelsError, match="'covariance' changed"):
+        classifier.partial_fit(*IRIS)

@@ -258,3 +258,14 @@ def test_ripleys_synthetic_classes(tmp_path):
     assert error(estimate="mle") == pytest.approx(0.102)
     assert error(families="mixture", estimate="map", draws=0) < 0.095
     assert error(families="kernel") < 0.1
+
+
+def test_a_small_remote_cluster_among_many_rows(rng):
+    values = rng.normal(np.repeat([0, 3, 60], [30_000, 30_000, 8]))
+    means = bm.GaussianMixture(2).fit(values, draws=0).mle["mu"]
+    np.testing.assert_allclose(means, [values[:-8].mean(), values[-8:].mean()], rtol=1e-6)
+
+
+def test_a_saddle_is_no_mle():
+    fit = bm.GaussianMixture(2).fit(np.repeat([1.0, 2, 3], [30, 40, 30]), draws=0)
+    assert fit.mle["mu"].isnull().all()

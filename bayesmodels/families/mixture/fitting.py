@@ -22,6 +22,7 @@ from bayesmodels.priors import Prior
 SCOUTED_ROWS = 5_000  # restarts run on this many rows, and the best few then on all
 FINALISTS, CONTENDING = 3, 30.0  # how many, and how far behind in log likelihood they may be
 COLLAPSED = 1e-20  # a variance this small, beside its column's
+EXTREME_ROWS, REMOTE_STARTS = 25, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,12 +180,41 @@ class Restarts:
     collapsed: int
 
 
-def _scouted(rows: Rows, problem: Problem) -> Rows:
-    """The rows, or an even spread of them, in an order that does not depend on the given one."""
-    centre, variance, _ = problem.column_scales
+def _scouted(problem: Problem) -> tuple[Rows, Rows]:
+    """The rows, or an even spread of them; and that spread with the farthest and heaviest rows.
+
+    Their order does not depend on the given one.
+    """
+    rows, (centre, variance, _) = problem.rows, problem.column_scales
     key = np.nansum((rows.values - centre) ** 2 / variance, axis=1)
     order = np.lexsort((rows.values[:, 0], key.astype(np.float32), rows.groups))
-    return rows[order[:: -(-len(rows) // SCOUTED_ROWS)]]
+    spread = order[:: -(-len(rows) // SCOUTED_ROWS)]
+    extremes = [
+        order[np.argsort(each[order], kind="stable")[-EXTREME_ROWS:]]
+        for each in (key, rows.weights)
+    ]
+    return rows[spread], rows[np.concatenate([spread, *extremes])]
+
+
+def _remote_maxima(
+    problem: Problem, rows: Rows, best: float, rng: np.random.Generator
+) -> list[Run]:
+    """Those above ``best`` that rest on a few rows, which an even spread would miss."""
+    scout = replace(problem, rows=rows)
+    ends = [scout.climb(scout.start(rng, 1, True), 1e-4, 50) for _ in range(REMOTE_STARTS)]
+    found = []
+    for end in _distinct([end for end in ends if not end.failed], [1] * len(ends))[0][:3]:
+        if (first := problem.step(end.parameters)) and first[0] > best:
+            found.append(problem.climb(first[1], 1e-9, 15))
+    return [run for run in found if not run.failed]
+
+
+def _past_saddle(problem: Problem, run: Run, rng: np.random.Generator) -> Run:
+    """EM rests on a saddle if the data are symmetric. A nudge shows it, and a maximum returns."""
+    mean, spread = run.parameters["mu"], problem.scales(run.parameters)["mu"]
+    nudged = run.parameters | {"mu": mean + 1e-3 * spread * rng.standard_normal(mean.shape)}
+    again = problem.climb(nudged, 1e-9, 2_000)
+    return again if again.failed or again.objective > run.objective + 1e-3 else run
 
 
 def restart(problem: Problem, count: int, known: list[Parameters]) -> Restarts:
@@ -192,7 +222,8 @@ def restart(problem: Problem, count: int, known: list[Parameters]) -> Restarts:
 
     The seed is fixed: an MLE has no randomness.
     """
-    scout, rng = replace(problem, rows=_scouted(problem.rows, problem)), np.random.default_rng(0)
+    spread, with_extremes = _scouted(problem)
+    scout, rng = replace(problem, rows=spread), np.random.default_rng(0)
     count = count if problem.concentration.shape[1] > 1 else 1
     starts = [
         *known,
@@ -216,6 +247,13 @@ def restart(problem: Problem, count: int, known: list[Parameters]) -> Restarts:
                 finals.append(replace(run, history=history))
                 found_by.append(times)
     runs, found_by = _distinct(finals, found_by)
+    if count > 1 and not whole:
+        remote = _remote_maxima(problem, with_extremes, runs[0].objective if runs else -np.inf, rng)
+        runs, found_by = _distinct(runs + remote, found_by + [1] * len(remote))
+    while count > 1 and whole and runs and runs[0].converged:
+        if (best := _past_saddle(problem, runs[0], rng)) is runs[0]:
+            break
+        runs, found_by = _distinct([best, *runs[1:]][best.failed :], found_by[best.failed :])
     if runs and not runs[0].converged and not whole:  # on many rows, only the best goes all the way
         last = problem.climb(runs[0].parameters, 1e-9, 500)
         history = np.concatenate([runs[0].history, last.history])

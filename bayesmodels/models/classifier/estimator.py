@@ -33,6 +33,7 @@ from bayesmodels.priors import as_prior
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
 
+MODEL_SETTINGS = ("prior", "covariance", "n_components", "bandwidth")
 MAX_STREAMED_VALUES = 1_000_000  # past this, partial_fit keeps statistics and no rows
 
 
@@ -115,10 +116,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def _model(self, X: Any) -> ClassConditional:
         check_choice("estimate", self.estimate, ESTIMATES)
-        settings = {
-            name: getattr(self, name)
-            for name in ("prior", "covariance", "n_components", "bandwidth")
-        }
+        settings = {name: getattr(self, name) for name in MODEL_SETTINGS}
         return ClassConditional.for_table(as_table(X), self.families, self.structure, **settings)
 
     def _read(
@@ -164,6 +162,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             model = self._model(X)
             return self._adopt(self._train(model, self._read(model, X, y, sample_weight, classes)))
         model, old = self.trained.model, self.fit_.data
+        now = replace(model, **{name: getattr(self, name) for name in MODEL_SETTINGS})
+        if changed := [
+            name for name in MODEL_SETTINGS if getattr(now, name) != getattr(model, name)
+        ]:
+            raise OptionError(f"{listing(changed)} changed since the first batch. Use fit.")
         if classes is not None and set(map(plain, classes)) != set(self.trained.classes):
             raise DataError(
                 f"classes is {listing(classes)}, but earlier it was {listing(self.classes_)}."

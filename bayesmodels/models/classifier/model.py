@@ -173,7 +173,7 @@ class ClassConditional(Model):
 
     def suited(self, data: Data) -> Data:
         """Under ``covariance="auto"``, the covariance's structure follows the prior."""
-        parts = list(data)
+        parts = list(super().suited(data))
         for index, ((name, positions), part) in enumerate(
             zip(self.layout.blocks, data, strict=False)
         ):
