@@ -81,7 +81,7 @@ def survival(
                 if count > 1
                 else "Only one prior was tried."
             )
-        elif len(short) == len(chances):
+        elif len(short) == count:
             verdict = f"Under no prior does the claim reach the level {claim.level:g}."
         else:
             verdict = f"No. The claim falls below the level {claim.level:g} under {some(short)}."

@@ -8,6 +8,8 @@ import pandas as pd
 
 from bayesmodels.console import printable
 
+READ_BY_DIFFERENCES = ("log_evidence", "log_likelihood", "bic", "elpd_loo")
+
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
     """The table with any named index as its first columns."""
@@ -35,12 +37,7 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
             own = column
             if spreads is not None and re.fullmatch(r"mle|map|mean|median|.*_[lu]b", str(name)):
                 own = spreads
-            elif name in (
-                "log_evidence",
-                "log_likelihood",
-                "bic",
-                "elpd_loo",
-            ):  # read by differences
+            elif name in READ_BY_DIFFERENCES:
                 own = column * 0 + 10
             pairs = zip(column, own, strict=True)
             result.isetitem(position, [number(value, spread) for value, spread in pairs])

@@ -2,7 +2,7 @@
 
 import decimal
 import numbers
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayesmodels.arrays import CACHED_VALUES, Array, chunks, sum_of_squares
-from bayesmodels.data.labels import ONE_COLUMN, Axis, plain, unique_labels
+from bayesmodels.data.labels import ONE_COLUMN, Axis, by_label, plain, unique_labels
 from bayesmodels.errors import DataError, DataTypeError, listing, show, warn
 
 LARGEST_VALUE = 1e140  # squares and their sums must stay within float64
@@ -235,3 +235,9 @@ def check_same_order(**columns: Any) -> None:
             if not any(each.equals(pd.RangeIndex(len(each))) for each in (index, reference)):
                 raise DataError(message)
             warn(f"{message} They were paired by position.")
+
+
+def labelled_numbers(given: Any, axes: Sequence[Axis], what: str) -> Array:
+    """A parameter's values in one flat array, matched by label wherever they have labels."""
+    flat = np.ravel(np.asarray(by_label(given, axes, what), dtype=object)).tolist()
+    return numbers_of(as_frame(flat, what), what).ravel()

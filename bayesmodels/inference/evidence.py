@@ -19,6 +19,10 @@ class Evidence(NamedTuple):
     log_value: float
     error: float = 0.0  # the Monte Carlo standard error of the logarithm
 
+    def over(self, other: "Evidence") -> tuple[float, float]:
+        """The log of the ratio to another evidence, and its standard error."""
+        return self.log_value - other.log_value, float(np.hypot(self.error, other.error))
+
 
 def estimate_evidence(search: Search, modes: list[Mode], rng: np.random.Generator) -> Evidence:
     """Each mode has its own proposal, and counts the points that are nearest to it."""

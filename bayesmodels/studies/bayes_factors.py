@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, Estimate, Parameters, as_batch
-from bayesmodels.data.labels import by_label
-from bayesmodels.data.tables import as_frame, numbers_of, vector
+from bayesmodels.data.tables import labelled_numbers, vector
 from bayesmodels.errors import OptionError, PriorError, UndefinedError, show
 from bayesmodels.inference import selection
 from bayesmodels.inference.fit import Fit
@@ -72,10 +71,7 @@ def _read_null(fit: Fit, null: Any) -> tuple[Solution, Parameters]:
     for name, given in null.items():
         found = selection.elements([solution], [name])
         axes = solution.family.axes()[found[0].parameter] if len(found) > 1 else ()
-        given = by_label(given, axes, f"The null of {name}")
-        numbers = numbers_of(
-            as_frame(np.ravel(np.asarray(given, object)).tolist(), "The null"), "The null"
-        ).ravel()
+        numbers = labelled_numbers(given, axes, f"The null of {name}")
         if len(numbers) not in (1, len(found)):
             raise OptionError(
                 f"{show(name)} has {len(found)} elements, but the null gives {len(numbers)}."
@@ -118,11 +114,7 @@ def _factor(solution: Solution, null: Parameters) -> BayesFactor:
         for index in np.argwhere(~np.isnan(value))
     ]
     if isinstance(solution, GraphSolution):
-        other = solution.evidence_given(null)
-        log, error = (
-            evidence.log_value - other.log_value,
-            float(np.hypot(evidence.error, other.error)),
-        )
+        log, error = evidence.over(solution.evidence_given(null))
     elif whole and null.keys() >= set(solution.parameters) - family.latent():
         point = as_batch(solution.fixed | null)
         log = evidence.log_value - float(
@@ -135,11 +127,7 @@ def _factor(solution: Solution, null: Parameters) -> BayesFactor:
         fixed = {
             name: value.reshape([n for n in value.shape if n > 1]) for name, value in null.items()
         }
-        other = _under(solution, prior.replace(**fixed)).evidence
-        log, error = (
-            evidence.log_value - other.log_value,
-            float(np.hypot(evidence.error, other.error)),
-        )
+        log, error = evidence.over(_under(solution, prior.replace(**fixed)).evidence)
     else:
         raise UndefinedError(
             "This null fixes only part of a joint prior. Fix every parameter, or one element under "

@@ -52,9 +52,9 @@ def opened(path: PathLike | None) -> Iterator[Checkpoint | None]:
             ):
                 raise sqlite3.DatabaseError("it is another program's database")
             connection.executescript(
-                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA journal_mode = WAL; PRAGMA "
-                "synchronous = NORMAL;CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, "
-                "value TEXT)"
+                f"PRAGMA application_id = {APPLICATION_ID};"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value TEXT)"
             )
             yield Checkpoint(connection)
     except sqlite3.Error as error:

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, Parameters, as_batch
-from bayesmodels.data.labels import by_label
 from bayesmodels.data.rows import Rows
-from bayesmodels.data.tables import as_frame, numbers_of
+from bayesmodels.data.tables import labelled_numbers
 from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show, suggestion
 from bayesmodels.families import Family
 from bayesmodels.inference.fit import Fit, Specification
@@ -113,9 +112,7 @@ def _interleaved(groups: Array) -> Array:
 
 def _shaped(family: Family, name: str, given: Any) -> Array:
     shape = family.shape(name)
-    given = by_label(given, family.axes()[name], f"The truth of {name}")
-    flat = np.ravel(np.asarray(given, dtype=object)).tolist()
-    values = numbers_of(as_frame(flat), f"The truth of {name}").ravel()
+    values = labelled_numbers(given, family.axes()[name], f"The truth of {name}")
     if len(values) not in (1, np.prod(shape)):
         raise OptionError(f"{name} has {np.prod(shape)} elements, but truth gives {len(values)}.")
     values = np.resize(values, shape)

@@ -278,9 +278,9 @@ class Sensitivity:
         default the six elements that the priors move most are shown, and any in a claim first.
         """
         found = selection.elements(self.plan.reference.solutions, var_names)
-        shown = [each.label for each in found]
+        shown, table = [each.label for each in found], self.table()
         if var_names is None:
-            moved = self.table()["distance"].groupby("parameter").max().reindex(shown).fillna(0)
+            moved = table["distance"].groupby("parameter").max().reindex(shown).fillna(0)
             chosen = set((moved + moved.index.isin(self.plan.claims)).nlargest(MAX_PANELS).index)
             shown = [label for label in shown if label in chosen]
         elif len(shown) > 4 * MAX_PANELS:
@@ -292,7 +292,7 @@ class Sensitivity:
             raise OptionError(
                 f"There is no column {show(column)}. {suggestion(column, self.plan.columns)}"
             )
-        table = self.table().rename(
+        table = table.rename(
             columns=dict(zip(self.plan.interval.names, ("lower", "upper"), strict=True))
         )
         column = dict(zip(self.plan.interval.names, ("lower", "upper"), strict=True)).get(

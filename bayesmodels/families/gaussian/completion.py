@@ -131,13 +131,11 @@ def at_mode(moments: Moments, prior: NormalWishart, tolerance: float = TOLERANCE
 
 
 def at_mean(moments: Moments, prior: NormalWishart, tolerance: float = TOLERANCE) -> Completion:
-    """The expected statistics at the posterior mean, from which to approximate the posterior.
+    """Under a proper prior, the expected statistics at the posterior mean, for the posterior.
 
     At the mode, a column that is seldom seen would keep the prior's mode as its variance, which
     is several times too small. The mean is the mode under a prior of a lower power.
     """
-    if not prior.is_proper:
-        return at_mode(moments, prior, tolerance)
     power = np.maximum(prior.nu - prior.side - 1, 1)
     return at_mode(
         moments, _Tempered(**vars(prior) | {"nu": prior.nu + power - prior.exponent}), tolerance

@@ -157,7 +157,8 @@ class GaussianFamily(Family):
         require_proper(pieces, posterior, statistics, self.groups, self.columns)
         if not (statistics.incomplete and isinstance(form, NormalWishart)):
             return posterior
-        peak, centre = at_mode(statistics, form), at_mean(statistics, form)
+        peak = at_mode(statistics, form)
+        centre = at_mean(statistics, form) if form.is_proper else peak
         if not (peak.converged and centre.converged):
             return None
         seen, total = statistics.by_column().count, centre.moments.count

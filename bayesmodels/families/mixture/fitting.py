@@ -203,7 +203,7 @@ def _remote_maxima(
     scout = replace(problem, rows=rows)
     ends = [scout.climb(scout.start(rng, 1, True), 1e-4, 50) for _ in range(REMOTE_STARTS)]
     found = []
-    for end in _distinct([end for end in ends if not end.failed], [1] * len(ends))[0][:3]:
+    for end in _distinct([end for end in ends if not end.failed], [1] * len(ends))[0][:FINALISTS]:
         if (first := problem.step(end.parameters)) and first[0] > best:
             found.append(problem.climb(first[1], 1e-9, 15))
     return [run for run in found if not run.failed]

@@ -182,12 +182,12 @@ class GraphSolution(SampledSolution):
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self._evidence_of(self.graph, self.family)
+        return self._evidence_of(self.family)
 
-    def _evidence_of(self, graph: Graph, family: Any) -> Evidence:
-        if graph.unnormalised:
+    def _evidence_of(self, family: Any) -> Evidence:
+        if unnormalised := family.live.unnormalised:
             raise UndefinedError(
-                f"There is no evidence, as the prior of {listing(graph.unnormalised)} is flat, a "
+                f"There is no evidence, as the prior of {listing(unnormalised)} is flat, a "
                 "Potential, or cut by a transform such as ordered. Compare models with az.loo."
             )
         if not (modes := optima.posterior_modes(family, self.rng("modes"))):
@@ -212,7 +212,7 @@ class GraphSolution(SampledSolution):
             if not model.free_RVs:
                 return Evidence(float(model.logp().eval(mode="FAST_COMPILE")))
         reduced = Graph(model, {}, graph.potentials, tuple(graph.free_names))
-        return self._evidence_of(reduced, reduced.family())
+        return self._evidence_of(reduced.family())
 
     def has_rows_within(self, most: float) -> bool:
         cells = sum(values.size for _, values in self.observations.values())
