@@ -11,6 +11,7 @@ type Tensor = Any  # a PyTensor variable
 type Parameters = dict[str, Array]
 
 WORKING_VALUES = 500_000
+DRAWN_VALUES = 2_000_000  # of posterior draws that need not all be held at once
 CACHED_VALUES = 100_000  # blocks of this size stay in the processor's cache
 
 

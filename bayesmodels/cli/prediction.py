@@ -57,7 +57,7 @@ def predict_file(
 
 def decisions(classifier: BayesClassifier, table: pd.DataFrame) -> pd.DataFrame:
     probabilities = classifier.predict_proba(table)
-    names = [f"p[{label}]" for label in classifier.classes_]
+    names = [f"p[{label}]" for label in classifier.trained.classes]
     chosen = classifier.matched_loss().table(probabilities, table.index)
     return chosen.join(pd.DataFrame(probabilities, table.index, names))
 
@@ -78,7 +78,7 @@ def _densities(fit: Fit, table: pd.DataFrame, named: dict[str, Any]) -> pd.DataF
 def _read_like(saved: Fit | BayesClassifier, path: Path, settings: FileSettings) -> pd.DataFrame:
     """The fitted columns, by name if they have names, with labels as they were in training."""
     if isinstance(saved, BayesClassifier):
-        names, parts = list(saved.families_), saved.trained.features
+        names, parts = list(saved.trained.model.layout.columns.labels), saved.trained.features
     else:
         names, parts = (
             [label for each in saved.data for label in each.family.columns.labels],

@@ -1,5 +1,7 @@
 """Labels of groups, columns and categories, and the axes that carry them."""
 
+import datetime
+import enum
 import itertools
 import math
 import urllib.parse
@@ -11,8 +13,10 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
+from bayesmodels.data.containers import as_series, row_index
 from bayesmodels.errors import DataError, DataTypeError, listing, show
 from bayesmodels.storage.codec import storable
+from bayesmodels.storage.object_labels import ObjectLabel, object_label
 
 type Label = str | int | float | bool
 
@@ -40,8 +44,8 @@ class Axis:
 
     def positions(self, labels: Iterable[Label]) -> Array:
         """Where each label stands on this axis, or -1."""
-        place = {label: index for index, label in enumerate(self.labels)}
-        return np.array([place.get(label, -1) for label in labels], dtype=np.intp)
+        places = {label: index for index, label in enumerate(self.labels)}
+        return np.array([places.get(label, -1) for label in labels], dtype=np.intp)
 
     def union(self, other: "Axis") -> "Axis":
         """Both axes' labels: sorted if both were, else in order of first appearance."""
@@ -58,8 +62,11 @@ class Axis:
     @property
     def coordinate(self) -> list[Label]:
         """The labels as one type, which xarray and netCDF need."""
-        mixed = len({isinstance(label, str) for label in self.labels}) > 1
-        return [str(label) for label in self.labels] if mixed else list(self.labels)
+        as_text = any(
+            isinstance(label, str) or (isinstance(label, int) and not -(2**63) <= label < 2**63)
+            for label in self.labels
+        )
+        return [str(label) for label in self.labels] if as_text else list(self.labels)
 
 
 NO_GROUPS = Axis("group", hidden=True)
@@ -67,16 +74,37 @@ ONE_COLUMN = Axis("column", hidden=True)
 
 
 def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
-    return tuple(sorted(labels, key=lambda label: (isinstance(label, str), label)))
+    """Sorted as the user's own objects sort; if they cannot be compared, numbers before text."""
+    by_text = sorted(labels, key=lambda label: (isinstance(label, str), label))
+    try:
+        return tuple(sorted(by_text, key=original))
+    except TypeError:
+        return tuple(by_text)
 
 
 def plain(label: Any) -> Label:
-    """A label as a plain Python value. Dates, intervals and the like become their text."""
+    """A label as a number or text. The text of a date, an interval or the like remembers it."""
     if isinstance(label, np.generic) and label.dtype.kind in "biufU":
         label = label.item()
-    if isinstance(label, bool | int) or (isinstance(label, float) and math.isfinite(label)):
+    if type(label) in (str, ObjectLabel) or isinstance(label, int):
         return label
-    return str(label)
+    if isinstance(label, float) and math.isfinite(label):
+        return label
+    if isinstance(label, np.datetime64 | np.timedelta64 | datetime.timedelta):
+        label = pd.Index([label])[0]  # as pandas has it, which gives one text to one value
+    return object_label(label, str(label))
+
+
+def original(label: Label) -> Any:
+    """The label as the user gave it."""
+    return label.original if isinstance(label, ObjectLabel) else label
+
+
+def label_index(labels: Iterable[Label], name: Any = None) -> pd.Index:
+    """The user's own labels, as results show them."""
+    values = [original(label) for label in labels]
+    enumerated = any(isinstance(value, enum.Enum) for value in values)  # pandas would convert them
+    return pd.Index(values, object if enumerated else None, name=name, tupleize_cols=False)
 
 
 def unique_labels(labels: Iterable[Any], what: str) -> tuple[Label, ...]:
@@ -88,19 +116,6 @@ def unique_labels(labels: Iterable[Any], what: str) -> tuple[Label, ...]:
     return result
 
 
-def as_series(values: Any, what: str) -> pd.Series:
-    """One value for each row."""
-    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        return values.iloc[:, 0]
-    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
-        values = values[:, 0]
-    if not pd.api.types.is_list_like(values, allow_sets=False):
-        values = [values]
-    if isinstance(values, dict) or getattr(values, "ndim", 1) != 1:
-        raise DataError(f"{what} must be a list with one value for each row, not {show(values)}.")
-    return pd.Series(values)
-
-
 def factorize(values: Any, what: str) -> tuple[Array, tuple[Label, ...]]:
     """Each row's position among the sorted labels (-1 if missing), and those labels.
 
@@ -110,7 +125,11 @@ def factorize(values: Any, what: str) -> tuple[Array, tuple[Label, ...]]:
     if isinstance(series.dtype, pd.CategoricalDtype):
         return series.cat.codes.to_numpy(np.intp), unique_labels(series.cat.categories, what)
     try:
-        codes, found = pd.factorize(series)
+        if series.dtype == object:  # pandas would compare plain text only as far as a NUL
+            codes, found = pd.factorize(np.append(series.to_numpy(), [None]))
+            codes = codes[:-1]
+        else:
+            codes, found = pd.factorize(series)
     except TypeError:
         odd = next(value for value in series if not pd.api.types.is_hashable(value))
         raise DataTypeError(
@@ -125,14 +144,22 @@ def group_axis(groups: Any, rows: int, name: str = "group") -> tuple[Array | Non
     """Each row's group, and the axis of groups."""
     if groups is None:
         return None, NO_GROUPS
-    codes, labels = factorize(groups, f"the {name} labels")
+    series = as_series(groups, f"the {name} labels")
+    codes, labels = factorize(series, f"the {name} labels")
     if len(codes) != rows:
         raise DataError(f"There are {rows} rows but {len(codes)} {name} labels. Give one a row.")
     if np.any(codes < 0):
         raise DataError(
-            f"Row {np.argmax(codes < 0)} has no {name} label. Label that row, or leave it out."
+            f"There is no {name} label in {place(series, int(np.argmax(codes < 0)))}. Label that "
+            "row, or leave it out."
         )
     return codes, Axis(name, labels)
+
+
+def place(series: pd.Series, position: int) -> str:
+    """Where a value stands, under the user's own names, for a message."""
+    row = f"row {show(plain(series.index[position]))}"
+    return row if series.name is None else f"{row}, column {show(plain(series.name))}"
 
 
 def element_labels(name: str, axes: Sequence[Axis]) -> list[str]:
@@ -163,8 +190,8 @@ def listed_groups(
     if groups is None and count == 1 and (earlier is None or earlier.hidden):
         return None, NO_GROUPS
     if groups is None:
-        groups = values.index if isinstance(values, pd.Series) else range(count)
-        if earlier and not earlier.hidden and tuple(groups) != earlier.labels:
+        groups = range(count) if (index := row_index(values)) is None else index
+        if earlier and not earlier.hidden and tuple(map(plain, groups)) != earlier.labels:
             raise DataError(f"The fit has the groups {listing(earlier.labels)}. Give groups= too.")
     codes, axis = group_axis(groups, count)
     assert codes is not None
@@ -180,7 +207,7 @@ def by_label(given: Any, axes: Sequence[Axis], what: str) -> Any:
         given = dict(given.iterrows()) if len(axes) > 1 else given.squeeze()
     if not axes or not isinstance(given, Mapping | pd.Series):
         return given
-    entries, labels = {str(key): value for key, value in given.items()}, axes[0].labels
+    entries, labels = {str(plain(key)): value for key, value in given.items()}, axes[0].labels
     if entries.keys() != set(map(str, labels)):
         raise DataError(f"{what} names {listing(entries)}, but it needs {listing(labels)}.")
     return [by_label(entries[str(label)], axes[1:], what) for label in labels]

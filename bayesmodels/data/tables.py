@@ -2,7 +2,7 @@
 
 import decimal
 import numbers
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,72 +10,11 @@ import pandas as pd
 from scipy import sparse
 
 from bayesmodels.arrays import CACHED_VALUES, Array, chunks, sum_of_squares
-from bayesmodels.data.labels import ONE_COLUMN, Axis, by_label, plain, unique_labels
-from bayesmodels.errors import DataError, DataTypeError, listing, show, warn
+from bayesmodels.data.containers import as_frame, has_names, unmasked
+from bayesmodels.data.labels import Axis, by_label, plain
+from bayesmodels.errors import DataError, DataTypeError, show
 
 LARGEST_VALUE = 1e140  # squares and their sums must stay within float64
-
-
-def as_frame(data: Any, what: str = "The data") -> pd.DataFrame:
-    """Any vector or table as a DataFrame, without copying. A vector is one column."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, pd.Series):
-        return data.to_frame()
-    if data is None or isinstance(data, str | bytes | set) or sparse.issparse(data):
-        raise DataError(f"{what} must be a list, an array or a DataFrame, not {show(data)}.")
-    if hasattr(data, "to_pandas"):
-        return as_frame(data.to_pandas(), what)
-    if isinstance(data, Iterator | range):
-        data = list(data)
-    try:
-        if isinstance(data, Mapping):
-            return pd.DataFrame(dict(data))
-        if isinstance(data, list | tuple):
-            if len({len(row) if pd.api.types.is_list_like(row) else None for row in data}) > 1:
-                raise ValueError("its rows differ in length")
-            return pd.DataFrame(list(data))
-        return pd.DataFrame(np.atleast_1d(np.asanyarray(data)), copy=False)
-    except ValueError as error:
-        raise DataError(
-            f"{what} must be a vector or a table with rows and columns: {error}."
-        ) from None
-
-
-def has_names(frame: pd.DataFrame) -> bool:
-    return not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-
-
-def column_axis(frame: pd.DataFrame) -> Axis:
-    """A table's columns. A single one is hidden, so that results say ``mu``, not ``mu[0]``."""
-    if frame.shape[1] == 0:
-        return ONE_COLUMN
-    return Axis("column", unique_labels(frame.columns, "The columns"), hidden=frame.shape[1] == 1)
-
-
-def select_columns(frame: pd.DataFrame, columns: Axis, rename: bool = True) -> pd.DataFrame:
-    """The fitted columns of new data: by name where both have names, else by position.
-
-    With ``rename``, a single column is taken whatever its name.
-    """
-    fitted_by_name = columns.labels != tuple(range(len(columns)))
-    if has_names(frame) and (fitted_by_name or set(frame.columns) == set(columns.labels)):
-        positions = column_axis(frame).positions(columns.labels)
-        if np.all(positions >= 0):
-            in_place = np.array_equal(positions, np.arange(frame.shape[1]))
-            return frame if in_place else frame.iloc[:, positions]
-        if not (rename and frame.shape[1] == len(columns) == 1):
-            absent = [label for label, at in zip(columns.labels, positions, strict=True) if at < 0]
-            raise DataError(
-                f"The new data lacks the column {listing(absent)}; it has "
-                f"{listing(frame.columns)}. Add it, with NaN where the value is unknown."
-            )
-    if frame.shape[1] != len(columns):
-        raise DataError(
-            f"The new data has {frame.shape[1]} columns, but the fit has {len(columns)}. "
-            "Give a table with one row for each case, such as [[1.0, 2.0]]."
-        )
-    return frame
 
 
 def cell(frame: pd.DataFrame, row: int, column: int) -> str:
@@ -104,6 +43,8 @@ def numbers_of(frame: pd.DataFrame, what: str = "The data", copy: bool = True) -
 
 def _require_numbers(frame: pd.DataFrame, position: int, what: str) -> None:
     column = frame.iloc[:, position]
+    if pd.api.types.infer_dtype(column) in ("integer", "floating", "boolean"):
+        return
     odd = [
         (row, value)
         for row, (value, missing) in enumerate(zip(column, column.isna(), strict=True))
@@ -215,29 +156,7 @@ def vector(data: Any, what: str, length: int | None = None, rule: str = "at leas
     raise DataError(f"{what} has {len(values)} values for {length} rows. Give one for each row.")
 
 
-def check_same_order(**columns: Any) -> None:
-    """Refuse pandas objects that hold the same rows in different orders: we pair by position."""
-    indexed = [
-        (name, value.index)
-        for name, value in columns.items()
-        if isinstance(value, pd.Series | pd.DataFrame)
-    ]
-    for name, index in indexed[1:]:
-        first, reference = indexed[0]
-        reordered = len(index) == len(reference) and not index.equals(reference)
-        if reordered and index.is_unique and index.isin(reference).all():
-            message = (
-                f"{first} and {name} have the same index in different orders. Use "
-                f"{name}.loc[{first}.index] to pair them by label, or {name}.to_numpy() to "
-                "pair them by position."
-            )
-            # An index of 0, 1, 2, ... may be mere numbering, as after a pipeline's step.
-            if not any(each.equals(pd.RangeIndex(len(each))) for each in (index, reference)):
-                raise DataError(message)
-            warn(f"{message} They were paired by position.")
-
-
 def labelled_numbers(given: Any, axes: Sequence[Axis], what: str) -> Array:
     """A parameter's values in one flat array, matched by label wherever they have labels."""
-    flat = np.ravel(np.asarray(by_label(given, axes, what), dtype=object)).tolist()
+    flat = np.ravel(np.asarray(unmasked(by_label(given, axes, what)), dtype=object)).tolist()
     return numbers_of(as_frame(flat, what), what).ravel()

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
-from bayesmodels.data.labels import Label, plain, unique_labels
-from bayesmodels.data.tables import has_names
+from bayesmodels.data.containers import has_names
+from bayesmodels.data.labels import Label, label_index, plain, unique_labels
 from bayesmodels.decisions.probabilities import SUM_TOLERANCE, by_class, class_table
 from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show
 
@@ -30,7 +30,7 @@ class Loss:
         return (probabilities @ self.costs).argmin(axis=-1)
 
     def labels(self, positions: Array) -> Array:
-        return pd.Series(self.actions).to_numpy()[positions]
+        return label_index(self.actions).to_numpy()[positions]
 
     def table(self, probabilities: Array, index: Any = None) -> pd.DataFrame:
         risks = probabilities @ self.costs
@@ -55,6 +55,7 @@ class Loss:
                 "One threshold needs two classes that are also the only actions, but the actions "
                 f"are {listing(self.actions)}. Use decide."
             )
+        favoured = None if favoured is None else plain(favoured)
         if favoured is not None and favoured not in self.classes:
             raise OptionError(
                 f"{show(favoured)} is not a class. Choose from {listing(self.classes)}."

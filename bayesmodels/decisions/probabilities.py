@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, log
-from bayesmodels.data.labels import Axis, Label, plain, unique_labels
-from bayesmodels.data.tables import as_frame, has_names, numbers_of, require
+from bayesmodels.data.containers import as_frame, has_names
+from bayesmodels.data.labels import Axis, Label, label_index, plain, unique_labels
+from bayesmodels.data.tables import numbers_of, require
 from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show, suggestion
 
 SUM_TOLERANCE = 1e-6
@@ -66,7 +67,8 @@ def normalise(log_joint: Array, advice: str = "", logarithm: bool = False) -> Ar
             else "has no finite density"
         )
         raise UndefinedError(
-            f"Row {row} {fault}, so it has no class probabilities. {advice}".strip()
+            f"The row at position {row}, counting from 0, {fault}, so it has no class "
+            f"probabilities. {advice}".strip()
         )
     log_joint -= highest
     if logarithm:
@@ -93,7 +95,7 @@ def class_table(values: Any, classes: Any, what: str) -> tuple[pd.DataFrame, Arr
             Axis("", tuple(labels)).positions(map(plain, frame.columns)) < 0
         ):
             raise DataError(f"{what} are labelled {listing(frame.columns)}, not {listing(labels)}.")
-        frame = frame if has_names(frame) else frame.set_axis(labels, axis=1)
+        frame = frame if has_names(frame) else frame.set_axis(label_index(labels), axis=1)
     numbers_ = numbers_of(frame, what)
     require(frame, numbers_ >= 0, f"{what} must be at least 0")
     return frame, numbers_

@@ -23,6 +23,14 @@ from bayesmodels.storage.codec import storable
 APPROXIMATE = "approximate posterior: too narrow where cells are missing, unless method='pymc'"
 WIDTH_UNKNOWN = "no sd or interval: over a fifth of its data are missing, so use method='pymc'"
 
+type Groups = Array | slice  # some positions on the group axis
+ALL_GROUPS = slice(None)
+
+
+def of_groups(values: Array, groups: Groups) -> Array:
+    """Some groups' part of an array whose first axis is the groups', or one that all share."""
+    return values if len(values) == 1 else values[groups]
+
 
 @storable("note")
 @dataclass(frozen=True, eq=False)
@@ -104,7 +112,7 @@ class ExactPosterior(ABC):
     def sample(self, size: int, rng: np.random.Generator) -> Parameters: ...
 
     @abstractmethod
-    def log_predictive(self, rows: Rows) -> Array:
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
         """The log posterior predictive density of each row under each group: (rows, groups)."""
 
     @abstractmethod
@@ -218,6 +226,10 @@ class Family(ABC):
     @abstractmethod
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
         """Each row under each group of a batch, missing cells left out: (draws, rows, groups)."""
+
+    def log_density_in(self, groups: Groups, parameters: Parameters, rows: Rows) -> Array:
+        """``log_density`` under some of the groups, at the cost of those alone."""
+        return self.log_density(self.select_groups(parameters, groups), rows)
 
     def row_constant(self, rows: Rows) -> Array:
         """What ``log_density`` and ``log_predictive`` leave out, as no parameter bears on it."""

@@ -12,9 +12,11 @@ from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.families import mixed_priors
 from bayesmodels.families.base import (
+    ALL_GROUPS,
     ExactPosterior,
     Existence,
     Family,
+    Groups,
     Note,
     Point,
     Statistics,
@@ -85,8 +87,9 @@ class BetaPosterior(ExactPosterior):
     def sample(self, size: int, rng: np.random.Generator) -> Parameters:
         return {"theta": off_the_edges(rng.beta(self.alpha, self.beta, (size, *self.alpha.shape)))}
 
-    def log_predictive(self, rows: Rows) -> Array:
-        return log_probability((self.alpha / (self.alpha + self.beta))[None], rows.values)[0]
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
+        alpha, beta = self.alpha[groups], self.beta[groups]
+        return log_probability((alpha / (alpha + beta))[None], rows.values)[0]
 
     def log_evidence(self) -> Array:
         return special.betaln(self.alpha, self.beta) - self.prior_normaliser

@@ -14,8 +14,10 @@ from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError, show
 from bayesmodels.families import mixed_priors
 from bayesmodels.families.base import (
+    ALL_GROUPS,
     ExactPosterior,
     Family,
+    Groups,
     Note,
     Point,
     Statistics,
@@ -92,8 +94,9 @@ class DirichletPosterior(ExactPosterior):
     def sample(self, size: int, rng: np.random.Generator) -> Parameters:
         return {"p": sample_dirichlet(self.concentration, size, rng)}
 
-    def log_predictive(self, rows: Rows) -> Array:
-        return look_up(self.marginals()["p"].mean()[None], rows.values)[0]
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
+        own = self.concentration[groups]
+        return look_up((own / own.sum(axis=-1, keepdims=True))[None], rows.values)[0]
 
     def log_evidence(self) -> Array | None:
         if self.prior_normaliser is None:

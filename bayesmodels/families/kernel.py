@@ -17,7 +17,7 @@ from bayesmodels.arrays import Array, Parameters
 from bayesmodels.data.labels import NO_GROUPS, Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import OptionError, PriorError, UndefinedError, show, suggestion
-from bayesmodels.families.base import ExactPosterior, Family, Point
+from bayesmodels.families.base import ALL_GROUPS, ExactPosterior, Family, Groups, Point
 from bayesmodels.families.gaussian.covariance import Matrices, inverse_factor
 from bayesmodels.families.gaussian.estimates import degeneracies
 from bayesmodels.families.gaussian.moments import weighted_scatter
@@ -160,11 +160,11 @@ class KernelPosterior(ExactPosterior):
             for columns in [Axis("column", tuple(family.columns.labels[each] for each in own))]
         ]
 
-    def log_predictive(self, rows: Rows) -> Array:
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
         result = np.zeros((len(rows), len(self.family.groups)))
         for group, own, kernels in self.parts:
             result[:, group] += kernels.log_density(rows.values[:, own])
-        return result
+        return result[:, groups]
 
     def marginals(self) -> dict[str, Marginal]:
         return {}

@@ -14,7 +14,15 @@ from scipy import special
 from bayesmodels.arrays import Array, Parameters, as_batch
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError
-from bayesmodels.families.base import ExactPosterior, Family, Note, Point
+from bayesmodels.families.base import (
+    ALL_GROUPS,
+    ExactPosterior,
+    Family,
+    Groups,
+    Note,
+    Point,
+    of_groups,
+)
 from bayesmodels.families.marginals import Marginal, MixtureMarginal
 from bayesmodels.priors import Mixture, Prior
 
@@ -172,8 +180,9 @@ class MixturePosterior(ExactPosterior):
     def sample(self, size: int, rng: np.random.Generator) -> Parameters:
         return _choose([part.sample(size, rng) for part in self.parts], self.weights, rng)
 
-    def log_predictive(self, rows: Rows) -> Array:
-        log_weights = special.log_softmax(self.log_masses, axis=0)
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
+        log_masses = of_groups(self.log_masses.swapaxes(0, 1), groups).swapaxes(0, 1)
+        log_weights = special.log_softmax(log_masses, axis=0)
         total, columns = np.zeros((1, 1)), log_weights.shape[-1]
         for column in range(columns):
             own = (
@@ -183,7 +192,7 @@ class MixturePosterior(ExactPosterior):
                     rows, values=np.where(np.arange(columns) == column, rows.dense, np.nan)
                 )
             )
-            densities = [part.log_predictive(own) for part in self.parts]
+            densities = [part.log_predictive(own, groups) for part in self.parts]
             total = total + special.logsumexp(log_weights[:, None, :, column] + densities, axis=0)
         return total
 

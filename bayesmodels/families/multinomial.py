@@ -13,7 +13,7 @@ from bayesmodels.data.labels import Axis, Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import warn
 from bayesmodels.families import categorical, mixed_priors
-from bayesmodels.families.base import ExactPosterior, Family, Point, approximate
+from bayesmodels.families.base import ALL_GROUPS, ExactPosterior, Family, Groups, Point, approximate
 from bayesmodels.families.categorical import CategoricalFamily, DirichletPosterior, Tallies
 from bayesmodels.families.counts import (
     count_log_probability,
@@ -51,13 +51,11 @@ def present_cells(rows: Rows) -> Array | None:
 
 
 class TermPosterior(DirichletPosterior):
-    def log_predictive(self, rows: Rows) -> Array:
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
         """The Dirichlet-multinomial."""
-        present = present_cells(rows)
-        size = self.concentration.sum(axis=1) if present is None else present @ self.concentration.T
-        return sum_log_rising(rows.values, self.concentration) - log_rising(
-            size, totals(rows)[:, None]
-        )
+        present, own = present_cells(rows), self.concentration[groups]
+        size = own.sum(axis=1) if present is None else present @ own.T
+        return sum_log_rising(rows.values, own) - log_rising(size, totals(rows)[:, None])
 
 
 @storable("multinomial_family")

@@ -14,7 +14,15 @@ from bayesmodels.arrays import Array, Parameters, as_batch, divide
 from bayesmodels.data.labels import Axis, Label, safe_name
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import LimitError, PriorError, show, warn
-from bayesmodels.families.base import ExactPosterior, Family, Note, Point, approximate
+from bayesmodels.families.base import (
+    ALL_GROUPS,
+    ExactPosterior,
+    Family,
+    Groups,
+    Note,
+    Point,
+    approximate,
+)
 from bayesmodels.families.categorical import (
     CategoricalFamily,
     DirichletPosterior,
@@ -68,8 +76,8 @@ class NetworkPosterior(ExactPosterior):
         """The tables are independent, so a new row's predictive is that of their means."""
         return {name: marginal.mean() for name, marginal in self.marginals().items()}
 
-    def log_predictive(self, rows: Rows) -> Array:
-        return self.family.log_density(as_batch(self.means()), rows)[0]
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
+        return self.family.log_density_in(groups, as_batch(self.means()), rows)[0]
 
     def log_evidence(self) -> Array | None:
         return (
@@ -270,6 +278,10 @@ class NetworkFamily(Family):
             np.stack(joint, axis=-1)
             - np.maximum(self.log_group_probabilities(parameters), -1e300)[:, None]
         )
+
+    def log_density_in(self, groups: Groups, parameters: Parameters, rows: Rows) -> Array:
+        """The groups are the states of a node, so no parameter is one group's alone."""
+        return self.log_density(parameters, rows)[..., groups]
 
     def pointwise(self, parameters: Parameters, rows: Rows) -> Array:
         """Of all the nodes, a classifier's class among them."""

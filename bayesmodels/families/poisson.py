@@ -13,9 +13,11 @@ from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError, show
 from bayesmodels.families import mixed_priors
 from bayesmodels.families.base import (
+    ALL_GROUPS,
     ExactPosterior,
     Existence,
     Family,
+    Groups,
     Note,
     Point,
     Statistics,
@@ -44,11 +46,15 @@ TINY = np.finfo(float).tiny
 @storable("events")
 @dataclass(frozen=True, eq=False)
 class Events(Statistics):
-    """Weighted totals by group and column, and by group the likelihood's constant."""
+    """Weighted totals by group and column, and by group the likelihood's constant.
+
+    ``squares``, of the counts, shows whether a column varies. A saved file may lack it.
+    """
 
     count: Array
     exposure: Array
     constant: Array
+    squares: Array | None = None
 
 
 def exposures(rows: Rows) -> Array:
@@ -83,14 +89,15 @@ class GammaPosterior(ExactPosterior):
             )
         }
 
-    def log_predictive(self, rows: Rows) -> Array:
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
         """The negative binomial."""
         counts, exposure = zero_missing(rows.values), exposures(rows)
-        total = sum_log_rising(counts, self.alpha)
-        if rows.known is None and exposure.shape[1] == 1:
-            total -= (self.alpha * np.log1p(1 / self.beta)).sum(axis=1)
-            return total - counts @ np.log1p(self.beta).T
-        for group, (alpha, beta) in enumerate(zip(self.alpha, self.beta, strict=True)):
+        alphas, betas = self.alpha[groups], self.beta[groups]
+        total = sum_log_rising(counts, alphas)
+        if rows.known is None and not has_missing(rows.values):
+            total -= (alphas * np.log1p(1 / betas)).sum(axis=1)
+            return total - counts @ np.log1p(betas).T
+        for group, (alpha, beta) in enumerate(zip(alphas, betas, strict=True)):
             cells = alpha * np.log1p(exposure / beta) + counts * np.log(beta + exposure)
             total[:, group] -= cells.sum(axis=1)
         return total
@@ -122,7 +129,10 @@ class PoissonFamily(Family):
         groups = len(self.groups)
         count = rows.totals(zero_missing(rows.values), groups)
         exposure = rows.totals(exposures(rows), groups) + np.zeros_like(count)
-        return Events(count, exposure, rows.totals(self.row_constant(rows)[:, None], groups))
+        constant = rows.totals(self.row_constant(rows)[:, None], groups)
+        return Events(
+            count, exposure, constant, rows.totals(zero_missing(rows.values) ** 2, groups)
+        )
 
     def row_constant(self, rows: Rows) -> Array:
         constant = -log_factorials(rows.values)

@@ -16,7 +16,8 @@ from bayesmodels.inference.table import Interval, as_table, summarise
 
 MAX_ELEMENTS = 200  # for power-scaling
 MAX_LOO_ROWS = 2_000
-MAX_REPLICATED_ROWS, MAX_REPLICATED_VALUES = 20_000, 40_000_000
+MAX_EXAMINED_VALUES, FEWEST_EXAMINED_DRAWS = 10_000_000, 1_000  # of independent, exact draws
+MAX_REPLICATED_ROWS, MAX_REPLICATED_VALUES = 20_000, 10_000_000
 
 
 def _row_checks(solutions: Sequence[Solution]) -> list[Check]:
@@ -35,6 +36,11 @@ def diagnose(
     if not solutions[0].options.draws:
         message = "No draws were made, so most checks cannot run. Fit with draws=1000."
         return Diagnosis((Check("sampling", Status.UNKNOWN, message), fairness))
+    size = sum(each.size for each in solutions)
+    large = size * solutions[0].options.size > MAX_EXAMINED_VALUES
+    if large and all(each.method == "exact" for each in solutions):
+        most = max(MAX_EXAMINED_VALUES // size, FEWEST_EXAMINED_DRAWS)
+        solutions = [each.with_fewer_draws(most) for each in solutions]
     scaling = scale_powers(solutions)
     checks = [*sampling(solutions), _prior(solutions, scaling), fairness, *row_checks(solutions)]
     return Diagnosis(tuple(checks), scaling.table())
@@ -96,7 +102,7 @@ def _influence(solutions: Sequence[Solution]) -> Check:
 def _replication(solutions: Sequence[Solution]) -> Check:
     data, options = tuple(each.observed for each in solutions), solutions[0].options
     width = sum(len(each.family.columns) for each in data)
-    most = int(np.clip(MAX_REPLICATED_VALUES // (2000 * width), 50, MAX_REPLICATED_ROWS))
+    most = int(np.clip(MAX_REPLICATED_VALUES // (500 * width), 50, MAX_REPLICATED_ROWS))
     rows = observations(data, most, solutions[0].rng("replication"))
     count = int(np.clip(MAX_REPLICATED_VALUES // (len(rows[0]) * width), 10, options.size))
     chosen = np.linspace(0, options.size - 1, count).astype(int)

@@ -8,15 +8,26 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesmodels.arrays import Array
 from bayesmodels.console import printable
+from bayesmodels.data.containers import result_index
 from bayesmodels.data.display import notebook_view
+from bayesmodels.data.labels import label_index
+from bayesmodels.data.matching import column_names, with_companions
 from bayesmodels.data.rows import Rows
 from bayesmodels.diagnostics.report import Check, Diagnosis
 from bayesmodels.errors import SamplingWarning, check_choice, warn
+from bayesmodels.families.base import ALL_GROUPS, Groups
 from bayesmodels.inference import checks, contrasts, datatree, figures, selection
 from bayesmodels.inference.observed import Data, merge
 from bayesmodels.inference.options import Options
-from bayesmodels.inference.solutions import ESTIMATES, Predictive, Solution, solve
+from bayesmodels.inference.solutions import (
+    ESTIMATES,
+    MAX_SAVED_EXACT_VALUES,
+    Predictive,
+    Solution,
+    solve,
+)
 from bayesmodels.inference.table import Interval, as_table, summarise
 from bayesmodels.priors import Prior, PriorLike
 from bayesmodels.storage import netcdf
@@ -24,7 +35,9 @@ from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
 
 MAX_SAVED_ROW_VALUES = 2_000_000
+MAX_SAVED_EXACT_PARAMETERS = 50  # each is several netCDF variables, which are slow to write
 MAX_DISPLAYED_ELEMENTS = 5_000
+GROUPS_AT_ONCE = 16
 
 
 class Specification(Protocol):
@@ -216,12 +229,14 @@ class Fit:
             self.solutions, parameter, first, second, kind, rope, Interval(ci_prob)
         )
 
-    def predictive(self, rows: list[Rows], estimate: str) -> Predictive:
+    def predictive(
+        self, rows: list[Rows], estimate: str, groups: Groups = ALL_GROUPS
+    ) -> Predictive:
         """The parts' log densities added up, for rows that are already validated."""
         check_choice("estimate", estimate, ESTIMATES)
         total, shaky = np.zeros((1, 1)), np.zeros((1, 1), bool)
         for solution, own in zip(self.solutions, rows, strict=False):
-            part = solution.log_predictive(own, estimate)
+            part = solution.log_predictive(own, estimate, groups)
             total = total + part.values + solution.family.row_constant(own)[:, None]
             shaky = shaky | part.shaky
         return Predictive(total, shaky)
@@ -236,24 +251,46 @@ class Fit:
         x : one value, a vector or a table, like the data
         estimate : ``"posterior"`` for the posterior predictive, or the plug-in ``"map"`` or
             ``"mle"``
-        groups : each row's group, or one for all
+        groups : each row's group, one for all, or the name of a column
 
         Returns
         -------
         An array with one value a row, or a float for one value. If the fit has groups and none
         is given, a DataFrame with a column for each group.
         """
-        values, shaky = self.predictive(self.model.new_rows(x, self.data, named), estimate)
-        axis, shaky = self.data[0].family.groups, np.broadcast_to(shaky, values.shape)
-        if groups is not None or axis.hidden:
-            own = np.arange(len(values)), selection.group_positions(axis, groups, len(values))
-            values, shaky = values[own], shaky[own]
+        axis = self.data[0].family.groups
+        one_label = isinstance(groups, str) and (
+            groups in axis.labels or groups not in column_names(x)
+        )
+        x, named = with_companions(x, named | {"groups": [groups] if one_label else groups})
+        groups = named.pop("groups")
+        rows = self.model.new_rows(x, self.data, named)
+        if groups is None and not axis.hidden:
+            values, shaky = self.predictive(rows, estimate)
+            warn_of_few_draws(shaky)
+            return pd.DataFrame(
+                values, result_index(x, len(values)), label_index(axis.labels, axis.name)
+            )
+        positions = selection.group_positions(axis, groups, len(rows[0]))
+        values, shaky = self._predictive_in_own_group(rows, positions, estimate)
         warn_of_few_draws(shaky)
-        if values.ndim == 2:
-            index = x.index if isinstance(x, pd.Series | pd.DataFrame) else None
-            index = index if index is not None and len(index) == len(values) else None
-            return pd.DataFrame(values, index, pd.Index(axis.labels, name=axis.name))
-        return float(values[0]) if np.ndim(x) == 0 and len(values) == 1 else values
+        return values if pd.api.types.is_list_like(x) else float(values[0])
+
+    def _predictive_in_own_group(
+        self, rows: list[Rows], positions: Array, estimate: str
+    ) -> Predictive:
+        """A few groups at a time, so that the cost is not that of every row in every group."""
+        if self.data[0].family.groups.hidden:
+            values, shaky = self.predictive(rows, estimate)
+            return Predictive(values[:, 0], np.broadcast_to(shaky, values.shape)[:, 0])
+        values, shaky = np.empty(len(positions)), np.zeros(len(positions), bool)
+        for _, members in Rows(positions, positions // GROUPS_AT_ONCE).by_group():
+            groups, column = np.unique(positions[members], return_inverse=True)
+            part = self.predictive([each[members] for each in rows], estimate, groups)
+            own = np.arange(len(column)), column
+            values[members] = part.values[own]
+            shaky[members] = np.broadcast_to(part.shaky, part.values.shape)[own]
+        return Predictive(values, shaky)
 
     @property
     def log_evidence(self) -> float:
@@ -293,7 +330,8 @@ class Fit:
 
         It takes data as the model's ``fit`` does. A column that held the weights still does.
         """
-        if (column := self.options.weights_column) and column in getattr(data, "columns", ()):
+        column = self.options.weights_column
+        if column and column in column_names(data):
             named = {"weights": column} | named
         merged = merge(self.data, self.model.read(data, self.data, named))
         return self.solve(self.model, merged, self.options, progressbar)
@@ -307,12 +345,22 @@ class Fit:
         self.write(path, self.for_saving())
 
     def for_saving(self) -> Self:
+        """With its exact draws, which another NumPy might not repeat, unless they are very many."""
+        if self._is_large_and_exact:
+            return self
         return type(self)(self.model, tuple(each.for_saving() for each in self.solutions))
+
+    @property
+    def _is_large_and_exact(self) -> bool:
+        values = self.options.size * sum(each.size for each in self.solutions)
+        many = sum(len(each.parameters) for each in self.solutions) > MAX_SAVED_EXACT_PARAMETERS
+        return self.method == "exact" and (values > MAX_SAVED_EXACT_VALUES or many)
 
     def write(self, path: PathLike, record: Any) -> None:
         """Save a record that holds this fit, beside the fit's ArviZ groups."""
         size = self.options.size * sum(each.size for each in self.solutions)
-        tree = self._tree(MAX_SAVED_ROW_VALUES)[0] if size <= datatree.MAX_ROW_VALUES else None
+        with_groups = size <= datatree.MAX_ROW_VALUES and not self._is_large_and_exact
+        tree = self._tree(MAX_SAVED_ROW_VALUES)[0] if with_groups else None
         attributes = {
             "model": repr(self.model),
             "priors": str(self.priors),
@@ -338,7 +386,7 @@ def warn_of_few_draws(shaky: Any) -> None:
     if np.any(shaky):
         rows = np.unique(np.nonzero(shaky)[0])
         warn(
-            f"The predictive density of {len(rows)} row(s), first row {rows[0]}, rests on few "
-            "effective draws and is probably too low. Use more draws, or a conjugate prior.",
+            f"The predictive density of {len(rows)} row(s), the first at position {rows[0]}, rests "
+            "on few effective draws and is probably too low. Use more draws, or a conjugate prior.",
             SamplingWarning,
         )

@@ -34,9 +34,9 @@ class Sample:
         return {name: convergence(self.by_chain(values)) for name, values in self.draws.items()}
 
 
-def check_size(draws: int, parameters: int) -> None:
+def check_size(draws: int, parameters: int, cause: str) -> None:
     if draws * parameters > MAX_DRAWN_VALUES:
         raise LimitError(
             f"{draws:,} draws of {parameters:,} parameters are past the limit of "
-            f"{MAX_DRAWN_VALUES:,} values. Fit with fewer draws or chains."
+            f"{MAX_DRAWN_VALUES:,} values. {cause}"
         )

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, element_of
-from bayesmodels.data.labels import Axis, as_series, plain
+from bayesmodels.data.containers import as_series
+from bayesmodels.data.labels import Axis, factorize, place
 from bayesmodels.errors import DataError, OptionError, show, suggestion
 from bayesmodels.families.marginals import Marginal, SampledMarginal
 from bayesmodels.inference.solutions import Solution
@@ -104,10 +105,16 @@ def group_positions(axis: Axis, groups: Any, rows: int) -> Array:
         return np.zeros(rows, np.intp)
     if axis.hidden:
         raise DataError("This fit has no groups. Leave out groups=.")
-    labels = [plain(label) for label in as_series(groups, "groups")]
-    positions = axis.positions(labels)
+    series = as_series(groups, "groups")
+    codes, labels = factorize(series, "groups")
+    if np.any(codes < 0):
+        raise DataError(
+            f"There is no {axis.noun} label in {place(series, int(codes.argmin()))}. Label that "
+            "row, or leave it out."
+        )
+    positions = axis.positions(labels)[codes]
     if np.any(positions < 0):
-        unknown = labels[int(positions.argmin())]
+        unknown = labels[codes[positions.argmin()]]
         raise DataError(
             f"There is no {axis.noun} {show(unknown)}. {suggestion(unknown, axis.labels)}"
         )

@@ -1,6 +1,7 @@
 """One family's MLE, MAP and posterior, in closed form or through PyMC."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
@@ -8,20 +9,20 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bayesmodels.arrays import Array, Parameters, as_batch, chunks
+from bayesmodels.arrays import DRAWN_VALUES, Array, Parameters, as_batch, chunks, take
 from bayesmodels.console import printable, progress
 from bayesmodels.data.labels import element_labels
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import LimitError, OptionError, UndefinedError, show
 from bayesmodels.families import Family
-from bayesmodels.families.base import ExactPosterior, Existence, Note, Point
+from bayesmodels.families.base import ALL_GROUPS, ExactPosterior, Existence, Groups, Note, Point
 from bayesmodels.families.marginals import Marginal, SampledMarginal
 from bayesmodels.inference import points
 from bayesmodels.inference.evidence import MOST_PARAMETERS, Evidence, estimate_evidence
 from bayesmodels.inference.modes import Mode, Search
 from bayesmodels.inference.nuts import sample_modes
 from bayesmodels.inference.observed import Observed
-from bayesmodels.inference.options import Options
+from bayesmodels.inference.options import FEWEST_DRAWS, Options
 from bayesmodels.inference.sample import Sample, check_size
 from bayesmodels.priors import Prior
 from bayesmodels.storage.codec import storable
@@ -29,6 +30,7 @@ from bayesmodels.storage.codec import storable
 ESTIMATES = ("posterior", "map", "mle")
 PREFER_CLOSED_FORM, FEWEST_EFFECTIVE = 100, 25  # effective draws behind a predictive density
 MAX_SAVED_EXACT_VALUES = 5_000_000
+MANY_CATEGORIES = 1_000
 
 # The evidence reuses the sampler's modes. They hold compiled code, so they stay out of the record.
 _sampled_modes: WeakKeyDictionary["Solution", list[Mode]] = WeakKeyDictionary()
@@ -90,38 +92,67 @@ class Solution(ABC):
     def posterior_notes(self) -> tuple[Note, ...]: ...
 
     @abstractmethod
-    def posterior_predictive(self, rows: Rows) -> Predictive: ...
+    def posterior_predictive(self, rows: Rows, groups: Groups) -> Predictive: ...
 
     def for_saving(self) -> Self:
         return self
 
     def check_draws(self, size: int) -> None:
-        check_size(size, self.size)
+        family, advice = self.family, "Fit with fewer draws or chains."
+        for column, states in zip(family.columns.labels, family.states(), strict=False):
+            if len(states) > MANY_CATEGORIES:
+                advice = (
+                    f"Column {show(column)} has {len(states):,} different values. Leave it out if "
+                    "it identifies the rows; otherwise merge its rare values, or use fewer draws."
+                )
+        check_size(size, self.size, advice)
 
     def numerical_mle(self) -> Point:
         """With standard errors from the observed information, if no closed form has them."""
         return points.maximum_likelihood(Search(self.family, self.prior, self.observed.statistics))
 
-    def require_sample(self) -> Sample:
-        if (sample := self.sample()) is None:
+    def require_draws(self) -> None:
+        if not self.options.draws:
             raise UndefinedError(
                 "This needs posterior draws, but draws was 0. Fit with draws=1000."
             )
+
+    def require_sample(self) -> Sample:
+        self.require_draws()
+        sample = self.sample()
+        assert sample is not None
         return sample
+
+    def draws_in_blocks(self, size: int) -> Iterator[Parameters]:
+        """``size`` posterior draws, a batch at a time, and the same at every call."""
+        draws = self.require_sample().draws
+        yield take(draws, np.linspace(0, self.options.size - 1, size).astype(int))
 
     def log_priors(self) -> Parameters:
         """At each draw, by parameter."""
-        return self.family.log_prior(self.prior, self.require_sample().draws)
+        parts = [self.family.log_prior(self.prior, draws) for draws in self._sample_in_blocks()]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def log_likelihoods(self) -> Array:
         """Of all the data together, at each draw."""
-        return self.family.log_likelihood(self.require_sample().draws, self.observed.statistics)
+        statistics = self.observed.statistics
+        return np.concatenate(
+            [self.family.log_likelihood(draws, statistics) for draws in self._sample_in_blocks()]
+        )
+
+    def _sample_in_blocks(self) -> Iterator[Parameters]:
+        draws = self.require_sample().draws
+        return (take(draws, part) for part in chunks(self.options.size, self.size, DRAWN_VALUES))
 
     @cached_property
     def prior_draws(self) -> Parameters:
         """Of the parameters whose prior is proper."""
         self.check_draws(self.options.size)
         return self.family.sample_prior(self.prior, max(self.options.size, 1), self.rng("prior"))
+
+    def with_fewer_draws(self, most: int) -> Self:
+        """The same posterior with about ``most`` draws, if those are as good as a part of more."""
+        return self
 
     def plug_in(self, estimate: str) -> Parameters:
         """A point estimate that exists in every element."""
@@ -142,10 +173,12 @@ class Solution(ABC):
                 )
         return point.values
 
-    def log_predictive(self, rows: Rows, estimate: str) -> Predictive:
+    def log_predictive(self, rows: Rows, estimate: str, groups: Groups = ALL_GROUPS) -> Predictive:
+        """Of each row under each of ``groups``."""
         if estimate == "posterior" or not self.family.axes():
-            return self.posterior_predictive(rows)
-        return Predictive(self.family.log_density(as_batch(self.plug_in(estimate)), rows)[0])
+            return self.posterior_predictive(rows, groups)
+        point = as_batch(self.plug_in(estimate))
+        return Predictive(self.family.log_density_in(groups, point, rows)[0])
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -210,17 +243,30 @@ class ExactSolution(Solution):
     def _marginals(self) -> dict[str, Marginal]:
         return self.posterior.marginals()
 
+    def draws_in_blocks(self, size: int) -> Iterator[Parameters]:
+        """Exact draws are independent, so a large sample need not be made to take some from it."""
+        self.require_draws()
+        if self.options.size * self.size <= MAX_SAVED_EXACT_VALUES:
+            yield from super().draws_in_blocks(size)
+            return
+        rng = self.rng("blocks")
+        for block in chunks(size, self.size, DRAWN_VALUES):
+            yield self.posterior.sample(block.stop - block.start, rng)
+
+    def with_fewer_draws(self, most: int) -> Self:
+        draws = min(self.options.draws, max(most // self.options.chains, FEWEST_DRAWS))
+        return replace(self, options=replace(self.options, draws=draws), saved=None)
+
     def marginals(self) -> dict[str, Marginal]:
         return self._marginals
 
     def posterior_notes(self) -> tuple[Note, ...]:
         return self.posterior.notes
 
-    def posterior_predictive(self, rows: Rows) -> Predictive:
-        return Predictive(self.posterior.log_predictive(rows))
+    def posterior_predictive(self, rows: Rows, groups: Groups) -> Predictive:
+        return Predictive(self.posterior.log_predictive(rows, groups))
 
     def for_saving(self) -> Self:
-        """With its draws, which another NumPy might not repeat, unless they are very many."""
         small = self.options.size * self.size <= MAX_SAVED_EXACT_VALUES
         return replace(self, saved=self.sample()) if small else self
 
@@ -253,15 +299,15 @@ class SampledSolution(Solution):
     def posterior_notes(self) -> tuple[Note, ...]:
         return self.notes
 
-    def posterior_predictive(self, rows: Rows) -> Predictive:
+    def posterior_predictive(self, rows: Rows, groups: Groups) -> Predictive:
         """The mean density over the draws.
 
         Far in the tail a few draws carry it, and it is too low.
         """
-        draws, groups = self.require_sample().draws, len(self.family.groups)
-        values, effective = np.empty((2, len(rows), groups))
-        for part in chunks(len(rows), self.options.size * groups, 4_000_000):
-            logs = self.family.log_density(draws, rows[part])
+        draws, width = self.require_sample().draws, len(np.arange(len(self.family.groups))[groups])
+        values, effective = np.empty((2, len(rows), width))
+        for part in chunks(len(rows), self.options.size * width, 4_000_000):
+            logs = self.family.log_density_in(groups, draws, rows[part])
             highest = np.maximum(logs.max(axis=0), -np.finfo(float).max)
             weights = np.exp(logs - highest)
             with np.errstate(divide="ignore", invalid="ignore"):
@@ -269,7 +315,7 @@ class SampledSolution(Solution):
                 effective[part] = np.nan_to_num(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
         few = effective < min(PREFER_CLOSED_FORM, self.options.size / 2)
         if few.any() and self.closed_form and not self.closed_form.notes:
-            return Predictive(np.where(few, self.closed_form.log_predictive(rows), values))
+            return Predictive(np.where(few, self.closed_form.log_predictive(rows, groups), values))
         return Predictive(values, effective < FEWEST_EFFECTIVE)
 
 

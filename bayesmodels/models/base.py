@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, ClassVar, Self
@@ -13,16 +13,17 @@ import pandas as pd
 
 from bayesmodels import lazy
 from bayesmodels.console import quiet
+from bayesmodels.data.containers import as_frame, row_index
 from bayesmodels.data.labels import NO_GROUPS, Axis, listed_groups
+from bayesmodels.data.matching import column_axis, fitted_columns, named_table, with_companions
 from bayesmodels.data.rows import Rows
-from bayesmodels.data.tables import as_frame, check_same_order, column_axis, select_columns, vector
+from bayesmodels.data.tables import vector
 from bayesmodels.errors import (
     DataError,
     LimitError,
     OptionError,
     PriorError,
     listing,
-    show,
     suggestion,
 )
 from bayesmodels.families.user_graph import OBSERVATION
@@ -56,8 +57,13 @@ class Model(ABC):
         """A prior holds its numbers by position, so any labels must be in the parameters' order."""
         for given in getattr(self.prior, "label_orders", ()):
             axes = (axis for each in data for own in each.family.axes().values() for axis in own)
-            orders = [tuple(map(str, axis.labels)) for axis in axes]
-            alike = [order for order in orders if set(order) == set(given)]
+            orders = [tuple(map(str, axis.labels)) for axis in axes if not axis.hidden]
+            numbering = given == tuple(map(str, range(len(given))))
+            alike = [
+                order
+                for order in orders
+                if set(order) == set(given) or (not numbering and not set(order).isdisjoint(given))
+            ]
             if alike and given not in alike:
                 raise PriorError(
                     f"The prior lists {listing(given)}, but the fit's order is "
@@ -83,8 +89,7 @@ class Model(ABC):
             raise OptionError(f"{type(self).__name__} takes no {name}=. {suggestion(name, known)}")
         if hasattr(data, "to_delayed"):
             return self._read_partitions(data, like, named)
-        data, named = take_columns(data, named)
-        check_same_order(data=data, **named)
+        data, named = with_companions(data, named)
         return self.observe(data, like, **named)
 
     def _read_partitions(self, data: Any, like: Data | None, named: dict[str, Any]) -> Data:
@@ -166,42 +171,27 @@ def _statistics(model: Model, like: Data | None, named: dict[str, Any], part: An
     return tuple(each.without_rows() for each in model.read(part, like, named)) if len(part) else ()
 
 
-def take_columns(data: Any, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Split off the columns of a DataFrame that keywords name, as in ``groups="arm"``."""
-    names = {key: value for key, value in named.items() if isinstance(value, str)}
-    if not isinstance(data, pd.DataFrame) or not names:
-        return data, named
-    for key, name in names.items():
-        if name not in data.columns:
-            raise DataError(
-                f"{key}={show(name)} is not a column of the data. {suggestion(name, data.columns)}"
-            )
-    columns = {key: data[name] for key, name in names.items()}
-    return data.drop(columns=list(names.values())), named | columns
-
-
 def table_of(data: Any, like: Data | None) -> tuple[pd.DataFrame, Axis]:
     """The data as a table, with the columns of the earlier data if there was any."""
-    frame = as_frame(data)
+    frame = as_frame(data) if like is None else fitted_columns(data, like[0].family.columns)
     if frame.empty:
         raise DataError("The data is empty. Give at least one value.")
-    if like is None:
-        return frame, column_axis(frame)
-    return select_columns(frame, like[0].family.columns), like[0].family.columns
+    return frame, column_axis(frame) if like is None else like[0].family.columns
 
 
 def new_table(values: Any, like: Data, named: dict[str, Any]) -> pd.DataFrame:
-    """Rows to predict. For a fit of several columns, a flat list of that length is one row."""
+    """Rows to predict. For a fit of several columns, a Series or a flat list is one row."""
     if named:
         raise OptionError(f"log_predictive takes no {listing(named)} for this model.")
-    frame, columns = as_frame(values), like[0].family.columns
-    if (
-        len(columns) > 1
-        and frame.shape == (len(columns), 1)
-        and not isinstance(values, pd.DataFrame)
-    ):
-        frame = frame.T
-    return select_columns(frame, columns)
+    values = list(values) if isinstance(values, Iterator) else values
+    columns = like[0].family.columns
+    if len(columns) > 1 and named_table(values) is None:
+        frame = as_frame(values)
+        if frame.shape[1] == 1 and row_index(values) is not None:
+            values = frame.T
+        elif frame.shape == (len(columns), 1):
+            values = frame.to_numpy().T
+    return fitted_columns(values, columns)
 
 
 def grouped_rows(values: Any, groups: Any, weights: Any, known: Any = None) -> tuple[Rows, Axis]:

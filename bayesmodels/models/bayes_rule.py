@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import Array, Estimate, log
-from bayesmodels.data.labels import unique_labels
-from bayesmodels.data.tables import as_frame, numbers_of, require
+from bayesmodels.data.containers import as_frame
+from bayesmodels.data.labels import label_index, unique_labels
+from bayesmodels.data.tables import numbers_of, require
 from bayesmodels.decisions.loss import Loss, as_loss
 from bayesmodels.decisions.probabilities import class_probabilities, normalise
 from bayesmodels.errors import DataError, OptionError, UndefinedError, check_whole, show
@@ -72,7 +73,9 @@ class BayesRule:
             )
         values = numbers_of(frame, "x")
         require(frame, ~np.isnan(values), "x must be complete")
-        return pd.DataFrame(normalise(self._log_joint(values)), frame.index, list(self.classes))
+        return pd.DataFrame(
+            normalise(self._log_joint(values)), frame.index, label_index(self.classes)
+        )
 
     def decide(self, x: Any) -> pd.DataFrame:
         """Each point's ``action``, and the risk of each action."""

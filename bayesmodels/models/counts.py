@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.data import tables
+from bayesmodels.data.containers import as_frame, as_series, has_names, unmasked
 from bayesmodels.data.labels import (
     NO_GROUPS,
     Axis,
-    as_series,
     factorize,
     listed_groups,
     unique_labels,
 )
+from bayesmodels.data.matching import goes_by_name
 from bayesmodels.data.rows import Rows
-from bayesmodels.data.tables import as_frame, vector
+from bayesmodels.data.tables import vector
 from bayesmodels.errors import DataError, OptionError, listing, show, suggestion
 from bayesmodels.families import CategoricalFamily, PoissonFamily
 from bayesmodels.inference.observed import Data, Observed
@@ -148,11 +149,15 @@ class Categorical(Model):
 
 
 def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, tuple[Any, ...]]:
+    counts = unmasked(counts)
     flat = (
         not isinstance(counts, pd.DataFrame)
         and np.ndim(list(counts.values()) if isinstance(counts, Mapping) else counts) == 1
     )
-    frame = as_frame(pd.Series(counts), "counts").T if flat else as_frame(counts, "counts")
+    if flat:  # one row, whose columns have names if the counts have labels
+        labelled = isinstance(counts, Mapping | pd.Series)
+        counts = pd.Series(counts).to_frame().T if labelled else [list(counts)]
+    frame = as_frame(counts, "counts")
     labels, values = unique_labels(frame.columns, "The categories"), tables.counts(frame)
     tables.require(
         frame,
@@ -160,8 +165,9 @@ def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, t
         "Every count must be given",
         "Write 0 for a category that was not seen.",
     )
-    if like and not tables.has_names(frame):  # a plain list follows the fit's categories
-        labels = like[0].family.states()[0]
+    fitted = Axis("category", like[0].family.states()[0]) if like else None
+    if fitted and not has_names(frame) and not goes_by_name(counts, frame, fitted):
+        labels = fitted.labels  # a plain list follows the fit's categories
         if len(labels) != frame.shape[1]:
             raise DataError(
                 f"counts has {frame.shape[1]} values, but the categories are {listing(labels)}."

@@ -9,8 +9,9 @@ import pandas as pd
 
 from bayesmodels.arrays import Array, divide
 from bayesmodels.data import tables
+from bayesmodels.data.containers import is_numbering, row_index
 from bayesmodels.data.display import in_given_order
-from bayesmodels.data.labels import Axis, listed_groups
+from bayesmodels.data.labels import Axis, label_index, listed_groups
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import DataError, OptionError, listing, show
 from bayesmodels.families.beta_binomial import BetaBinomialFamily
@@ -44,7 +45,7 @@ class HierarchicalFit(Fit):
         parts = self.model.extremes(observed.family, observed.statistics) | {
             "partial": (partial.mean(), partial)
         }
-        groups = pd.Index(observed.family.groups.labels, name="group")
+        groups = label_index(observed.family.groups.labels, "group")
         tables_ = {}
         for name, (estimate, marginal) in parts.items():
             bounds = [
@@ -66,8 +67,8 @@ class HierarchicalFit(Fit):
 def _grouped(
     values: Array, known: Array, given: Any, groups: Any, like: Data | None
 ) -> tuple[Rows, Axis]:
-    index = given.index if isinstance(given, pd.Series) else pd.RangeIndex(len(values))
-    if like and groups is None and index.equals(pd.RangeIndex(len(values))):
+    index = row_index(given)
+    if like and groups is None and (index is None or is_numbering(index)):
         raise DataError(
             f"The new values may be new groups, or add to {listing(like[0].family.groups.labels)}. "
             "Say which with groups=."

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
-from bayesmodels.data.labels import Axis
-from bayesmodels.data.tables import check_same_order, measurements, numbers_of
+from bayesmodels.data.labels import Axis, label_index, plain
+from bayesmodels.data.matching import with_companions
+from bayesmodels.data.tables import measurements, numbers_of
 from bayesmodels.errors import OptionError, check_whole, show, suggestion, warn
 from bayesmodels.families.kernel import KernelFamily, Kernels, check_bandwidth
 from bayesmodels.inference.observed import Observed
 from bayesmodels.inference.options import as_seed
-from bayesmodels.models.base import grouped_rows, new_table, table_of, take_columns
+from bayesmodels.models.base import grouped_rows, new_table, table_of
 from bayesmodels.plots.densities import density
 from bayesmodels.storage import netcdf
 from bayesmodels.storage.atomic import PathLike
@@ -36,7 +37,7 @@ class KernelFit:
     @property
     def covariance(self) -> pd.DataFrame:
         """The kernel's."""
-        labels = list(self.observed.family.columns.labels)
+        labels = label_index(self.observed.family.columns.labels)
         return pd.DataFrame(self._kernels.covariance, labels, labels)
 
     @property
@@ -50,7 +51,7 @@ class KernelFit:
     def log_predictive(self, x: Any) -> Any:
         """The log density of each new row, or of one value. Missing cells are marginalised."""
         logs = self._kernels.log_density(numbers_of(new_table(x, (self.observed,), {})))
-        return float(logs[0]) if np.ndim(x) == 0 else logs
+        return logs if pd.api.types.is_list_like(x) else float(logs[0])
 
     def sample(self, size: int, random_seed: Any = None) -> pd.DataFrame:
         kernels, rng = self._kernels, np.random.default_rng(as_seed(random_seed))
@@ -102,8 +103,7 @@ class KernelDensity:
 
     def fit(self, data: Any, *, weights: Any = None) -> KernelFit:
         """From a vector or a table. A row with a missing cell is left out, with a warning."""
-        data, named = take_columns(data, {"weights": weights})
-        check_same_order(data=data, **named)
+        data, named = with_companions(data, {"weights": weights})
         frame, columns = table_of(data, None)
         rows, groups = grouped_rows(measurements(frame), None, named["weights"])
         fit = KernelFit(Observed.of(KernelFamily(groups, columns), rows), self.bandwidth)
@@ -117,7 +117,9 @@ def shown_columns(axis: Axis, columns: Any) -> list[int]:
     """The positions of the one or two columns that a figure shows; by default the first."""
     if columns is None:
         return list(range(min(len(axis), 2)))
-    labels = list(columns) if pd.api.types.is_list_like(columns) else [columns]
+    labels = [
+        plain(each) for each in (columns if pd.api.types.is_list_like(columns) else [columns])
+    ]
     for label in labels:
         if label not in axis.labels:
             raise OptionError(f"There is no column {show(label)}. {suggestion(label, axis.labels)}")

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import Array, as_batch, chunks, take
+from bayesmodels.data.containers import result_index
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import measurements, numbers_of
 from bayesmodels.errors import UndefinedError, check_choice, check_whole
@@ -79,11 +80,8 @@ class MixtureFit(Fit):
             )
         else:
             shares = special.softmax(self._log_joint(rows, estimate), axis=1)
-        index = (
-            x.index
-            if isinstance(x, pd.DataFrame | pd.Series) and len(x) == len(shares)
-            else pd.RangeIndex(len(shares), name="position")
-        )
+        index = result_index(x, len(shares))
+        index = pd.RangeIndex(len(shares), name="position") if index is None else index
         return pd.DataFrame(shares, index, pd.RangeIndex(shares.shape[1], name="component"))
 
     def _restarts(self) -> dict[str, Restarts]:

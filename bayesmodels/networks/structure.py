@@ -9,7 +9,7 @@ from typing import Any, Self
 import networkx as nx
 import pandas as pd
 
-from bayesmodels.data.labels import Label, plain, unique_labels
+from bayesmodels.data.labels import Label, label_index, plain, unique_labels
 from bayesmodels.errors import DataError, LimitError, OptionError, show, suggestion
 from bayesmodels.storage.codec import storable
 
@@ -97,8 +97,8 @@ class Structure:
 
     def position(self, node: Any) -> int:
         try:
-            return self._places[node]
-        except (KeyError, TypeError):
+            return self._places[plain(node)]
+        except KeyError:
             raise OptionError(
                 f"There is no node {show(node)}. {suggestion(node, self.nodes)}"
             ) from None
@@ -185,7 +185,8 @@ class Variables:
             codes = self._codes[node] = {
                 form(each): at for form in (str, plain) for at, each in enumerate(self.states[node])
             }
-        code = codes.get(state, codes.get(str(state))) if pd.api.types.is_hashable(state) else None
+        label = plain(state)
+        code = codes.get(label, codes.get(str(label)))
         if code is None:
             raise DataError(
                 f"{show(self.structure.nodes[node])} has no state {show(state)}. "
@@ -208,5 +209,5 @@ class Variables:
 
     def index(self, nodes: Sequence[int]) -> pd.Index:
         """Every combination of some nodes' states, the last varying fastest."""
-        levels = [pd.Index(self.states[node], name=self.structure.nodes[node]) for node in nodes]
+        levels = [label_index(self.states[node], self.structure.nodes[node]) for node in nodes]
         return levels[0] if len(levels) == 1 else pd.MultiIndex.from_product(levels)

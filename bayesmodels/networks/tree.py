@@ -48,7 +48,8 @@ def augmented_tree(variables: Variables, values: Array, weights: Array) -> Struc
         )
         return round(value, 7)
 
-    columns, graph = sorted(range(target), key=lambda each: str(names[each])), nx.Graph()
+    varying = [each for each in range(target) if sizes[each] > 1] or [0]  # a constant joins no tree
+    columns, graph = sorted(varying, key=lambda each: str(names[each])), nx.Graph()
     graph.add_nodes_from(columns)
     graph.add_weighted_edges_from(
         (a, b, information(a, b, codes[-1], sizes[-1]))

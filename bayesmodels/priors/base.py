@@ -113,8 +113,7 @@ def labels_of(values: Iterable[Any]) -> LabelOrders:
         elif isinstance(value, list | tuple):
             found += labels_of(value)
         elif isinstance(value, pd.Series | pd.DataFrame):
-            named = (axis for axis in value.axes if not isinstance(axis, pd.RangeIndex))
-            found += [tuple(map(str, axis)) for axis in named]
+            found += [tuple(map(str, axis)) for axis in value.axes]
     return tuple(found)
 
 
@@ -128,7 +127,7 @@ def finite_numbers(value: Any, what: str, infinite: bool = False) -> Any:
         return value
     try:
         array = np.array(value)
-        valid = array.dtype.kind in "iuf" and array.size > 0
+        valid = array.dtype.kind in "iuf" and array.size > 0 and not np.ma.is_masked(value)
     except ValueError:
         valid = False
     if not valid or not np.all(~np.isnan(array) if infinite else np.isfinite(array)):

@@ -15,12 +15,14 @@ type PathLike = str | os.PathLike[str]
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a path to write to, and move it over ``path`` once it is complete and on disk."""
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise FileError(f"Cannot write {str(path)!r}: its folder does not exist. Create it first.")
-    aside = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    aside = None
     try:
-        yield aside
+        if "\0" in str(path):
+            raise OSError("a path cannot hold a NUL")
+        target = Path(path).expanduser().resolve()
+        if not target.parent.is_dir():
+            raise OSError("its folder does not exist. Create it first")
+        yield (aside := target.with_name(f".{uuid.uuid4().hex}{target.suffix[:20]}"))
         with aside.open("rb+") as written:
             os.fsync(written.fileno())
         if target.is_file():
@@ -29,4 +31,5 @@ def replacing(path: PathLike) -> Iterator[Path]:
     except OSError as error:
         raise FileError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error
     finally:
-        aside.unlink(missing_ok=True)
+        if aside is not None:
+            aside.unlink(missing_ok=True)

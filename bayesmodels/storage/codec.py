@@ -12,6 +12,7 @@ from bayesmodels.arrays import Array
 from bayesmodels.errors import FileError, show
 from bayesmodels.priors import PerParameter, Prior, as_prior
 from bayesmodels.priors.base import PRIOR_TYPES
+from bayesmodels.storage.object_labels import ObjectLabel, describe, object_label, rebuild
 
 NOT_SAVED = {"saved": False}  # metadata for a field that a loaded record does without
 
@@ -31,37 +32,47 @@ def storable[Record: type](tag: str) -> Callable[[Record], Record]:
 
 def encode(value: Any, arrays: list[Array]) -> Any:
     """JSON for a value. Its arrays are appended to ``arrays`` and stand as their positions."""
+    positions: dict[int, int] = {}
+
+    def store(array: Array) -> int:
+        # A large array is stored once, though a family's rows may be its statistics too.
+        if array.size <= 1000 or id(array) not in positions:
+            positions[id(array)] = len(arrays)
+            arrays.append(array)
+        return positions[id(array)]
+
+    return _encode(value, store)
+
+
+def _encode(value: Any, store: Callable[[Array], int]) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
+    if isinstance(value, ObjectLabel):
+        return {"label": str(value), "object": _encode(describe(value.original), store)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, Prior):
         name = "dict" if isinstance(value, PerParameter) else type(value).__name__
-        return {"prior": name, "parameters": encode(value.parameters, arrays)}
+        return {"prior": name, "parameters": _encode(value.parameters, store)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        # A large array is stored once, though a family's rows may be its statistics too.
-        stored = (at for at, each in enumerate(arrays) if each is value)
-        position = next(stored, len(arrays)) if value.size > 1000 else len(arrays)
-        if position == len(arrays):
-            arrays.append(value)
-        return {"array": position, "shape": list(value.shape), "dtype": value.dtype.name}
+        return {"array": store(value), "shape": list(value.shape), "dtype": value.dtype.name}
     if sparse.issparse(value):
         value = sparse.csr_array(value)
-        return {"sparse": encode([value.data, value.indices, value.indptr, value.shape], arrays)}
+        return {"sparse": _encode([value.data, value.indices, value.indptr, value.shape], store)}
     if isinstance(value, list | tuple):
-        return [encode(item, arrays) for item in value]
+        return [_encode(item, store) for item in value]
     if type(value) in _TAGS:
         fields = {
             field.name: getattr(value, field.name)
             for field in dataclasses.fields(value)
             if field.metadata != NOT_SAVED
         }
-        encoded = {name: encode(field, arrays) for name, field in fields.items()}
+        encoded = {name: _encode(field, store) for name, field in fields.items()}
         return {"record": _TAGS[type(value)], "fields": encoded}
     if isinstance(value, Mapping):
-        return {"mapping": encode(list(value.items()), arrays)}
+        return {"mapping": _encode(list(value.items()), store)}
     raise FileError(f"{show(value)} cannot be saved. Use numbers, text, lists and dicts.")
 
 
@@ -72,6 +83,8 @@ def decode(node: Any, arrays: list[Array]) -> Any:
             return tuple(decode(item, arrays) for item in node)
         case {"float": text}:
             return float(text)
+        case {"label": text, "object": description}:
+            return object_label(rebuild(decode(description, arrays)), text)
         case {"prior": "dict", "parameters": entries}:
             return as_prior(decode(entries, arrays))
         case {"prior": name, "parameters": parameters}:

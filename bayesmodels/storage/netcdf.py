@@ -1,9 +1,10 @@
 """The saved file: ArviZ's groups for other tools, and one from which we rebuild the object."""
 
-import hashlib
 import importlib.metadata
 import json
 import platform
+import re
+import zlib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,16 @@ import numpy as np
 import xarray as xr
 
 from bayesmodels.arrays import Array
-from bayesmodels.console import quiet
+from bayesmodels.console import printable, quiet
 from bayesmodels.errors import FileError
+from bayesmodels.storage.array_group import checksum, pack, unpack
 from bayesmodels.storage.atomic import PathLike, replacing
 from bayesmodels.storage.codec import decode, encode
 
 FORMAT_VERSION = 1
 OWN_GROUP = "bayesmodels"
+MAX_NAME_BYTES = 255  # netCDF's C library opens no file with a longer name
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 PACKAGES = ("bayesmodels", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "pandas")
 
 
@@ -31,14 +35,7 @@ def package_versions() -> dict[str, str]:
 def fingerprint(value: Any) -> str:
     """The SHA-256 of any storable value."""
     arrays: list[Array] = []
-    return _checksum(json.dumps(encode(value, arrays)), arrays)
-
-
-def _checksum(description: str, arrays: list[Array]) -> str:
-    digest = hashlib.sha256(description.encode())
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel().data)
-    return digest.hexdigest()
+    return checksum(json.dumps(encode(value, arrays)), arrays)
 
 
 def write(
@@ -50,17 +47,34 @@ def write(
     """Save a storable record, beside ArviZ's groups and some attributes for readers."""
     arrays: list[Array] = []
     description = json.dumps(encode(record, arrays))
-    variables = {f"array_{i}": (f"length_{i}", array.ravel()) for i, array in enumerate(arrays)}
-    variables["description"] = ("characters", np.frombuffer(description.encode(), np.uint8))
-    tree = xr.DataTree() if groups is None else groups.copy()
-    tree[OWN_GROUP] = xr.Dataset(variables, attrs={"sha256": _checksum(description, arrays)})
+    tree = xr.DataTree() if groups is None else groups.map_over_datasets(_within_netcdf_limits)
+    tree[OWN_GROUP] = pack(description, arrays)
     tree.attrs = {
         "bayesmodels_format": FORMAT_VERSION,
         "versions": json.dumps(package_versions()),
         **(attributes or {}),
     }
+    # HDF5 crashes the process once one of its writes has failed, so it only ever writes to memory.
     with replacing(path) as aside, quiet():
-        tree.to_netcdf(aside, engine="h5netcdf")
+        aside.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+
+
+def _within_netcdf_limits(group: xr.Dataset) -> xr.Dataset:
+    """With long names cut short, and characters that netCDF's text cannot hold escaped."""
+    for name, variable in group.variables.items():
+        if variable.dtype.kind in "UO":
+            labels, positions = np.unique(variable.to_numpy(), return_inverse=True)
+            escaped = np.array([UNSTORABLE.sub(lambda c: printable(c[0]), each) for each in labels])
+            group = group.assign({name: (variable.dims, escaped[positions])})
+    return group.rename({name: _short(str(name)) for name in {*group.variables, *group.dims}})
+
+
+def _short(name: str) -> str:
+    encoded = UNSTORABLE.sub(lambda found: printable(found[0]), name).encode()
+    if len(encoded) <= MAX_NAME_BYTES:
+        return encoded.decode()
+    start = encoded[: MAX_NAME_BYTES - 9].decode(errors="ignore")
+    return f"{start}_{zlib.crc32(encoded):08x}"
 
 
 def read(path: PathLike) -> Any:
@@ -73,10 +87,7 @@ def read(path: PathLike) -> Any:
             with xr.open_dataset(file, engine="h5netcdf", decode_cf=False) as root:
                 _check_version(root.attrs.get("bayesmodels_format"), name)
             own = xr.load_dataset(file, engine="h5netcdf", group=OWN_GROUP, decode_cf=False)
-        description = own["description"].to_numpy().tobytes().decode()
-        arrays = [own[f"array_{i}"].to_numpy() for i in range(len(own.data_vars) - 1)]
-        if _checksum(description, arrays) != own.attrs["sha256"]:
-            raise ValueError("its checksum does not match")
+        description, arrays = unpack(own)
         return decode(json.loads(description), arrays)
     except FileError:
         raise

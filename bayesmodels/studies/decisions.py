@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.console import progress
+from bayesmodels.data.containers import row_index
+from bayesmodels.data.labels import label_index
 from bayesmodels.errors import BayesModelsError, OptionError, show, warn
-from bayesmodels.models.classifier.estimator import BayesClassifier, index_of
+from bayesmodels.models.classifier.estimator import BayesClassifier
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.studies.sensitivity import named_priors
 from bayesmodels.studies.subject import refit
@@ -68,7 +70,7 @@ def decision_sensitivity(
                 actions[column] = costs.labels(costs.choose(found[share])) if found else None
                 if found:
                     risks[column] = pd.DataFrame(
-                        found[share] @ costs.costs, columns=list(costs.actions)
+                        found[share] @ costs.costs, columns=label_index(costs.actions)
                     )
             update(done)
     if clash := actions.keys() & {"stable", "regret"}:
@@ -78,6 +80,6 @@ def decision_sensitivity(
     for risk in risks.values():
         excess = risk.sub(risk.min(axis=1), axis=0)
         for action in risk:
-            regret = np.maximum(regret, excess[action] * (taken == action).any(axis=1))
+            regret = np.maximum(regret, excess[action] * taken.isin([action]).any(axis=1))
     table = table.assign(stable=taken.nunique(axis=1) == 1, regret=regret)
-    return table if index_of(X) is None else table.set_axis(index_of(X))
+    return table if row_index(X) is None else table.set_axis(row_index(X))

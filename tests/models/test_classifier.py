@@ -399,7 +399,7 @@ def test_rows_in_another_order_are_refused(penguins):
     X, y = (each.sample(frac=1, random_state=seed) for seed, each in enumerate(penguins))
     with pytest.raises(DataError, match="different orders"):
         bm.BayesClassifier().fit(X, y)
-    with pytest.warns(BayesModelsWarning, match="paired by position"):
+    with pytest.raises(DataError, match="different orders"):
         bm.BayesClassifier().fit(penguins[0], y)
 
 

@@ -239,3 +239,9 @@ def test_new_estimates_must_name_their_groups():
     fit = bm.HierarchicalGaussian().fit([1, 5, 9], se=1, draws=0)
     with pytest.raises(bm.BayesModelsError, match="new groups"):
         fit.update([2, 3, 4], se=1)
+
+
+def test_a_missing_count_has_the_density_one():
+    assert bm.Poisson().fit([3, 1]).log_predictive([np.nan, 0]).tolist() == pytest.approx(
+        [0, 4.5 * np.log(2 / 3)]
+    )

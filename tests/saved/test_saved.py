@@ -83,11 +83,11 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     fit.save(path)
     before = path.read_bytes()
 
-    def fail(self, target, **options):
-        Path(target).write_text("half")
+    def fail(self, content):
+        self.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    monkeypatch.setattr(Path, "write_bytes", fail)
     with pytest.raises(FileError, match="No space"):
         fit.save(path)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [before]

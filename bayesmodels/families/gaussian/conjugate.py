@@ -8,7 +8,15 @@ from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, divide, sum_trailing
 from bayesmodels.data.rows import Rows
-from bayesmodels.families.base import ExactPosterior, Note, Point, average
+from bayesmodels.families.base import (
+    ALL_GROUPS,
+    ExactPosterior,
+    Groups,
+    Note,
+    Point,
+    average,
+    of_groups,
+)
 from bayesmodels.families.gaussian.covariance import LOG_TWO_PI, Covariance
 from bayesmodels.families.gaussian.moments import Moments
 from bayesmodels.families.marginals import Marginal, StudentMarginal
@@ -156,11 +164,10 @@ class NormalWishart(ExactPosterior):
         """The shape matrix or squared scale of the predictive Student t, by group."""
         return self.psi * self.structure.per_block((1 + 1 / self.kappa) / self.freedom)
 
-    def log_predictive(self, rows: Rows) -> Array:
-        shape = self.predictive_scale()[None]
-        return self.structure.log_density(rows.values, self.mean[None], shape, self.freedom[None])[
-            0
-        ]
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
+        parts = (self.mean, self.predictive_scale(), self.freedom)
+        mean, shape, freedom = (of_groups(each, groups)[None] for each in parts)
+        return self.structure.log_density(rows.values, mean, shape, freedom)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,9 +206,9 @@ class KnownVariance(ExactPosterior):
         mean = rng.normal(self.mean, self.precision**-0.5, (size, *self.mean.shape))
         return {"mu": mean, "sigma": np.broadcast_to(self.sigma, (size, *self.sigma.shape))}
 
-    def log_predictive(self, rows: Rows) -> Array:
-        variance = self.sigma**2 + 1 / self.precision
-        return self.structure.log_density(rows.values, self.mean[None], variance[None])[0]
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
+        variance = of_groups(self.sigma, groups) ** 2 + 1 / self.precision[groups]
+        return self.structure.log_density(rows.values, self.mean[groups][None], variance[None])[0]
 
     def log_evidence(self) -> Array | None:
         return self.evidence

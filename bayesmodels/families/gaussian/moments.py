@@ -51,6 +51,15 @@ class Moments(Statistics):
     def complete_rows(self) -> Self:
         return replace(self, incomplete=None)
 
+    def only_columns(self, kept: Array) -> "Moments":
+        """The statistics of some columns, given by position. A row may be complete in those."""
+        if self.scatter.ndim == 2:
+            return Moments(self.count[:, kept], self.mean[:, kept], self.scatter[:, kept])
+        moments = Moments(self.count, self.mean[:, kept], self.scatter[:, kept][:, :, kept])
+        if rows := self.incomplete:
+            moments += matrix_moments(replace(rows, values=rows.values[:, kept]), len(self.count))
+        return moments
+
     def by_column(self) -> "Moments":
         """The statistics of each column on its own, from every cell that was observed."""
         if self.scatter.ndim == 2:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import CACHED_VALUES, Array, chunks
+from bayesmodels.arrays import CACHED_VALUES, DRAWN_VALUES, Array, chunks
 from bayesmodels.data.rows import Rows
 from bayesmodels.families.gaussian.completion import at_mean
 from bayesmodels.families.gaussian.conjugate import NormalWishart
@@ -26,7 +26,7 @@ from bayesmodels.storage.codec import storable
 
 POOLING, DIAGONAL = (1, 4, 16, 64, 256), (0.1, 1, 10, 100)  # and each 100 times the rows
 HEAVY_FREEDOM = 5.0
-SCORED_ROWS = 4_000
+SCORED_ROWS, SCORED_PAIRS = 4_000, 2_000_000  # each row is scored under each class
 WEIGHT_PRIOR = 2.0  # rows' worth of belief in equal weights
 NEGLIGIBLE = 1e-3
 STRUCTURE, TINY = Matrices(), np.finfo(float).tiny
@@ -218,15 +218,13 @@ class Stack:
             if share:
                 nu = self.count[:, None] + self.pooling[pooling] + self.mean.shape[1] + 1
                 kappa = self.count[:, None] + self.kappa
-                draws = NormalWishart(
-                    STRUCTURE, self.mean, kappa, nu, self._psi(diagonal, pooling)
-                ).sample(share, rng)
-                shape = draws["cov"] * (1 - heavy * 2 / HEAVY_FREEDOM)
-                parts.append(
-                    STRUCTURE.log_density(
-                        standard, draws["mu"], shape, HEAVY_FREEDOM if heavy else None
-                    )
-                )
+                psi = self._psi(diagonal, pooling)
+                posterior = NormalWishart(STRUCTURE, self.mean, kappa, nu, psi)
+                for block in chunks(share, psi.size, DRAWN_VALUES):
+                    draws = posterior.sample(block.stop - block.start, rng)
+                    shape = draws["cov"] * (1 - heavy * 2 / HEAVY_FREEDOM)
+                    freedom = HEAVY_FREEDOM if heavy else None
+                    parts.append(STRUCTURE.log_density(standard, draws["mu"], shape, freedom))
         return rng.permutation(np.concatenate(parts))
 
 
@@ -235,17 +233,19 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
     centre, variance, constant = column_scales(moments)
     if constant.all():
         return None
-    (groups, size), varies, unit = moments.mean.shape, ~constant, np.sqrt(variance)
-    kappa = weak_kappa(moments)
+    groups, varies, unit = len(moments.mean), ~constant, np.sqrt(variance)
+    kappa, rows = weak_kappa(moments), thin(rows, moments)
+    moments = moments.only_columns(np.flatnonzero(varies))
     if moments.scatter.ndim == 2:
         moments = replace(moments, scatter=moments.scatter[..., None])
-    weak = take_apart(weak_prior(STRUCTURE, moments), STRUCTURE, groups, size).wishart
+    weak = take_apart(weak_prior(STRUCTURE, moments), STRUCTURE, groups, int(varies.sum())).wishart
     moments = at_mean(moments, weak, tolerance=1e-6).moments
-    count, gap = moments.count, np.where(moments.count > 0, moments.mean - centre, 0) / unit
-    scatter = moments.scatter / unit / unit[:, None] + moments.outer(
+    count, own_unit = moments.count, unit[varies]
+    gap = np.where(count > 0, moments.mean - centre[varies], 0) / own_unit
+    scatter = moments.scatter / own_unit / own_unit[:, None] + moments.outer(
         gap, kappa * count / (kappa + count)
     )
-    scatter, strongest = scatter[:, varies][:, :, varies], 100 * max(count.sum(), 10)
+    strongest = 100 * max(count.sum(), 10)
     diagonal = _grid(DIAGONAL, np.linalg.eigvalsh(scatter.sum(axis=0))[0], strongest)
     pooling = _grid(POOLING, np.linalg.eigvalsh(scatter).min(), strongest)
     equal = np.full((len(diagonal), len(pooling), 2), 1 / (2 * len(diagonal) * len(pooling)))
@@ -255,17 +255,17 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
         unit,
         kappa,
         count[:, 0],
-        (gap * count / (kappa + count))[:, varies],
+        gap * count / (kappa + count),
         scatter,
         diagonal,
         pooling,
         equal,
     )
-    rows = thin(rows, moments)
     has_others = count[rows.groups, 0] >= 1.5 * np.minimum(rows.weights, 1)  # in its class
     rows = rows[has_others]
     if len(rows):
-        equal[:] = stacking_weights(result.leave_one_out(rows), rows.weights).reshape(equal.shape)
+        scores = [result.leave_one_out(rows[part]) for part in chunks(len(rows), groups)]
+        equal[:] = stacking_weights(np.hstack(scores), rows.weights).reshape(equal.shape)
     return result
 
 
@@ -297,12 +297,13 @@ def thin(rows: Rows, moments: Moments) -> Rows:
         gaps = rows.values[part] - means[groups[part]]
         distance[part] = (gaps**2)[:, ~constant] @ (1 / variance[~constant])
     usable = np.flatnonzero(~np.isnan(distance) & (rows.weights > 0))
-    if len(usable) <= SCORED_ROWS:
+    most = min(SCORED_ROWS, SCORED_PAIRS // len(means))
+    if len(usable) <= most:
         return rows[usable]
     order = usable[np.argsort(rows.groups[usable] - 1 / (2 + distance[usable]))]
     reached = np.cumsum(rows.weights[order])
-    step = reached[-1] / SCORED_ROWS
+    step = reached[-1] / most
     chosen, times = np.unique(
-        np.searchsorted(reached, (np.arange(SCORED_ROWS) + 0.5) * step), return_counts=True
+        np.searchsorted(reached, (np.arange(most) + 0.5) * step), return_counts=True
     )
     return replace(rows[order[chosen]], weight=times * step)

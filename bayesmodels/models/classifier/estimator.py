@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from bayesmodels.arrays import Array
-from bayesmodels.data.labels import Label, plain
-from bayesmodels.data.tables import check_same_order
+from bayesmodels.data.containers import row_index
+from bayesmodels.data.labels import label_index, original, plain
+from bayesmodels.data.matching import check_rows_match
 from bayesmodels.decisions import scores
 from bayesmodels.decisions.loss import Loss, as_loss
 from bayesmodels.decisions.probabilities import class_probabilities
@@ -24,8 +25,7 @@ from bayesmodels.inference.options import Options
 from bayesmodels.inference.solutions import ESTIMATES
 from bayesmodels.inference.table import Interval
 from bayesmodels.models.classifier import evaluation, explanation, figures
-from bayesmodels.models.classifier.layout import as_table
-from bayesmodels.models.classifier.model import ClassConditional
+from bayesmodels.models.classifier.model import ClassConditional, class_labels, sample_weights
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.networks.structure import Edges, as_edges
 from bayesmodels.plots import performance
@@ -117,14 +117,14 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def _model(self, X: Any) -> ClassConditional:
         check_choice("estimate", self.estimate, ESTIMATES)
         settings = {name: getattr(self, name) for name in MODEL_SETTINGS}
-        return ClassConditional.for_table(as_table(X), self.families, self.structure, **settings)
+        return ClassConditional.for_table(X, self.families, self.structure, **settings)
 
     def _read(
         self, model: ClassConditional, X: Any, y: Any, weights: Any, classes: Any = None
     ) -> Data:
-        check_same_order(X=X, y=y, sample_weight=weights)
+        check_rows_match(X=X, y=y, sample_weight=weights)
         if getattr(y, "shape", ())[1:] == (1,):
-            y = column_or_1d(y, warn=True)
+            column_or_1d(y, warn=True)  # scikit-learn's own warning
         return model.observe(X, None, y=y, weights=weights, classes=classes)
 
     def _train(
@@ -132,14 +132,15 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     ) -> Trained:
         classes = data[0].family.groups.labels
         class_probabilities(self.class_prior, classes)
-        as_loss(self.loss, classes)
+        if self.loss is not None:
+            as_loss(self.loss, classes)
         return Trained.on(
             model, data, options or Options(self.method, self.draws, self.chains, self.random_state)
         )
 
     def _adopt(self, trained: Trained) -> Self:
         self._trained, layout = trained, trained.model.layout
-        self.classes_ = pd.Series(trained.classes).to_numpy(copy=True)
+        self.classes_ = label_index(trained.classes).to_numpy(copy=True)
         self.n_features_in_ = len(layout.columns)
         self.__dict__.pop("feature_names_in_", None)
         if layout.names:
@@ -191,9 +192,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return self.trained.fit
 
     @property
-    def families_(self) -> dict[Label, str]:
+    def families_(self) -> dict[Any, str]:
         layout = self.trained.model.layout
-        return dict(zip(layout.columns.labels, layout.families, strict=True))
+        return dict(zip(map(original, layout.columns.labels), layout.families, strict=True))
 
     @property
     def edges_(self) -> Edges | None:
@@ -229,17 +230,29 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             return self.classes_[probabilities.argmax(axis=1)]
         return self.classes_[self.matched_loss().among_classes().choose(probabilities)]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows whose class is predicted."""
+        check_rows_match(X=X, y=y, sample_weight=sample_weight)
+        predicted = self.predict(X)
+        labels = class_labels(y, len(predicted))
+        weights = None if sample_weight is None else sample_weights(sample_weight, len(labels))
+        right = pd.Series(predicted).astype(object).to_numpy() == labels.astype(object).to_numpy()
+        return float(np.average(right, weights=weights))
+
     def decide(self, X: Any, loss: Any = None) -> pd.DataFrame:
         """Each row's ``action`` of least expected loss, and ``risk[<action>]`` for each action."""
-        return self.matched_loss(loss).table(self.predict_proba(X), index_of(X))
+        return self.matched_loss(loss).table(self.predict_proba(X), row_index(X))
 
     def predict_interval(self, X: Any, ci_prob: float = 0.95) -> pd.DataFrame:
         """Each class's predictive ``probability`` and credible interval, by row and class."""
         trained, rows = self.trained, self.trained.rows(X)
         centre = trained.probabilities(rows, "posterior", self.class_prior)
         bounds = explanation.intervals(trained, rows, self.class_prior, ci_prob)
-        cases = pd.RangeIndex(len(centre)) if index_of(X) is None else index_of(X).to_flat_index()
-        index = pd.MultiIndex.from_product([cases, trained.classes], names=["row", "class"])
+        own = row_index(X)
+        cases = pd.RangeIndex(len(centre)) if own is None else own.to_flat_index()
+        index = pd.MultiIndex.from_product(
+            [cases, label_index(trained.classes)], names=["row", "class"]
+        )
         values = np.column_stack([each.ravel() for each in (centre, *bounds)])
         return pd.DataFrame(values, index, ["probability", *Interval(ci_prob).names])
 
@@ -252,7 +265,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def outlier_score(self, X: Any) -> pd.Series:
         """The share of the model's own rows that are more probable: near 1 for an outlier."""
         values = explanation.outlier_scores(self.trained, self.trained.rows(X), self.class_prior)
-        return pd.Series(values, index_of(X), name="outlier_score")
+        return pd.Series(values, row_index(X), name="outlier_score")
 
     # Explanation
 
@@ -262,7 +275,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         For the posterior under ``covariance="auto"``, they hold up to a term for each row.
         """
         values = self.trained.discriminants(self.trained.rows(X), self.estimate, self.class_prior)
-        return pd.DataFrame(values, index_of(X), self.classes_)
+        return pd.DataFrame(values, row_index(X), label_index(self.trained.classes))
 
     def boundary(
         self, first: Any = None, second: Any = None, estimate: str | None = None
@@ -299,7 +312,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         table = explanation.explain(trained, rows, pair, self.estimate, self.class_prior)
         for position, name in enumerate(("class", "against")):
             table.insert(position, name, self.classes_[pair[:, position]], allow_duplicates=True)
-        return table if index_of(X) is None else table.set_axis(index_of(X))
+        return table if row_index(X) is None else table.set_axis(row_index(X))
 
     def plot(self, columns: Any = None, loss: Any = None) -> Any:
         """Class densities and decision regions in one or two columns, the others marginalised."""
@@ -391,10 +404,6 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         settings["random_state"] = self.fit_.random_seed
         trained = replace(self.trained, fit=self.fit_.for_saving())
         self.fit_.write(path, SavedClassifier(settings, trained))
-
-
-def index_of(X: Any) -> Any:
-    return X.index if isinstance(X, pd.DataFrame) else None
 
 
 @storable("classifier")

@@ -10,8 +10,8 @@ import pandas as pd
 from bayesmodels.arrays import Array, divide
 from bayesmodels.console import progress
 from bayesmodels.data.labels import Axis
+from bayesmodels.data.matching import check_rows_match
 from bayesmodels.data.rows import Rows
-from bayesmodels.data.tables import check_same_order
 from bayesmodels.decisions.loss import Loss
 from bayesmodels.decisions.scores import SCORES, scores
 from bayesmodels.errors import DataError, LimitError, OptionError, UndefinedError, check_whole
@@ -64,7 +64,7 @@ def _predict(
 
 
 def held_out(trained: Trained, X: Any, y: Any, weights: Any, class_prior: Any) -> Predictions:
-    check_same_order(X=X, y=y, sample_weight=weights)
+    check_rows_match(X=X, y=y, sample_weight=weights)
     rows = trained.rows(X)
     labels = class_labels(y, len(rows[0]))
     truth = group_positions(Axis("class", trained.classes), labels, len(labels))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from bayesmodels.arrays import Array, chunks, take
+from bayesmodels.arrays import Array, chunks
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.decisions.probabilities import normalise
@@ -23,9 +23,12 @@ from bayesmodels.errors import (
 from bayesmodels.families import GaussianFamily
 from bayesmodels.families.kernel import KernelFamily
 from bayesmodels.inference.selection import group_positions
+from bayesmodels.inference.solutions import ESTIMATES
+from bayesmodels.models.classifier.blocks import Block
 from bayesmodels.models.classifier.trained import Trained
 
 INTERVAL_DRAWS = 1_000
+INTERVAL_VALUES = 20_000_000  # draws x rows x classes at a time
 MAX_EXPLAINED_COLUMNS = 5_000
 SIMULATED_ROWS, SIMULATED_DRAWS = 100, 40
 
@@ -43,25 +46,25 @@ def _require_likelihood(trained: Trained) -> None:
 
 def boundary(trained: Trained, pair: list[int], estimate: str, class_prior: Any) -> Surface:
     check_choice("The estimate of a boundary", estimate, ("map", "mle"))
-    solution = trained.fit.solutions[0]
-    family = solution.family
-    if trained.families != ["gaussian"] or not isinstance(family, GaussianFamily):
+    block = trained.blocks[0]
+    if trained.families != ["gaussian"] or not isinstance(
+        family := block.solution.family, GaussianFamily
+    ):
         raise UndefinedError(
             f"A boundary needs Gaussian columns only, not {listing(trained.families)}. Use explain."
         )
-    values = solution.plug_in(estimate)
-    means, covariance = values["mu"], family.covariance(values)
-    if covariance.ndim == 2:
-        covariance = np.broadcast_to(covariance, means.shape)[..., None] * np.eye(means.shape[1])
-    means, covariance = (
-        means[pair],
-        np.broadcast_to(covariance, (*means.shape, means.shape[1]))[pair],
-    )
-    ignored = np.isnan(trained.informative(0, Rows(np.zeros_like(means))).values[0])
-    means[:, ignored] = 0
-    covariance = np.where(ignored | ignored[:, None], np.eye(len(ignored)), covariance)
+    # A column that does not count has the same distribution in both classes.
+    means, covariances = np.zeros((2, block.width)), np.tile(np.eye(block.width), (2, 1, 1))
+    if len(kept := block.kept):
+        values = block.solution.plug_in(estimate)
+        shape, covariance = values["mu"].shape, family.covariance(values)
+        if covariance.ndim == 2:
+            covariance = np.broadcast_to(covariance, shape)[..., None] * np.eye(len(kept))
+        means[:, kept] = values["mu"][pair]
+        covariances[:, kept[:, None], kept] = np.broadcast_to(covariance, (*shape, len(kept)))[pair]
     log_prior = trained.log_class_prior(estimate, class_prior)[pair]
-    return gaussian_surface(means, covariance, log_prior[0] - log_prior[1], family.columns.labels)
+    labels = trained.model.layout.columns.labels
+    return gaussian_surface(means, covariances, log_prior[0] - log_prior[1], labels)
 
 
 def explain(
@@ -79,7 +82,7 @@ def explain(
         ("class prior", odds(trained.log_class_prior(estimate, class_prior)))
     ]
     for index, own in enumerate(rows):
-        labels = trained.fit.data[index].family.columns.labels
+        labels = trained.fit.solutions[index].family.columns.labels
         if len(labels) > 1 and not _independent(trained, index, estimate):
             name = (
                 " + ".join(map(str, labels))
@@ -123,48 +126,55 @@ def _independent(trained: Trained, index: int, estimate: str) -> bool:
 def intervals(trained: Trained, rows: list[Rows], class_prior: Any, probability: float) -> Array:
     """Quantiles of p(class | x, parameters) over the posterior: (2, rows, classes)."""
     _require_likelihood(trained)
-    tail, solutions = (1 - check_probability("ci_prob", probability)) / 2, trained.fit.solutions
-    size = min(trained.fit.options.size, INTERVAL_DRAWS)
-    chosen = np.linspace(0, trained.fit.options.size - 1, size).astype(int)
-    draws = [take(solution.require_sample().draws, chosen) for solution in solutions]
-    learned = class_prior is None
-    log_prior = (
-        trained.log_class_draws(draws[-1])[:, None]
-        if learned
-        else trained.log_class_prior("posterior", class_prior)
-    )
-    bounds = np.empty((2, len(rows[0]), len(trained.classes)))
-    for part in chunks(len(rows[0]), size * len(trained.classes), 10_000_000):
-        joint = log_prior
-        for index, own in enumerate(rows):
-            if index == 0 and trained.stack:
-                joint = joint + trained.stack.drawn_log_densities(
-                    own.values[part], size, solutions[0].rng("intervals")
-                )
-            elif not draws[index]:  # a kernel density has no uncertainty to add
-                joint = joint + trained.block_scores(index, own[part], "posterior").values
-            else:
-                joint = joint + solutions[index].family.log_density(
-                    draws[index], trained.informative(index, own[part])
-                )
-        bounds[:, part] = np.quantile(normalise(joint), [tail, 1 - tail], axis=0)
+    tail, classes = (1 - check_probability("ci_prob", probability)) / 2, len(trained.classes)
+    last, size = trained.fit.solutions[-1], min(trained.fit.options.size, INTERVAL_DRAWS)
+    last.require_draws()
+    if class_prior is None:
+        log_prior = np.vstack(
+            [trained.log_class_draws(each) for each in last.draws_in_blocks(size)]
+        )
+    else:
+        log_prior = np.tile(trained.log_class_prior("posterior", class_prior), (size, 1))
+    bounds = np.empty((2, len(rows[0]), classes))
+    for part in chunks(len(rows[0]), size * classes, INTERVAL_VALUES):
+        joint = np.repeat(log_prior[:, None], part.stop - part.start, axis=1)
+        for block, own in zip(trained.blocks, rows, strict=True):
+            joint += _drawn_log_densities(trained, block, own[part], size)
+        bounds[:, part] = np.quantile(
+            normalise(joint), [tail, 1 - tail], axis=0, overwrite_input=True
+        )
     return bounds
+
+
+def _drawn_log_densities(trained: Trained, block: Block, rows: Rows, size: int) -> Array:
+    """Under the same ``size`` draws at every call: (draws, rows, classes)."""
+    if block.index == 0 and trained.stack:
+        rng = trained.fit.solutions[0].rng("intervals")
+        return trained.stack.drawn_log_densities(rows.values, size, rng)
+    if block.family == "kernel" or not len(block.kept):  # there is no uncertainty to add
+        return block.log_predictive(rows, "posterior").values
+    solution, rows = block.solution, block.informative(rows)
+    return np.concatenate(
+        [solution.family.log_density(draws, rows) for draws in solution.draws_in_blocks(size)]
+    )
 
 
 def log_density(trained: Trained, rows: list[Rows], estimate: str, class_prior: Any) -> Array:
     """log p(x), over all classes."""
     _require_likelihood(trained)
+    check_choice("estimate", estimate, ESTIMATES)
+    joint = trained.log_class_prior(estimate, class_prior)
     with np.errstate(over="ignore"):
-        joint = trained.fit.predictive(rows, estimate).values + trained.log_class_prior(
-            estimate, class_prior
-        )
+        for block, own in zip(trained.blocks, rows, strict=True):
+            density = block.log_predictive(own, estimate).values
+            joint = joint + density + block.row_constant(own)[:, None]
     return np.asarray(special.logsumexp(joint, axis=1))
 
 
 def outlier_scores(trained: Trained, rows: list[Rows], class_prior: Any) -> Array:
     """The share of simulated rows that are more probable. They get each row's missing cells."""
     _require_likelihood(trained)
-    solutions, rng = trained.fit.solutions, trained.fit.options.rng("outliers")
+    rng = trained.fit.options.rng("outliers")
     if any(sparse.issparse(own.values) for own in rows) or "multinomial" in trained.families:
         raise OptionError(
             "The density of counts depends on their total, so they have no outlier score. Use "
@@ -174,13 +184,21 @@ def outlier_scores(trained: Trained, rows: list[Rows], class_prior: Any) -> Arra
     groups = np.searchsorted(
         np.cumsum(prior / prior.sum()), (np.arange(SIMULATED_ROWS) + 0.5) / SIMULATED_ROWS
     )
-    chosen = np.linspace(0, trained.fit.options.size - 1, SIMULATED_DRAWS).astype(int)
     simulated = []
-    for solution, own in zip(solutions, rows, strict=False):
-        blank = Rows(np.zeros((SIMULATED_ROWS, own.values.shape[1])), groups)
-        values = solution.family.simulate(take(solution.require_sample().draws, chosen), blank, rng)
-        simulated.append(values.reshape(-1, own.values.shape[1]).astype(float))
-    rows = [trained.informative(index, own) for index, own in enumerate(rows)]
+    for block in trained.blocks:
+        values = np.full((SIMULATED_DRAWS, SIMULATED_ROWS, block.width), np.nan)
+        if len(block.kept):
+            solution, blank = (
+                block.solution,
+                Rows(np.zeros((SIMULATED_ROWS, len(block.kept))), groups),
+            )
+            values[..., block.kept] = np.concatenate(
+                [
+                    solution.family.simulate(draws, blank, rng)
+                    for draws in solution.draws_in_blocks(SIMULATED_DRAWS)
+                ]
+            )
+        simulated.append(values.reshape(-1, block.width))
     own_density, scores = (
         log_density(trained, rows, "posterior", class_prior),
         np.empty(len(rows[0])),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
+from bayesmodels.data.labels import plain
 from bayesmodels.data.rows import Rows
 from bayesmodels.decisions.loss import Loss
 from bayesmodels.decisions.probabilities import normalise
@@ -42,7 +43,7 @@ def plot(trained: Trained, columns: Any, estimate: str, class_prior: Any, loss: 
     cells = [Rows(values) for values in blank]
     used = {block for block, _ in places.values()}
     log_density = sum(
-        trained.fit.solutions[block].log_predictive(cells[block], estimate).values for block in used
+        trained.blocks[block].log_predictive(cells[block], estimate).values for block in used
     )
     risks = normalise(trained.log_joint(cells, estimate, class_prior, checked=False)) @ loss.costs
     names, labels = (
@@ -86,7 +87,9 @@ def _places(trained: Trained, columns: Any) -> dict[Any, tuple[int, int]]:
             separation[label] = between / (between + moments.scatter[:, position].sum() + 1e-300)
         best = sorted(places, key=lambda label: -separation[label])[:2]
         return {label: place for label, place in places.items() if label in best}
-    columns = list(columns) if pd.api.types.is_list_like(columns) else [columns]
+    columns = [
+        plain(each) for each in (columns if pd.api.types.is_list_like(columns) else [columns])
+    ]
     for label in columns:
         if label not in places:
             raise OptionError(

@@ -11,8 +11,10 @@ import pandas as pd
 from scipy import sparse
 
 from bayesmodels.arrays import Array
+from bayesmodels.data.containers import as_frame
 from bayesmodels.data.labels import Axis, plain, unique_labels
-from bayesmodels.data.tables import as_frame, cell, select_columns
+from bayesmodels.data.matching import fitted_columns, goes_by_name, named_table
+from bayesmodels.data.tables import cell
 from bayesmodels.errors import DataError, DataTypeError, OptionError, check_choice, show, suggestion
 from bayesmodels.storage.codec import storable
 
@@ -53,19 +55,20 @@ class Layout:
             blocks += [(family, part) for part in parts if len(part)]
         return blocks
 
-    def align(self, table: Table) -> Table:
-        """New rows, with the fitted columns in their order."""
-        by_name = not sparse.issparse(table) and any(
-            isinstance(each, str) for each in table.columns
-        )
-        if table.shape[1] != len(self.columns) and not (by_name and self.names):
+    def align(self, data: Any) -> Table:
+        """New rows as a table of the fitted columns, in their order."""
+        table = as_table(data)
+        if isinstance(data, pd.DataFrame) and goes_by_name(data, data, self.columns):
+            matched = fitted_columns(data, self.columns, rename=False)
+            return table if matched is data else as_table(matched)
+        if not sparse.issparse(table) and goes_by_name(data, table, self.columns):
+            return fitted_columns(table, self.columns, rename=False)
+        if table.shape[1] != len(self.columns):
             raise DataError(
                 f"X has {table.shape[1]} features, but BayesClassifier is expecting "
                 f"{len(self.columns)} features as input."
             )
-        return (
-            table if sparse.issparse(table) else select_columns(table, self.columns, rename=False)
-        )
+        return table
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -87,17 +90,11 @@ def as_table(data: Any) -> Table:
             data.sum_duplicates()
         table = data if isinstance(data, sparse.csr_array) else sparse.csr_array(data)
     else:
-        if (
-            hasattr(data, "__array__")
-            and not hasattr(data, "to_pandas")
-            and not hasattr(data, "iloc")
-        ):
-            data = np.asarray(data)
         table = as_frame(data, "X")
         flat = (
             isinstance(data, list | tuple) and len(data) and not pd.api.types.is_list_like(data[0])
         )
-        if flat or getattr(data, "ndim", 2) < 2:
+        if flat or (getattr(data, "ndim", 2) < 2 and named_table(data) is None):
             raise DataError(
                 "X must be a table with a row for each case, but it is a vector. Reshape your "
                 "data: [[1.0], [2.0]] is one column, and [[1.0, 2.0]] is one row."
@@ -153,14 +150,10 @@ def with_network(layout: Layout, table: Table, nodes: Any, named: Any) -> Layout
     return Layout(layout.columns, tuple(families))
 
 
-def infer_layout(table: Table, families: Any) -> Layout:
+def infer_layout(table: Table, names: pd.Index | None, families: Any) -> Layout:
     """``families`` is one name for all columns, or names for some; the rest follow their types."""
     size = table.shape[1]
-    labels = (
-        tuple(range(size))
-        if sparse.issparse(table)
-        else unique_labels(table.columns, "The columns")
-    )
+    labels = tuple(range(size)) if names is None else unique_labels(names, "The columns")
     columns = Axis("column", labels)
     if families is not None and not isinstance(families, Mapping):
         check_choice("families", families, FAMILIES)

@@ -7,15 +7,18 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesmodels.arrays import Array
-from bayesmodels.data.labels import ONE_COLUMN, Axis, Label, as_series, factorize, plain, safe_name
+from bayesmodels.data.containers import as_series
+from bayesmodels.data.labels import ONE_COLUMN, Axis, Label, factorize, place, safe_name
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import counts, measurements, numbers_of, outcomes, vector
 from bayesmodels.diagnostics import power_scaling
 from bayesmodels.diagnostics.report import Check, Diagnosis, Status
 from bayesmodels.errors import (
     DataError,
+    LimitError,
     OptionError,
     check_choice,
     check_whole,
@@ -55,6 +58,7 @@ from bayesmodels.networks.tree import augmented_tree
 from bayesmodels.priors import Dirichlet, Prior
 from bayesmodels.storage.codec import storable
 
+MAX_CLASSES = 5_000  # a loss has a cost for each pair of them
 CLASS_AXIS = "class_label"  # az.summary takes "label" for a dimension of its own
 # The observed variable and the column axis of each family. A categorical column has its own.
 NAMES = {
@@ -112,9 +116,12 @@ class ClassConditional(Model):
 
     @classmethod
     def for_table(
-        cls, table: Table, families: Any, structure: Any, **settings: Any
+        cls, X: Any, families: Any, structure: Any, **settings: Any
     ) -> "ClassConditional":
-        layout, edges = infer_layout(table, families), None
+        table = as_table(X)
+        # A large DataFrame of sparse columns becomes a matrix, and still has its names.
+        names = getattr(X if sparse.issparse(table) else table, "columns", None)
+        layout, edges = infer_layout(table, names, families), None
         if isinstance(structure, str):
             check_choice("structure", structure, ("tree",))
             layout = with_network(layout, table, None, families)
@@ -230,7 +237,7 @@ class ClassConditional(Model):
         weights: Any = None,
         classes: Any = None,
     ) -> Data:
-        table = self.layout.align(as_table(data))
+        table = self.layout.align(data)
         labels = class_labels(y, table.shape[0])
         weight = None if weights is None else sample_weights(weights, len(labels))
         if weight is not None and not weight.all():  # such rows leave no class or category behind
@@ -298,7 +305,7 @@ class ClassConditional(Model):
     def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
         if named:
             raise OptionError(f"log_predictive takes no {listing(named)} for a classifier.")
-        table, rows = self.layout.align(as_table(values)), []
+        table, rows = self.layout.align(values), []
         for (family, positions), observed in zip(self.layout.blocks, like, strict=False):
             part = take(table, positions, family)
             if family in ("categorical", "network"):
@@ -359,14 +366,12 @@ def _known_codes(column: pd.Series, label: Label, states: tuple[Label, ...]) -> 
 def class_labels(y: Any, rows: int) -> pd.Series:
     if y is None:
         raise DataError("BayesClassifier requires y to be passed, but the target y is None.")
-    if hasattr(y, "__array__") and not isinstance(y, pd.Series | pd.DataFrame | pd.Categorical):
-        y = np.asarray(y)
     labels = as_series(y, "y")
     if len(labels) != rows:
         raise DataError(f"X and y have inconsistent numbers of samples: {rows} and {len(labels)}.")
     if (missing := labels.isna().to_numpy()).any():
         raise DataError(
-            f"y has no class (NaN) in row {show(plain(labels.index[missing.argmax()]))}. "
+            f"y has no class (NaN) in {place(labels, int(missing.argmax()))}. "
             "Label that row, or leave it out."
         )
     if labels.dtype.kind in "fc":
@@ -392,9 +397,15 @@ def class_codes(labels: pd.Series, classes: Any = None) -> tuple[Array, Axis]:
     if isinstance(labels.dtype, pd.CategoricalDtype):
         labels = labels.astype(labels.cat.categories.dtype)
     codes, found = factorize(labels, "y")
+    if len(found) > MAX_CLASSES:
+        column = "y" if labels.name is None else f"y, the column {show(labels.name)},"
+        raise LimitError(
+            f"{column} has {len(found):,} classes, past the limit of {MAX_CLASSES:,}. Check that "
+            "it holds the classes, and not a number or name for each row."
+        )
     if classes is None:
         return codes, Axis(CLASS_AXIS, found)
-    axis = Axis(CLASS_AXIS, factorize(list(classes), "classes")[1])
+    axis = Axis(CLASS_AXIS, factorize(list(as_series(classes, "classes")), "classes")[1])
     positions = axis.positions(found)
     if np.any(positions < 0):
         raise DataError(

@@ -21,6 +21,7 @@ from bayesmodels.inference.fit import Fit, warn_of_few_draws
 from bayesmodels.inference.observed import Data
 from bayesmodels.inference.options import Options
 from bayesmodels.inference.solutions import ESTIMATES, Predictive
+from bayesmodels.models.classifier.blocks import Block
 from bayesmodels.models.classifier.model import ClassConditional, ClassifierFit
 from bayesmodels.storage.codec import storable
 
@@ -52,9 +53,13 @@ class Trained:
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        return self.fit.data[0].family.groups.labels
+        return self.fit.solutions[0].family.groups.labels
 
-    @property
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return [Block(self.model, self.fit, index) for index in range(len(self.families))]
+
+    @cached_property
     def families(self) -> list[str]:
         return [family for family, _ in self.model.layout.blocks]
 
@@ -68,13 +73,16 @@ class Trained:
     def require(self, estimate: str) -> None:
         """Refuse an estimate that does not exist."""
         check_choice("estimate", estimate, ESTIMATES)
-        for solution in self.fit.solutions:
-            if not solution.family.axes():
-                solution.log_predictive(solution.observed.statistics[:1], estimate)
+        used = [block for block in self.blocks if len(block.kept)]
+        for block in (each for each in used if each.family == "kernel"):
+            block.solution.log_predictive(block.solution.observed.statistics[:1], estimate)
         if self.families == ["complement"]:
             self._complement_weights(estimate)
         elif estimate != "posterior":
-            for solution in self.fit.solutions:
+            for solution in (
+                *(block.solution for block in used),
+                *self.fit.solutions[len(self.blocks) :],
+            ):
                 solution.plug_in(estimate)
 
     def log_class_prior(self, estimate: str, class_prior: Any) -> Array:
@@ -98,38 +106,16 @@ class Trained:
             else log(batch["p"][:, 0])
         )
 
-    @cached_property
-    def _constant(self) -> Array:
-        """Gaussian columns that never varied.
-
-        Under the default prior they would favour a class by its size.
-        """
-        if self.families[0] != "gaussian" or "gaussian" in self.model.own_priors:
-            return np.zeros(0, bool)
-        return column_scales(self.fit.data[0].statistics)[2]
-
-    def informative(self, index: int, rows: Rows) -> Rows:
-        """One block's rows, without the cells that training says nothing about."""
-        if index == 0 and self._constant.any():
-            return replace(rows, values=np.where(self._constant, np.nan, rows.values))
-        observed = self.fit.data[index]
-        if self.families[index] == "categorical":
-            seen = [np.flatnonzero(observed.statistics.counts.sum(axis=0))]
-        elif self.families[index] == "network":
-            seen = [np.unique(column) for column in observed.statistics.values.T]
-        else:
-            return rows
-        known = np.column_stack([np.isin(*pair) for pair in zip(rows.values.T, seen, strict=True)])
-        return replace(rows, values=np.where(known, rows.values, np.nan))
-
     def block_scores(self, index: int, rows: Rows, estimate: str) -> Predictive:
         """One block's log class likelihoods, up to a term for each row."""
-        if self.families == ["complement"]:
-            return Predictive(zero_missing(rows.values) @ self._complement_weights(estimate).T)
+        block = self.blocks[index]
+        if block.family == "complement" and len(block.kept):
+            counts = zero_missing(block.informative(rows).values)
+            return Predictive(counts @ self._complement_weights(estimate).T)
         with np.errstate(over="ignore", invalid="ignore"):
             if index == 0 and self.stack and estimate == "posterior":
                 return Predictive(self.stack.class_scores(rows.values))
-            return self.fit.solutions[index].log_predictive(self.informative(index, rows), estimate)
+            return block.log_predictive(rows, estimate)
 
     def log_joint(
         self, rows: list[Rows], estimate: str, class_prior: Any, checked: bool = True
@@ -157,13 +143,13 @@ class Trained:
 
     def discriminants(self, rows: list[Rows], estimate: str, class_prior: Any) -> Array:
         joint = self.log_joint(rows, estimate, class_prior)
-        for solution, own in zip(self.fit.solutions, rows, strict=False):
-            joint += solution.family.row_constant(own)[:, None] * (self.families != ["complement"])
+        for block, own in zip(self.blocks, rows, strict=True):
+            joint += block.row_constant(own)[:, None] * (self.families != ["complement"])
         return joint
 
     def column_moments(self, index: int) -> Moments:
         """The statistics of each column of a continuous block."""
-        statistics = self.fit.data[index].statistics
+        statistics = self.fit.solutions[index].observed.statistics
         return (
             statistics.by_column()
             if isinstance(statistics, Moments)
@@ -196,7 +182,7 @@ class Trained:
                 "Complement naive Bayes has no generative model, so no posterior. Use "
                 "estimate='map'."
             )
-        solution = self.fit.solutions[0]
+        solution = self.blocks[0].solution
         counts, family = solution.observed.statistics.counts, solution.family
         others = counts.sum(axis=0) - counts
         assert isinstance(family, MultinomialFamily)

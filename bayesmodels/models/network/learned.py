@@ -9,9 +9,11 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
+from bayesmodels.data.containers import as_frame
 from bayesmodels.data.labels import NO_GROUPS, Axis, Label, factorize, plain
+from bayesmodels.data.matching import column_axis, fitted_columns
 from bayesmodels.data.rows import Rows
-from bayesmodels.data.tables import as_frame, column_axis, select_columns, vector
+from bayesmodels.data.tables import vector
 from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, suggestion, warn
 from bayesmodels.families.network import NetworkFamily
 from bayesmodels.inference.fit import Fit
@@ -199,22 +201,21 @@ class BayesNetwork(Graphical, Model):
         return Structure.of(self.edges, self.nodes or ())
 
     def observe(self, data: Any, like: Data | None, *, weights: Any = None) -> Data:
-        frame = as_frame(data)
+        frame = (
+            as_frame(data) if like is None else fitted_columns(data, like[0].family.columns, False)
+        )
         if frame.empty:
             raise DataError("The data is empty. Give a table with a column for each node.")
-        present = column_axis(frame).labels
-        for node in (each for each in self.structure.nodes if each not in present):
-            raise DataError(
-                f"The data has no column for the node {show(node)}. {suggestion(node, present)}"
-            )
-        structure = Structure.of(
-            self.edges, like[0].family.columns.labels if like else self.nodes or present
-        )
+        present = like[0].family.columns.labels if like else column_axis(frame).labels
+        structure = Structure.of(self.edges, present if like else self.nodes or present)
         columns = Axis("node", structure.nodes)
-        found = [
-            read_states(column)
-            for _, column in select_columns(frame, columns, rename=False).items()
-        ]
+        positions = Axis("column", present).positions(columns.labels)
+        if np.any(positions < 0):
+            absent = columns.labels[positions.argmin()]
+            raise DataError(
+                f"The data has no column for the node {show(absent)}. {suggestion(absent, present)}"
+            )
+        found = [read_states(frame.iloc[:, position]) for position in positions]
         states = tuple(
             own or (like[0].family.states()[at] if like else ())
             for at, (_, own) in enumerate(found)
@@ -249,7 +250,7 @@ class BayesNetwork(Graphical, Model):
         assert isinstance(family, NetworkFamily)
         columns = []
         for node, (_, column) in enumerate(
-            select_columns(as_frame(values), family.columns, rename=False).items()
+            fitted_columns(values, family.columns, rename=False).items()
         ):
             codes, labels = factorize(column.astype(object), f"column {show(column.name)}")
             columns.append(

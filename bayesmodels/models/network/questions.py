@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.data.labels import Label
+from bayesmodels.data.labels import Label, label_index, original
 from bayesmodels.errors import OptionError, UndefinedError, check_whole, show
 from bayesmodels.inference.options import as_seed
 from bayesmodels.networks import bif
@@ -82,8 +82,9 @@ class Answering(Graphical):
         return self.structure.edges
 
     @property
-    def states(self) -> dict[Label, tuple[Label, ...]]:
-        return dict(zip(self.nodes, self.variables.states, strict=True))
+    def states(self) -> dict[Label, tuple[Any, ...]]:
+        pairs = zip(self.nodes, self.variables.states, strict=True)
+        return {node: tuple(map(original, states)) for node, states in pairs}
 
     def read_query(self, target: Any, evidence: Any) -> tuple[tuple[int, ...], dict[int, int]]:
         structure = self.structure
@@ -127,7 +128,8 @@ class Answering(Graphical):
         observed, log_evidence = self._possible(tables, evidence)
         codes, log_joint = tables.most_probable(observed)
         states = {
-            self.nodes[node]: self.variables.states[node][code] for node, code in codes.items()
+            self.nodes[node]: original(self.variables.states[node][code])
+            for node, code in codes.items()
         }
         return Explanation(states, float(np.exp(log_joint - log_evidence)))
 
@@ -145,7 +147,7 @@ class Answering(Graphical):
         columns = zip(self.states.items(), codes.T, strict=True)
         return pd.DataFrame(
             {
-                node: pd.Categorical.from_codes(own, pd.Index(states))
+                node: pd.Categorical.from_codes(own, label_index(states))
                 for (node, states), own in columns
             }
         )

@@ -1,0 +1,120 @@
+"""Lists, arrays and tables of any library as pandas objects, with masked cells missing."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesmodels.errors import DataError, show
+
+EXACT_INTEGERS = 2**53  # beyond this, floats cannot tell neighbouring integers apart
+
+
+def unmasked(values: Any) -> Any:
+    """The same values, with NaN or None in the place of any that NumPy masks."""
+    if values is np.ma.masked:
+        return np.nan
+    if isinstance(values, np.ma.MaskedArray):
+        if values.dtype.names:
+            return {name: unmasked(values[name]) for name in values.dtype.names}
+        if not np.ma.is_masked(values):
+            return np.asarray(values)
+        if values.dtype.kind in "fcmM":
+            return np.asarray(values.filled(np.nan if values.dtype.kind in "fc" else "NaT"))
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data.astype(object))
+    if isinstance(values, list | tuple) and _holds_masks(values):
+        return [unmasked(each) for each in values]
+    return values
+
+
+def _holds_masks(values: Any) -> bool:
+    kinds = set(map(type, values))
+    if kinds & {list, tuple}:
+        kinds |= {type(cell) for row in values if isinstance(row, list | tuple) for cell in row}
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds)
+
+
+def as_frame(data: Any, what: str = "The data") -> pd.DataFrame:
+    """Any vector or table as a DataFrame, without copying. A vector is one column."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return data.to_frame()
+    if data is None or isinstance(data, str | bytes | set) or sparse.issparse(data):
+        raise DataError(f"{what} must be a list, an array or a DataFrame, not {show(data)}.")
+    if hasattr(data, "to_pandas") and getattr(data, "ndim", 1) in (1, 2):
+        return as_frame(data.to_pandas(), what)
+    if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
+        return as_series(data, what).to_frame()
+    data = unmasked(list(data) if isinstance(data, Iterator | range) else data)
+    try:
+        if isinstance(data, Mapping):
+            return pd.DataFrame({name: unmasked(column) for name, column in data.items()})
+        if isinstance(data, list | tuple):
+            if len({len(row) if pd.api.types.is_list_like(row) else None for row in data}) > 1:
+                raise ValueError("its rows differ in length")
+            return pd.DataFrame(list(data))
+        return pd.DataFrame(np.atleast_1d(np.asarray(data)), copy=False)
+    except ValueError as error:
+        raise DataError(
+            f"{what} must be a vector or a table with rows and columns: {error}."
+        ) from None
+
+
+def as_series(values: Any, what: str) -> pd.Series:
+    """One label for each row, exactly as given."""
+    if hasattr(values, "to_pandas") and getattr(values, "ndim", 1) in (1, 2):
+        values = values.to_pandas()
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        return values.iloc[:, 0]
+    values = unmasked(list(values) if isinstance(values, Iterator) else values)
+    if isinstance(values, list) and values and isinstance(values[0], list | np.ndarray):
+        frame = as_frame(values, what)
+        values = frame.to_numpy(object)[:, 0].tolist() if frame.shape[1] == 1 else frame
+    if hasattr(values, "__array__") and not type(values).__module__.startswith("pandas"):
+        values = np.atleast_1d(np.asarray(values))
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+    if not pd.api.types.is_list_like(values):
+        values = [values]
+    if isinstance(values, Mapping | set | frozenset) or getattr(values, "ndim", 1) != 1:
+        raise DataError(f"{what} must be a list with one value for each row, not {show(values)}.")
+    series = pd.Series(values.to_flat_index() if isinstance(values, pd.Index) else values)
+    rounded = series.dtype.kind == "f" and series.abs().max() >= EXACT_INTEGERS
+    return pd.Series(values, dtype=object) if rounded and isinstance(values, list) else series
+
+
+def has_names(frame: pd.DataFrame) -> bool:
+    """Whether the columns are anything but 0, 1, 2, ..."""
+    return not is_numbering(frame.columns)
+
+
+def is_numbering(index: pd.Index) -> bool:
+    return index.equals(pd.RangeIndex(len(index)))
+
+
+def names_its_columns(data: Any) -> bool:
+    """Whether the container is one whose columns have names, even if those are 0, 1, 2, ..."""
+    if isinstance(data, list | tuple):
+        return len(data) > 0 and isinstance(data[0], Mapping | pd.Series)
+    if hasattr(data, "indexes") and getattr(data, "ndim", 0) == 2:  # xarray
+        return data.dims[1] in data.indexes
+    return isinstance(data, pd.DataFrame | Mapping)
+
+
+def row_index(data: Any) -> pd.Index | None:
+    """The labels of the rows, if the container has any: an array's rows have only positions."""
+    if isinstance(data, pd.Series | pd.DataFrame):
+        return data.index
+    if isinstance(data, Mapping) and any(isinstance(each, pd.Series) for each in data.values()):
+        return as_frame(data).index
+    if hasattr(data, "indexes") and (dims := tuple(data.dims)):  # xarray
+        return data.indexes.get(dims[0])
+    return None
+
+
+def result_index(data: Any, rows: int) -> pd.Index | None:
+    """The index for a result of ``rows`` rows: the data's own, unless the data was one row."""
+    index = row_index(data)
+    return index if index is not None and len(index) == rows else None

@@ -1,0 +1,81 @@
+"""One family's columns, as prediction uses them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesmodels.arrays import Array
+from bayesmodels.data.rows import Rows
+from bayesmodels.inference.fit import Fit
+from bayesmodels.inference.solutions import Predictive, Solution, solve
+from bayesmodels.models.classifier.constants import constant_columns, only_columns
+from bayesmodels.models.classifier.model import ClassConditional
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The part ``index`` of a classifier's fit.
+
+    Under the default prior, a column that never varied would favour a class by its size. So it is
+    left out, and the block predicts as one that never had it.
+    """
+
+    model: ClassConditional
+    fit: Fit
+    index: int
+
+    @property
+    def family(self) -> str:
+        return self.model.layout.blocks[self.index][0]
+
+    @property
+    def width(self) -> int:
+        return len(self.fit.solutions[self.index].family.columns)
+
+    @cached_property
+    def kept(self) -> Array:
+        """The positions of the columns that count."""
+        if self.family in self.model.own_priors:
+            return np.arange(self.width)
+        return np.flatnonzero(
+            ~constant_columns(self.family, self.fit.solutions[self.index].observed)
+        )
+
+    @cached_property
+    def solution(self) -> Solution:
+        """Of the kept columns, if there are any."""
+        if len(self.kept) in (0, self.width):
+            return self.fit.solutions[self.index]
+        data = list(self.fit.data)
+        data[self.index] = only_columns(data[self.index], self.kept)
+        prior = self.model.priors(tuple(data))[self.index]
+        return solve(data[self.index], prior, self.fit.options, False)
+
+    @cached_property
+    def _seen_states(self) -> list[Array]:
+        statistics = self.solution.observed.statistics
+        if self.family == "categorical":
+            return [np.flatnonzero(statistics.counts.sum(axis=0))]
+        return [np.unique(column) for column in statistics.values.T]
+
+    def informative(self, rows: Rows) -> Rows:
+        """The kept columns of some rows. A category that training never saw counts as missing."""
+        if len(self.kept) < self.width:
+            return replace(rows, values=rows.values[:, self.kept])
+        if self.family not in ("categorical", "network"):
+            return rows
+        pairs = zip(rows.values.T, self._seen_states, strict=True)
+        known = np.column_stack([np.isin(*pair) for pair in pairs])
+        return replace(rows, values=np.where(known, rows.values, np.nan))
+
+    def log_predictive(self, rows: Rows, estimate: str) -> Predictive:
+        """By row and class, without ``row_constant``."""
+        if not len(self.kept):
+            return Predictive(np.zeros((len(rows), len(self.solution.family.groups))))
+        return self.solution.log_predictive(self.informative(rows), estimate)
+
+    def row_constant(self, rows: Rows) -> Array:
+        if not len(self.kept):
+            return np.zeros(len(rows))
+        return self.solution.family.row_constant(self.informative(rows))
