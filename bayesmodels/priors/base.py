@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,7 +38,11 @@ class Prior:
         if repeated := given.keys() & named.keys():
             raise PriorError(f"{name} got {listing(repeated)} twice. Give each parameter once.")
         object.__setattr__(self, "label_orders", labels_of((given | named).values()))
-        given = {key: self.convert(key, value) for key, value in (given | named).items()}
+        given = {  # as in PyMC, None leaves a parameter out
+            key: self.convert(key, value)
+            for key, value in (given | named).items()
+            if value is not None
+        }
         with np.errstate(all="ignore"):
             given = self.standard_form(given)
         if unknown := given.keys() - self.signature.keys():
@@ -80,7 +84,7 @@ class Prior:
         raise AttributeError(f"A prior cannot change. Use .replace({name}=...) for a new one.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(self.parameters.values()), {"label_orders": self.label_orders}
+        return partial(type(self), **self.parameters), (), {"label_orders": self.label_orders}
 
     @cached_property
     def _key(self) -> Any:

@@ -7,7 +7,13 @@ from scipy import optimize, special
 
 from bayesmodels.errors import PriorError, check_choice, check_probability, show
 from bayesmodels.priors.base import Prior
-from bayesmodels.priors.joint import BDeu, Dirichlet, NormalInverseGamma, NormalInverseWishart
+from bayesmodels.priors.joint import (
+    BDeu,
+    ConditionalNormal,
+    Dirichlet,
+    NormalInverseGamma,
+    NormalInverseWishart,
+)
 from bayesmodels.priors.mixture import Mixture
 from bayesmodels.priors.univariate import (
     Beta,
@@ -95,7 +101,7 @@ def widened(prior: Prior, factor: float) -> Prior:
             return type(prior)(prior.alpha / factor**2, prior.beta / factor**2)
         case Dirichlet():
             return Dirichlet(prior.a / factor**2)
-        case NormalInverseGamma() | NormalInverseWishart():
+        case NormalInverseGamma() | NormalInverseWishart() | ConditionalNormal():
             return prior.replace(kappa=prior.kappa / factor**2)
         case BDeu():
             return BDeu(prior.size / factor**2)

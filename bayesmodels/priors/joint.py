@@ -54,6 +54,32 @@ class NormalInverseGamma(Prior):
     positive = ("kappa", "alpha", "beta")
 
 
+class InverseWishart(Prior):
+    """A prior on a covariance matrix, as the entry ``"cov"`` of a dict.
+
+    ``psi`` is a matrix, its diagonal, or a multiple of the identity.
+    """
+
+    signature = {"nu": REQUIRED, "psi": REQUIRED}
+    positive = ("nu",)
+
+    def validate(self) -> None:
+        self.require(np.ndim(self.nu) == 0, "nu must be a number")
+        _require_scale_matrix(self)
+
+
+class ConditionalNormal(Prior):
+    """Given the spread, mean ~ Normal(mu, variance / kappa), as the entry ``"mu"`` of a dict.
+
+    It is the mean's part of a conjugate prior. Where ``kappa`` is 0, it is flat.
+    """
+
+    signature = {"mu": REQUIRED, "kappa": REQUIRED}
+
+    def validate(self) -> None:
+        self.require(self.kappa >= 0, "kappa must be at least 0")
+
+
 class NormalInverseWishart(Prior):
     """cov ~ InverseWishart(nu, psi), and mean ~ Normal(mu, cov / kappa).
 
@@ -65,10 +91,14 @@ class NormalInverseWishart(Prior):
 
     def validate(self) -> None:
         self.require(np.ndim(self.kappa) == np.ndim(self.nu) == 0, "kappa and nu must be numbers")
-        if np.ndim(self.psi) < 2:
-            self.require(self.psi > 0, "psi must be positive")
-        else:
-            self.require(is_covariance(self.psi), "psi must be symmetric and positive definite")
+        _require_scale_matrix(self)
+
+
+def _require_scale_matrix(prior: Prior) -> None:
+    if np.ndim(prior.psi) < 2:
+        prior.require(prior.psi > 0, "psi must be positive")
+    else:
+        prior.require(is_covariance(prior.psi), "psi must be symmetric and positive definite")
 
 
 class LKJ(Prior):
@@ -112,6 +142,10 @@ class PerParameter(Prior, Mapping[str, Any], abstract=True):
 
     def replace(self, **changes: Any) -> "PerParameter":
         return self.read({**self.parameters, **changes})
+
+    def over(self, kept: Mapping[str, Any]) -> "PerParameter":
+        """These entries, and those of ``kept`` that they leave out."""
+        return PerParameter({**kept, **self.parameters}, self.label_orders)
 
     def __getitem__(self, name: str) -> Any:
         return self.parameters[name]

@@ -22,7 +22,6 @@ class Mixture(Prior):
     """
 
     signature = {"w": REQUIRED, "comp_dists": REQUIRED}
-    positive = ("w",)
 
     def convert(self, key: str, value: Any) -> Any:
         if key == "w":
@@ -36,7 +35,16 @@ class Mixture(Prior):
             )
         return parts
 
+    def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Without the components of weight 0, as at the ends of a grid."""
+        weights, parts = given.get("w", 0), given.get("comp_dists", ())
+        if np.shape(weights) != (len(parts),) or not np.any(weights):
+            return given
+        used = np.flatnonzero(weights)
+        return given | {"w": given["w"][used], "comp_dists": [parts[index] for index in used]}
+
     def validate(self) -> None:
+        self.require(self.w >= 0, "no weight may be negative")
         self.require(np.shape(self.w) == (len(self.comp_dists),), "it needs one weight a component")
         self.require(abs(self.w.sum() - 1) < 1e-9, "its weights must sum to 1")
 

@@ -2,13 +2,15 @@
 
 import ast
 import math
+import operator
 from collections.abc import Mapping
 from typing import Any
 
 from bayesmodels.errors import PriorError, show, suggestion
 from bayesmodels.priors.base import PRIOR_TYPES, Prior, finite_numbers, labels_of
-from bayesmodels.priors.joint import Flat, PerParameter
-from bayesmodels.priors.univariate import TruncatedNormal
+from bayesmodels.priors.joint import Dirichlet, Flat, PerParameter
+from bayesmodels.priors.mixture import Mixture
+from bayesmodels.priors.univariate import AsymmetricLaplace, TruncatedNormal, Wald
 
 MAX_TEXT_LENGTH = 25_000_000  # room for a 1,000 x 1,000 matrix
 UNSUPPORTED = {
@@ -17,6 +19,12 @@ UNSUPPORTED = {
     "PolyaGamma": "It has no gradient. Use Gamma.",
     "LKJCorr": "Use LKJ.",
     "LKJCholeskyCov": "Use LKJ.",
+}
+ARITHMETIC = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
 }
 
 type PriorLike = Prior | str | Mapping[str, Any] | Any
@@ -82,16 +90,21 @@ def _from_preliz(distribution: Any) -> Prior:
     name = type(distribution).__name__
     if not getattr(distribution, "is_frozen", False):
         raise PriorError(f"PreliZ's {name} has no parameter values yet. Give it some.")
-    if name == "Truncated" and type(distribution.dist).__name__ == "Normal":
-        prior_type: type[Prior] = TruncatedNormal
-    else:
-        prior_type = _prior_type(name)
-    renamed = {"a": "alpha"} if name == "Dirichlet" else {}
-    if prior_type is Flat or not all(
-        hasattr(distribution, renamed.get(key, key)) for key in prior_type.signature
-    ):
+    match name:  # those whose parameters PreliZ names or means otherwise than PyMC
+        case "AsymmetricLaplace":  # its b is a scale, and PyMC's a rate
+            return AsymmetricLaplace(distribution.kappa, distribution.mu, 1 / distribution.b)
+        case "Dirichlet":
+            return Dirichlet(distribution.alpha)
+        case "Mixture":
+            return Mixture(distribution.weights, list(distribution.dist))
+        case "Truncated" if type(normal := distribution.dist).__name__ == "Normal":
+            return TruncatedNormal(normal.mu, normal.sigma, distribution.lower, distribution.upper)
+        case "Wald":
+            return Wald(distribution.mu, distribution.lam)
+    prior_type = _prior_type(name)
+    if prior_type is Flat or not all(hasattr(distribution, key) for key in prior_type.signature):
         raise PriorError(f"PreliZ's {name} cannot be converted. Write the prior as text.")
-    return prior_type(*(getattr(distribution, renamed.get(k, k)) for k in prior_type.signature))
+    return prior_type(**{key: getattr(distribution, key) for key in prior_type.signature})
 
 
 def _parse(text: str) -> Any:
@@ -117,8 +130,10 @@ def _read(node: ast.expr | None) -> Any:
             return math.inf
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
             return _number(operand) * (-1 if isinstance(sign, ast.USub) else 1)
-        case ast.BinOp(op=ast.Div(), left=top, right=bottom):
-            return _number(top) / _number(bottom)
+        case ast.Constant(value=None):
+            return None
+        case ast.BinOp(op=symbol, left=left, right=right) if type(symbol) in ARITHMETIC:
+            return ARITHMETIC[type(symbol)](_number(left), _number(right))
         case ast.List(elts=items) | ast.Tuple(elts=items):
             return [_read(item) for item in items]
         case ast.Dict(keys=keys, values=values):

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import stats
 
-from bayesmodels.priors.base import REQUIRED, Prior, broadcast, finite_numbers
+from bayesmodels.errors import PriorError, listing
+from bayesmodels.priors.base import REQUIRED, Prior, broadcast, finite_numbers, write_value
 from bayesmodels.priors.scipy_gaps import half_student_t, kumaraswamy, von_mises
 
 
@@ -41,7 +42,7 @@ class Univariate(Prior, abstract=True):
         return self.replace(**{key: self.parameters[key] + offset for key in self.locations})
 
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
-        precision = "lam" if "nu" in self.signature else "tau"
+        precision = "lam" if "StudentT" in type(self).__name__ else "tau"
         if precision in given and "sigma" in self.signature and "sigma" not in given:
             given["sigma"] = np.power(given.pop(precision), -0.5)
         return given
@@ -330,11 +331,35 @@ class VonMises(Univariate):
 
 
 class Wald(Univariate):
-    signature = {"mu": REQUIRED, "lam": 1}
+    """Two of the mean ``mu``, the shape ``lam`` and their ratio ``phi``; ``alpha`` shifts it."""
+
+    signature = {"mu": REQUIRED, "lam": 1, "alpha": 0}
     positive = ("mu", "lam")
 
+    def __init__(self, *values: Any, **named: Any) -> None:
+        order = ("mu", "lam", "phi", "alpha")  # PyMC's, in which phi is no parameter of ours
+        given = dict(zip(order, values, strict=False))
+        if len(values) > len(order) or given.keys() & named.keys():
+            raise PriorError(f"Wald takes {listing(order)}, each once.")
+        super().__init__(**given, **named)
+
+    def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
+        if "phi" in given and "mu" not in given and "lam" in given:
+            given["mu"] = np.divide(given["lam"], given.pop("phi"))
+        elif "phi" in given and "mu" in given and "lam" not in given:
+            given["lam"] = given["mu"] * given.pop("phi")
+        return given
+
+    def validate(self) -> None:
+        super().validate()
+        self.require(self.alpha >= 0, "alpha must be at least 0")
+
+    def written(self, most: float = np.inf) -> str:
+        mu, lam, alpha = (write_value(value, most) for value in self.parameters.values())
+        return f"Wald({mu}, {lam})" if alpha == "0" else f"Wald({mu}, {lam}, alpha={alpha})"
+
     def freeze(self) -> Any:
-        return stats.invgauss(self.mu / self.lam, scale=self.lam)
+        return stats.invgauss(self.mu / self.lam, self.alpha, self.lam)
 
 
 class Weibull(Univariate):

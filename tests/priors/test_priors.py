@@ -137,3 +137,60 @@ def test_a_prior_from_an_interval_has_that_interval(lower, width, probability, f
         [(1 - probability) / 2, (1 + probability) / 2],
         atol=1e-7,
     )
+
+
+def in_preliz(text):
+    """PreliZ's distribution of the same name, given the same numbers under the same names."""
+    prior = as_prior(text)
+    own = {
+        name: value
+        for name, value in prior.parameters.items()
+        if (text[:4], name) != ("Wald", "alpha")
+    }
+    return getattr(preliz, type(prior).__name__)(**own)
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        *map(in_preliz, UNIVARIATE),
+        preliz.AsymmetricLaplace(q=0.3, mu=1, b=10),
+        preliz.Beta(mu=0.3, nu=9),
+        preliz.Exponential(scale=3),
+        preliz.InverseGamma(mu=2, sigma=3),
+        preliz.Rice(b=2, sigma=3),
+        preliz.SkewStudentT(1, a=2, b=3, lam=4),
+        preliz.StudentT(3, 1, lam=4),
+        preliz.Wald(mu=2, phi=3),
+        preliz.Truncated(preliz.Normal(1, 2), 0),
+        preliz.Mixture([preliz.Beta(9, 2), preliz.Beta(1, 1)], [0.8, 0.2]),
+    ],
+    ids=lambda theirs: type(theirs).__name__,
+)
+def test_a_preliz_object_keeps_its_density(theirs):
+    ours = as_prior(theirs).scipy
+    points = ours.ppf(np.array([0.1, 0.5, 0.8]))
+    np.testing.assert_allclose(ours.logpdf(points), theirs.logpdf(points), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("Wald", {"mu": 2, "phi": 3}),
+        ("Wald", {"lam": 2, "phi": 3}),
+        ("Wald", {"mu": 2, "alpha": 3}),
+        ("SkewStudentT", {"a": 2, "b": 3, "lam": 4}),
+        ("HalfStudentT", {"nu": 2, "lam": 4}),
+        ("TruncatedNormal", {"mu": 1, "tau": 4, "lower": 0, "upper": None}),
+        ("LogNormal", {"mu": 1, "sigma": None, "tau": 4}),
+        ("AsymmetricLaplace", {"q": 0.3, "mu": 1, "b": 2}),
+        ("Rice", {"b": 2, "sigma": 3}),
+    ],
+)
+def test_pymcs_other_parametrisations(name, arguments):
+    prior = as_prior(f"{name}({', '.join(f'{key}={value}' for key, value in arguments.items())})")
+    points, twin = prior.scipy.ppf([0.1, 0.5, 0.8]), getattr(pm, name).dist(**arguments)
+    np.testing.assert_allclose(
+        prior.scipy.logpdf(points), pm.logp(twin, points).eval(mode="FAST_COMPILE"), rtol=1e-6
+    )
+    assert as_prior(str(prior)) == prior == pickle.loads(pickle.dumps(prior))  # noqa: S301
