@@ -7,7 +7,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -71,6 +71,14 @@ class Existence:
     tail_order: Parameters = field(default_factory=dict)
     no_mode: tuple[Note, ...] = ()
     notes: tuple[Note, ...] = ()
+
+
+class Scale(NamedTuple):
+    """A sceptic's strength in ``unit``s at which it counts as one observation, and as the data."""
+
+    unit: str
+    one: float
+    data: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,6 +211,10 @@ class Family(ABC):
     def resolve(self, prior: Prior | None, statistics: Any) -> Prior:
         """Check that a prior suits this family. None gives the default, written out."""
 
+    def amended(self, prior: Prior, changes: Prior) -> Prior:
+        """``changes`` as a whole prior: what they leave out keeps its part of ``prior``."""
+        return changes
+
     def fixed(self, prior: Prior) -> Parameters:
         """The parameters that the prior fixes."""
         return {}
@@ -317,6 +329,14 @@ class Family(ABC):
         strength: float,
     ) -> Prior | None:
         """A conjugate prior that gives an element this mean, worth ``strength`` rows."""
+        return None
+
+    def sceptic_scale(self, statistics: Any, index: tuple[int, ...], mean: float) -> Scale | None:
+        """For a sceptic whose strength is not counted in observations."""
+        return None
+
+    def log_bayes_factor(self, prior: Prior, statistics: Any, null: Parameters) -> float | None:
+        """In closed form, where the null's elements and the others are dependent in the prior."""
         return None
 
     def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters | None:

@@ -23,7 +23,7 @@ from bayesmodels.families.base import (
     average,
     only_entry,
 )
-from bayesmodels.families.counts import count_log_probability, project, zero_missing
+from bayesmodels.families.counts import count_log_probability, log_rising, project, zero_missing
 from bayesmodels.families.marginals import BetaMarginal, Marginal
 from bayesmodels.families.restricted import LOGIT_REACH, UNIT, Restricted, prior_term
 from bayesmodels.families.targets import Target, Tensors, Terms
@@ -68,7 +68,7 @@ def log_probability(theta: Array, values: Any) -> Array:
 class BetaPosterior(ExactPosterior):
     alpha: Array
     beta: Array
-    prior_normaliser: Any = 0.0
+    evidence: Any = None
 
     def marginals(self) -> dict[str, Marginal]:
         return {"theta": BetaMarginal(self.alpha, self.beta)}
@@ -92,7 +92,7 @@ class BetaPosterior(ExactPosterior):
         return log_probability((alpha / (alpha + beta))[None], rows.values)[0]
 
     def log_evidence(self) -> Array:
-        return special.betaln(self.alpha, self.beta) - self.prior_normaliser
+        return np.asarray(self.evidence)
 
     def blend(self, parts: Any, shares: Array) -> "BetaPosterior":
         return BetaPosterior(average(parts, shares, "alpha"), average(parts, shares, "beta"))
@@ -185,13 +185,16 @@ class BernoulliFamily(Family):
             return mixed_priors.posterior(self, prior, statistics)
         if (beta := self._beta(prior)) is None:
             return None
-        return BetaPosterior(
-            beta[0] + statistics.heads, beta[1] + statistics.tails, special.betaln(*beta)
-        )
+        heads, tails = statistics.heads, statistics.tails
+        evidence = log_rising(beta[0], heads) + log_rising(beta[1], tails)
+        evidence -= log_rising(beta[0] + beta[1], heads + tails)
+        return BetaPosterior(beta[0] + heads, beta[1] + tails, evidence)
 
     def prior_curve(
         self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
     ) -> Array:
+        if beta := self._beta(prior):
+            return BetaMarginal(beta[0][index], beta[1][index]).log_density(grid)
         return self._restricted(prior).curve(index, grid)
 
     def likelihood_curve(

@@ -25,6 +25,7 @@ from bayesmodels.families.base import (
     only_entry,
 )
 from bayesmodels.families.bernoulli import flip_log_likelihood
+from bayesmodels.families.counts import log_rising
 from bayesmodels.families.marginals import BetaMarginal, Marginal
 from bayesmodels.families.restricted import UNIT
 from bayesmodels.families.targets import Coordinate, Target, Tensors, Terms
@@ -64,8 +65,11 @@ def look_up(probabilities: Array, codes: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class DirichletPosterior(ExactPosterior):
+    """The evidence needs the ``prior``'s concentration, and the likelihood's ``constant``."""
+
     concentration: Array
-    prior_normaliser: Any = 0.0
+    prior: Array | None = None
+    constant: Any = 0.0
     notes: tuple[Note, ...] = ()
 
     def marginals(self) -> dict[str, Marginal]:
@@ -99,9 +103,11 @@ class DirichletPosterior(ExactPosterior):
         return look_up((own / own.sum(axis=-1, keepdims=True))[None], rows.values)[0]
 
     def log_evidence(self) -> Array | None:
-        if self.prior_normaliser is None:
+        if self.prior is None:
             return None
-        return log_beta_function(self.concentration) - self.prior_normaliser
+        counts = self.concentration - self.prior
+        total = log_rising(self.prior.sum(axis=-1), counts.sum(axis=-1))
+        return np.asarray(log_rising(self.prior, counts).sum(axis=-1) - total + self.constant)
 
     def blend(self, parts: Any, shares: Array) -> "DirichletPosterior":
         return DirichletPosterior(average(parts, shares, "concentration"))
@@ -194,9 +200,11 @@ class CategoricalFamily(Family):
     def simulate(self, parameters: Parameters, rows: Rows, rng: np.random.Generator) -> Array:
         cumulative = parameters["p"].cumsum(axis=-1)
         uniform = rng.random((len(cumulative), len(rows)))
-        codes = np.zeros(uniform.shape, np.int64)
-        for category in range(len(self.categories) - 1):
-            codes += uniform > cumulative[:, rows.groups, category]
+        codes, last = np.zeros(uniform.shape, np.int64), len(self.categories) - 1
+        draws = np.arange(len(cumulative))[:, None]
+        for bit in reversed(range(last.bit_length())):  # a binary search of every row at once
+            further = np.minimum(codes + 2**bit, last)
+            codes = np.where(uniform > cumulative[draws, rows.groups, further - 1], further, codes)
         return codes[..., None]
 
     def maximum_likelihood(self, prior: Prior, statistics: Tallies) -> Point:
@@ -215,9 +223,7 @@ class CategoricalFamily(Family):
         if mixed_priors.is_joint(prior):
             return mixed_priors.posterior(self, prior, statistics)
         concentration = self.concentration(prior)
-        return DirichletPosterior(
-            concentration + statistics.counts, log_beta_function(concentration)
-        )
+        return DirichletPosterior(concentration + statistics.counts, concentration)
 
     def prior_curve(
         self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array

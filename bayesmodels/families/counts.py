@@ -67,6 +67,20 @@ def log_rising(start: Any, steps: Any) -> Array:
     return np.where(steps > 0, special.gammaln(safe) - special.betaln(start, safe), 0)
 
 
+def log_gamma_kernel(shape: Any, value: Any) -> Array:
+    """log(value^shape exp(-value) / Gamma(shape)), which keeps its digits for a large shape.
+
+    The three terms would cancel, so Stirling's series takes their place (Loader 2000).
+    """
+    large = np.maximum(shape, 1e4)
+    with np.errstate(all="ignore"):
+        excess = (value - large) / large
+        log_ratio = np.where(abs(excess) < 0.5, np.log1p(excess), np.log(value / large))
+        series = large * (log_ratio - excess) + np.log(large / (2 * np.pi)) / 2 - 1 / (12 * large)
+        direct = special.xlogy(shape, value) - value - special.gammaln(shape)
+    return np.where(shape < 1e4, direct, series)
+
+
 def sum_log_rising(values: Any, start: Array) -> Array:
     """Each row's sum of ``log_rising`` over its cells, for each group's starts: (rows, groups).
 

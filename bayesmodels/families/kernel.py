@@ -42,6 +42,17 @@ def check_bandwidth(bandwidth: Any) -> None:
         )
 
 
+class FixedFactorKDE(stats.gaussian_kde):
+    """Given its factor as a number, SciPy's own class holds a lambda, and cannot be pickled."""
+
+    def __init__(self, points: Array, factor: float, weights: Array) -> None:
+        self.fixed_factor = factor
+        super().__init__(points, weights=weights)
+
+    def covariance_factor(self) -> float:
+        return self.fixed_factor
+
+
 @dataclass(frozen=True, eq=False)
 class Kernels:
     """The estimate from complete rows, held in standardised columns."""
@@ -82,7 +93,7 @@ class Kernels:
         return cls(
             centre,
             unit,
-            stats.gaussian_kde(standard.T, float(factor * np.sqrt(ratio)), rows.weights),
+            FixedFactorKDE(standard.T, float(factor * np.sqrt(ratio)), rows.weights),
         )
 
     @property

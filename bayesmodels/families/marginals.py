@@ -11,6 +11,7 @@ from scipy import special, stats
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, bisect, chunks, divide, log
+from bayesmodels.families.counts import log_gamma_kernel
 
 GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -86,7 +87,15 @@ class BetaMarginal(Marginal):
         return special.betaincc(self.alpha, self.beta, np.clip(value, 0, 1))
 
     def log_density(self, value: Any) -> Array:
-        return stats.beta.logpdf(value, self.alpha, self.beta)
+        size, inside = self.alpha + self.beta, (value > 0) & (value < 1)
+        safe = np.where(inside, value, 0.5)
+        density = log_gamma_kernel(self.alpha, size * safe) - log_gamma_kernel(size, size)
+        density = (
+            density + log_gamma_kernel(self.beta, size * (1 - safe)) - np.log(safe * (1 - safe))
+        )
+        if np.all(inside):
+            return np.asarray(density)
+        return np.where(inside, density, stats.beta.logpdf(value, self.alpha, self.beta))
 
 
 @dataclass(frozen=True, eq=False)
@@ -262,7 +271,11 @@ class GammaMarginal(Marginal):
         return special.gammaincc(self.alpha, self.beta * np.maximum(value, 0))
 
     def log_density(self, value: Any) -> Array:
-        return stats.gamma.logpdf(value, self.alpha, scale=1 / self.beta)
+        safe = np.where(value > 0, value, 1)
+        density = log_gamma_kernel(self.alpha, self.beta * safe) - np.log(safe)
+        if np.all(value > 0):
+            return np.asarray(density)
+        return np.where(value > 0, density, stats.gamma.logpdf(value, self.alpha, 0, 1 / self.beta))
 
 
 @dataclass(frozen=True, eq=False)

@@ -145,9 +145,8 @@ class MultinomialFamily(CategoricalFamily):
         counts = self._completed(statistics, np.maximum(concentration - 1, 0)).counts
         if statistics.incomplete:
             notes = approximate("p", statistics.counts, counts)
-            return TermPosterior(concentration + counts, None, notes)
-        normaliser = categorical.log_beta_function(concentration) - statistics.constant
-        return TermPosterior(concentration + counts, normaliser)
+            return TermPosterior(concentration + counts, notes=notes)
+        return TermPosterior(concentration + counts, concentration, statistics.constant)
 
     def target(self, prior: Prior, statistics: Any, around: Parameters) -> Target:
         target = super().target(prior, statistics, around)

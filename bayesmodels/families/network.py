@@ -27,7 +27,6 @@ from bayesmodels.families.categorical import (
     CategoricalFamily,
     DirichletPosterior,
     Tallies,
-    log_beta_function,
 )
 from bayesmodels.families.em import UNSETTLED, run_em
 from bayesmodels.families.marginals import Marginal
@@ -209,6 +208,14 @@ class NetworkFamily(Family):
             prior.allow(*map(str, self.variables.structure.nodes))
         self.concentrations(prior)
         return prior
+
+    def amended(self, prior: Prior, changes: Prior) -> Prior:
+        if not isinstance(changes, PerParameter):
+            return changes
+        nodes = map(str, self.variables.structure.nodes)
+        return changes.over(
+            prior if isinstance(prior, PerParameter) else dict.fromkeys(nodes, prior)
+        )
 
     def _own_prior(self, prior: Prior, name: str) -> Prior:
         if isinstance(prior, PerParameter):
@@ -402,7 +409,7 @@ class NetworkFamily(Family):
             statistics, {name: np.maximum(each - 1, 0) for name, each in concentrations.items()}
         )
         parts = {
-            name: DirichletPosterior(each + counts[name], log_beta_function(each))
+            name: DirichletPosterior(each + counts[name], each)
             for name, each in concentrations.items()
         }
         cases, notes = self.cases(statistics), tuple[Note, ...]()

@@ -20,6 +20,7 @@ from bayesmodels.families.base import (
     Groups,
     Note,
     Point,
+    Scale,
     Statistics,
     average,
     only_entry,
@@ -27,6 +28,7 @@ from bayesmodels.families.base import (
 from bayesmodels.families.counts import (
     count_log_probability,
     log_factorials,
+    log_rising,
     project,
     sum_log_rising,
     zero_missing,
@@ -65,11 +67,11 @@ def exposures(rows: Rows) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class GammaPosterior(ExactPosterior):
-    """``offset`` is the log evidence less this posterior's log normaliser; None if improper."""
+    """``evidence`` is each cell's log evidence; None if the prior is improper."""
 
     alpha: Array
     beta: Array
-    offset: Any = None
+    evidence: Array | None = None
 
     def marginals(self) -> dict[str, Marginal]:
         return {"rate": GammaMarginal(self.alpha, self.beta)}
@@ -102,11 +104,8 @@ class GammaPosterior(ExactPosterior):
             total[:, group] -= cells.sum(axis=1)
         return total
 
-    def log_normaliser(self) -> Array:
-        return special.gammaln(self.alpha) - self.alpha * np.log(self.beta)
-
     def log_evidence(self) -> Array | None:
-        return None if self.offset is None else self.log_normaliser() + self.offset
+        return self.evidence
 
     def blend(self, parts: Any, shares: Array) -> "GammaPosterior":
         return GammaPosterior(average(parts, shares, "alpha"), average(parts, shares, "beta"))
@@ -220,12 +219,15 @@ class PoissonFamily(Family):
             )
         if not self.is_proper(prior):
             return GammaPosterior(alpha, beta)
-        constant = statistics.constant / len(self.columns)
-        return GammaPosterior(alpha, beta, constant - GammaPosterior(*gamma).log_normaliser())
+        evidence = log_rising(gamma[0], statistics.count) - statistics.count * np.log(beta)
+        evidence -= gamma[0] * np.log1p(statistics.exposure / gamma[1])
+        return GammaPosterior(alpha, beta, evidence + statistics.constant / len(self.columns))
 
     def prior_curve(
         self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
     ) -> Array:
+        if self.is_proper(prior) and (gamma := self._gamma(prior)):
+            return GammaMarginal(gamma[0][index], gamma[1][index]).log_density(grid)
         return element_of(self._log_prior(prior, grid[:, None, None]), index)
 
     def likelihood_curve(
@@ -249,6 +251,9 @@ class PoissonFamily(Family):
         strength: float,
     ) -> Prior:
         return Gamma(mean * strength, strength)
+
+    def sceptic_scale(self, statistics: Events, index: tuple[int, ...], mean: float) -> Scale:
+        return Scale("units of exposure", 1 / mean, statistics.exposure[index] or 1 / mean)
 
     def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
         return {"rate": divide(truth["rate"], rows.totals(exposures(rows), len(self.groups)))}

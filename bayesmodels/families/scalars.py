@@ -53,6 +53,16 @@ class ScalarFamily(Family):
     def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
         return self.ranges.get(parameter, REAL)
 
+    def amended(self, prior: Prior, changes: Prior) -> Prior:
+        if isinstance(changes, PerParameter) and isinstance(prior, PerParameter):
+            return changes.over(prior)
+        if isinstance(changes, PerParameter) and self.ranges.keys() - changes.keys():
+            raise PriorError(
+                f"{show(prior)} ties {listing(self.ranges)} together, so one cannot change alone. "
+                "Give a prior for each of them."
+            )
+        return changes
+
     def resolve(self, prior: Prior | None, statistics: Any) -> Prior:
         defaults = self.defaults(statistics)
         if isinstance(prior, Flat | Jeffreys):

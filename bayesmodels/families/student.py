@@ -17,7 +17,7 @@ from bayesmodels.families.restricted import POSITIVE, REAL
 from bayesmodels.families.scalars import Likelihood, ScalarFamily, log_rising_graph
 from bayesmodels.families.targets import Tensors, padded_length
 from bayesmodels.families.user_graph import observe_cells
-from bayesmodels.priors import HalfStudentT, Prior, StudentT
+from bayesmodels.priors import Flat, HalfStudentT, Jeffreys, PerParameter, Prior, StudentT
 from bayesmodels.storage.codec import storable
 
 NORMAL_QUARTILE = 0.6745
@@ -60,6 +60,12 @@ class StudentFamily(ScalarFamily):
             "sigma": HalfStudentT(3, 10 * spread),
             "nu": self.nu,
         }
+
+    def amended(self, prior: Prior, changes: Prior) -> Prior:
+        """A reference prior speaks of ``nu`` only where the model estimates it."""
+        if isinstance(changes, Flat | Jeffreys) and not isinstance(self.nu, Prior):
+            changes = PerParameter({"mu": changes, "sigma": changes})
+        return super().amended(prior, changes)
 
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
         mu, sigma, nu = (parameters[name][:, None] for name in self.ranges)

@@ -60,6 +60,8 @@ class Target:
     build : ``build(coordinates, data, *structure)`` gives the ``Terms``. ``data["prior_on"]`` is 0
         when the likelihood alone is wanted, and the prior must then stay finite everywhere
     constrain : turns a batch of coordinates into a batch of parameters
+    check_bounds : keep PyMC's checks of each distribution's parameters. They are needless only
+        where the coordinates cannot leave the support
     """
 
     build: Callable[..., Terms]
@@ -67,6 +69,7 @@ class Target:
     data: dict[str, Any]
     constrain: Callable[[Parameters], Parameters]
     structure: tuple[Hashable, ...] = field(default=())
+    check_bounds: bool = False
 
     def flat(self, attribute: str) -> Array:
         """One field of all the coordinates, as a vector."""

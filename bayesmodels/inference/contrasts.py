@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,15 @@ from scipy import special
 
 from bayesmodels.arrays import Array, bisect, log
 from bayesmodels.errors import LimitError, OptionError, check_choice, show
+from bayesmodels.families import mixed_priors
 from bayesmodels.families.marginals import Marginal, SampledMarginal
+from bayesmodels.families.stretched import LogitBeta, stretched
 from bayesmodels.inference.selection import Element, elements, group_positions
 from bayesmodels.inference.solutions import Solution
 from bayesmodels.inference.table import Interval
 
 MAX_PAIRS = 1_000
+MOST_TIES = 0.01  # the share of draws in which two elements may round to one number
 NODES = np.linspace(-7.5, 7.5, 601)  # normal scores, for quadrature over one element's quantiles
 
 type Link = Callable[[Any], Any]
@@ -29,6 +32,15 @@ KINDS: dict[str, tuple[Link, Link, str]] = {
     "ratio": (log, np.exp, "/"),
     "odds_ratio": (special.logit, special.expit, "/"),
 }
+
+
+class Contrast(NamedTuple):
+    """The posterior of a difference on the contrast's scale, with its mean and sd."""
+
+    difference: Any
+    moments: tuple[Any, Any]
+    p_greater: float
+    note: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,51 +138,75 @@ def contrast(
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name=kind))
 
 
+def _log_to_logit(logs: Array) -> Array:
+    return logs - log(-np.expm1(np.minimum(logs, 0)))
+
+
+def _exact_difference(own: Marginal, other: Marginal, kind: str, unit: bool) -> Any:
+    """Of two independent elements. ``unit`` says that they are probabilities."""
+    link, inverse, _ = KINDS[kind]
+    first, second = stretched(own), stretched(other)
+    if kind == "difference" or first is None or second is None:
+        return IndependentDifference(own, other, link, inverse)
+    if kind == "ratio" and unit:
+        return IndependentDifference(first, second, special.log_expit, _log_to_logit)
+    return IndependentDifference(first, second, np.asarray, np.asarray)
+
+
+def _posterior(first: Element, second: Element, place: int, kind: str) -> Contrast:
+    """By quadrature if the two are independent, and otherwise from the draws."""
+    solution, name, link = first.solution, first.parameter, KINDS[kind][0]
+    family, shape = solution.family, solution.family.shape(name)
+    marginal = solution.marginals().get(name)
+    exact = solution.method == "exact" and not mixed_priors.is_joint(solution.prior)
+    in_one_simplex = name in family.simplexes() and place == len(shape) - 1
+    independent = place < len(family.independent_cells(solution.prior)) and name != "cov"
+    if exact and (independent or name in family.simplexes()) and marginal is not None:
+        own: Any = marginal.at(first.index, shape)
+        other: Any = marginal.at(second.index, shape)
+        if not in_one_simplex:
+            unit = family.range_of(name, first.index) == (0, 1)
+            # The order of two numbers is that of their logs or logits, which never round to a tie.
+            order = _exact_difference(own, other, "odds_ratio" if stretched(own) else kind, unit)
+            return Contrast(
+                _exact_difference(own, other, kind, unit),
+                (own.mean() - other.mean(), np.hypot(own.sd(), other.sd())),
+                1 - float(order.below(0.0)),
+            )
+    draws = link(first.draws) - link(second.draws)
+    assert marginal is not None
+    tails = min(each.pick(marginal.tail_order()) for each in (first, second))
+    drawn = SampledMarginal(draws, tails)
+    moments, ties = (drawn.mean(), drawn.sd()), np.mean(first.draws == second.draws)
+    if exact and in_one_simplex:  # two shares of a Dirichlet have a Beta as their own proportion
+        log_ratio = LogitBeta(own.alpha, other.alpha)
+        greater = float(log_ratio.above(0.0))
+        if kind == "ratio":
+            return Contrast(log_ratio, moments, greater)
+        return Contrast(drawn, moments, greater, "from draws, but for p_greater")
+    if ties > MOST_TIES:
+        return Contrast(drawn, moments, np.nan, "from draws; no p_greater: they round to a tie")
+    return Contrast(drawn, moments, float(drawn.above(0.0) + ties / 2), "from draws")
+
+
 def _row(
     first: Element, second: Element, place: int, kind: str, rope: Any, interval: Interval
 ) -> dict[str, Any]:
-    solution, name, (link, inverse, _) = first.solution, first.parameter, KINDS[kind]
+    link = KINDS[kind][0]
     there, back = (np.asarray, np.asarray) if kind == "difference" else (log, np.exp)
-    shape, marginal = solution.family.shape(name), solution.marginals().get(name)
-    independent = (
-        solution.method == "exact"
-        and place < len(solution.family.independent_cells(solution.prior))
-        and name != "cov"
-    )
+    difference, (mean, sd), greater, note = _posterior(first, second, place, kind)
     row: dict[str, Any] = {}
-    with np.errstate(invalid="ignore", divide="ignore"):
-        for estimate in ("mle", "map"):
-            values = solution.point(estimate).values[name]
-            row[estimate] = float(back(link(first.pick(values)) - link(second.pick(values))))
     tail = (1 - interval.probability) / 2
-    difference: Any
-    if independent and marginal is not None:
-        own, other = marginal.at(first.index, shape), marginal.at(second.index, shape)
-        difference, moments = (
-            IndependentDifference(own, other, link, inverse),
-            (own.mean() - other.mean(), np.hypot(own.sd(), other.sd())),
-        )
-    else:
-        draws = link(first.draws) - link(second.draws)
-        assert marginal is not None
-        difference = SampledMarginal(
-            draws, min(each.pick(marginal.tail_order()) for each in (first, second))
-        )
-        moments = difference.mean(), difference.sd()
-    if kind == "difference":  # a ratio often has no mean
-        row |= {"mean": float(moments[0]), "sd": float(moments[1])}
-    row |= dict(
-        zip(
-            ("median", *interval.names),
-            back(difference.quantile(np.array([0.5, tail, 1 - tail]))),
-            strict=True,
-        )
-    )
-    row["p_greater"] = 1 - float(difference.below(0.0))
+    with np.errstate(all="ignore"):
+        for estimate in ("mle", "map"):
+            values = first.solution.point(estimate).values[first.parameter]
+            row[estimate] = float(back(link(first.pick(values)) - link(second.pick(values))))
+        if kind == "difference":  # a ratio often has no mean
+            row |= {"mean": float(mean), "sd": float(sd)}
+        quantiles = back(difference.quantile(np.array([0.5, tail, 1 - tail])))
+    row |= dict(zip(("median", *interval.names), quantiles, strict=True)) | {"p_greater": greater}
     if rope is not None:
         row["p_rope"] = float(difference.below(there(rope[1])) - difference.below(there(rope[0])))
     absent = [estimate.upper() for estimate in ("mle", "map") if not np.isfinite(row[estimate])]
-    notes = [f"no finite {' or '.join(absent)}: see compare"] * bool(absent) + ["from draws"] * (
-        not independent
-    )
-    return row | {"note": "; ".join(notes)}
+    missing = f"no finite {' or '.join(absent)}: see compare" if absent else ""
+    return row | {"note": "; ".join(filter(None, [missing, note]))}

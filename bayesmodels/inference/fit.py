@@ -1,5 +1,6 @@
 """The result of fitting a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -29,7 +30,7 @@ from bayesmodels.inference.solutions import (
     solve,
 )
 from bayesmodels.inference.table import Interval, as_table, summarise
-from bayesmodels.priors import Prior, PriorLike
+from bayesmodels.priors import Prior, PriorLike, as_prior
 from bayesmodels.storage import netcdf
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
@@ -47,6 +48,9 @@ class Specification(Protocol):
     def prior(self) -> Any: ...
 
     def with_prior(self, prior: PriorLike) -> Self: ...
+
+    def amended(self, changes: Prior, data: Data, priors: Sequence[Prior]) -> Prior:
+        """``changes`` as a whole prior, given each part's."""
 
     def priors(self, data: Data) -> list[Prior | None]:
         """Each part's prior."""
@@ -86,7 +90,7 @@ class Fit:
         return fit
 
     def sampling_problems(self) -> list[Check]:
-        """The failed checks of R-hat, ESS and divergences."""
+        """The failed checks of R-hat, ESS, divergences, BFMI and tree depth."""
         return [check for check in checks.sampling(self.solutions) if check.is_problem]
 
     def warn_of_failed_sampling(self) -> None:
@@ -337,8 +341,16 @@ class Fit:
         return self.solve(self.model, merged, self.options, progressbar)
 
     def refit(self, prior: PriorLike, *, progressbar: bool | None = None) -> Self:
-        """The fit to the same data under another prior."""
-        return self.solve(self.model.with_prior(prior), self.data, self.options, progressbar)
+        """The fit to the same data under another prior. What it leaves out keeps this fit's."""
+        model = self.model.with_prior(self.amended_prior(prior))
+        return self.solve(model, self.data, self.options, progressbar)
+
+    def amended_prior(self, changes: PriorLike) -> Prior | None:
+        """The prior that ``refit`` would use. None stands for the model's default."""
+        if changes is None:
+            return None
+        priors = [each.prior for each in self.solutions]
+        return self.model.amended(as_prior(changes), self.data, priors)
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, which ``bayesmodels.load`` and ``arviz.from_netcdf`` both open."""

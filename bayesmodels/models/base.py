@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, ClassVar, Self
@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels import lazy
-from bayesmodels.console import quiet
 from bayesmodels.data.containers import as_frame, row_index
 from bayesmodels.data.labels import NO_GROUPS, Axis, listed_groups
 from bayesmodels.data.matching import column_axis, fitted_columns, named_table, with_companions
@@ -49,6 +48,10 @@ class Model(ABC):
     def with_prior(self, prior: PriorLike) -> Self:
         """The same model under another prior."""
         return dataclasses.replace(self, prior=prior)
+
+    def amended(self, changes: Prior, data: Data, priors: Sequence[Prior]) -> Prior:
+        """``changes`` as a whole prior. ``priors`` are a fit's, for each part and in full."""
+        return data[0].family.amended(priors[0], changes)
 
     def priors(self, data: Data) -> list[Prior | None]:
         return [self.prior] * len(data)
@@ -158,7 +161,7 @@ class Model(ABC):
         axes = [axis for each in data for axis in each.family.graph_axes()]
         coordinates = {axis.name: axis.coordinate for axis in axes if not axis.hidden}
         coordinates[OBSERVATION] = list(range(int(size)))
-        with quiet(), lazy.pm.Model(coords=coordinates, model=None) as model:
+        with lazy.graph_settings(), lazy.pm.Model(coords=coordinates, model=None) as model:
             for each, prior, rows in zip(
                 data, self.priors(self.suited(data)), observations(data), strict=True
             ):

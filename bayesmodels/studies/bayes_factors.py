@@ -5,19 +5,35 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from bayesmodels.arrays import Array, Estimate, Parameters, as_batch
 from bayesmodels.data.tables import labelled_numbers, vector
-from bayesmodels.errors import OptionError, PriorError, UndefinedError, show
+from bayesmodels.errors import LimitError, OptionError, PriorError, UndefinedError, show
+from bayesmodels.families import mixed_priors
 from bayesmodels.inference import selection
+from bayesmodels.inference.evidence import Evidence
 from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.solutions import ExactSolution, Solution
 from bayesmodels.models.own.solution import GraphSolution
 from bayesmodels.plots.studies import bayes_factor_curve
-from bayesmodels.priors import Beta, Dirichlet, Flat, Jeffreys, PerParameter, Prior
+from bayesmodels.priors import (
+    Beta,
+    ConditionalNormal,
+    Dirichlet,
+    Flat,
+    Jeffreys,
+    NormalInverseGamma,
+    NormalInverseWishart,
+    PerParameter,
+    Prior,
+    as_prior,
+)
+from bayesmodels.priors.base import broadcast
 from bayesmodels.priors.elicitation import widened
 from bayesmodels.studies.subject import as_fit
 
+MAX_LOG_EVIDENCE = 1e11  # its rounding is then 1e-4 or so
 WIDTHS = np.geomspace(1 / 16, 4, 25)
 
 
@@ -33,7 +49,7 @@ class BayesFactor(Estimate):
         widths = WIDTHS if widths is None else vector(widths, "widths", rule="positive")
         rows = []
         for width in widths:
-            prior = _widened(self._solution, list(self._null), width)
+            prior = _widened(self._solution, self._null, width)
             factor = _factor(_under(self._solution, prior), self._null)
             rows.append((repr(prior), float(factor), factor.standard_error, factor.log))
         columns = ["prior", "bayes_factor", "bayes_factor_se", "log_bayes_factor"]
@@ -46,8 +62,9 @@ class BayesFactor(Estimate):
 def bayes_factor(fit: Any, null: Mapping[str, Any]) -> BayesFactor:
     """The evidence for the fit's model, over that for the null which fixes some parameters.
 
-    The other parameters keep their prior, given the null. The result is exact under a conjugate
-    prior, and otherwise has a Monte Carlo ``standard_error``.
+    The other parameters keep their marginal prior; a conjugate mean keeps its prior given the
+    spread. The result is exact under a conjugate prior, and otherwise has a Monte Carlo
+    ``standard_error``.
 
     Examples
     --------
@@ -106,60 +123,84 @@ def _under(solution: Solution, prior: Prior) -> Solution:
 
 
 def _factor(solution: Solution, null: Parameters) -> BayesFactor:
-    family, prior, evidence = solution.family, solution.prior, solution.evidence
-    whole = not any(np.isnan(value).any() for value in null.values())
-    places = [
-        (name, tuple(index))
-        for name, value in null.items()
-        for index in np.argwhere(~np.isnan(value))
-    ]
     if isinstance(solution, GraphSolution):
-        log, error = evidence.over(solution.evidence_given(null))
-    elif whole and null.keys() >= set(solution.parameters) - family.latent():
-        point = as_batch(solution.fixed | null)
-        log = evidence.log_value - float(
-            family.log_likelihood(point, solution.observed.statistics)[0]
-        )
-        error = evidence.error
-    elif len(places) == 1 and (ratio := _savage_dickey(solution, *places[0], null)) is not None:
-        log, error = ratio, 0.0
-    elif whole and isinstance(prior, PerParameter):
-        fixed = {
-            name: value.reshape([n for n in value.shape if n > 1]) for name, value in null.items()
-        }
-        log, error = evidence.over(_under(solution, prior.replace(**fixed)).evidence)
+        log, error = solution.log_bayes_factor(null)
     else:
-        raise UndefinedError(
-            "This null fixes only part of a joint prior. Fix every parameter, or one element under "
-            "a conjugate prior, or give each parameter its own prior."
-        )
+        log, error = _log_factor(solution, null)
     with np.errstate(over="ignore", invalid="ignore"):
         factor = BayesFactor(np.exp(log), np.exp(log) * error if error else 0.0)
     factor.log, factor._solution, factor._null = log, solution, null
     return factor
 
 
-def _savage_dickey(
-    solution: Solution, name: str, index: tuple[int, ...], null: Parameters
-) -> float | None:
-    """The prior's density at the null, over the posterior's."""
-    if solution.closed_form is None or solution.closed_form.notes:
-        return None
-    value = null[name][index]
-    before = solution.family.prior_curve(solution.prior, name, index, np.array([value]))
-    after = solution.closed_form.marginals()[name].log_density(value)
-    if before is None or after is None or not np.isfinite(before[0]):
-        return None
-    return float(before[0] - np.broadcast_to(after, null[name].shape)[index])
+def _log_factor(solution: Solution, null: Parameters) -> tuple[float, float]:
+    """With its standard error."""
+    family, prior, evidence = solution.family, solution.prior, solution.evidence
+    statistics = solution.observed.statistics
+    whole = not any(np.isnan(value).any() for value in null.values())
+    if mixed_priors.is_joint(prior):  # under the null, the components keep their prior weights
+        parts = [_under(solution, each) for each in prior.comp_dists]
+        evidences = [part.evidence.log_value - _log_factor(part, null)[0] for part in parts]
+        errors = [part.evidence.error for part in parts]
+        log, error = evidence.over(Evidence(special.logsumexp(evidences, b=prior.w), max(errors)))
+    elif (closed := family.log_bayes_factor(prior, statistics, null)) is not None:
+        log, error = closed, 0.0
+    elif (ratio := _savage_dickey(solution, null)) is not None:
+        return ratio, 0.0
+    elif whole and null.keys() >= set(solution.parameters) - family.latent():
+        point = as_batch(solution.fixed | null)
+        log, error = evidence.over(Evidence(float(family.log_likelihood(point, statistics)[0])))
+    elif whole and isinstance(prior, PerParameter | NormalInverseGamma | NormalInverseWishart):
+        fixed = {
+            name: value.reshape([n for n in value.shape if n > 1]) for name, value in null.items()
+        }
+        restricted = _under(solution, family.amended(prior, as_prior(fixed)))
+        log, error = evidence.over(restricted.evidence)
+    else:
+        raise UndefinedError(
+            "This null fixes only part of a parameter, and that has no closed form here. Fix all "
+            "of its elements, or use a conjugate prior."
+        )
+    # What is left is the difference of two log evidences, which must not drown in their rounding.
+    size = abs(evidence.log_value) + np.sum(np.abs(getattr(statistics, "constant", 0)))
+    if size > MAX_LOG_EVIDENCE and size > 1e9 * abs(log):
+        raise LimitError(
+            f"This Bayes factor is a difference of log likelihoods, of {MAX_LOG_EVIDENCE:.0e} at "
+            f"most in size, and these reach {size:.1e}. Test one element under a conjugate prior."
+        )
+    return log, error
 
 
-def _widened(solution: Solution, names: list[str], width: float) -> Prior:
-    prior = solution.prior
+def _savage_dickey(solution: Solution, null: Parameters) -> float | None:
+    """The prior's density at the null over the posterior's, for one element or independent ones."""
+    family, (name, values) = solution.family, next(iter(null.items()))
+    if len(null) > 1 or solution.closed_form is None or solution.closed_form.notes:
+        return None
+    places = [tuple(index) for index in np.argwhere(~np.isnan(values))]
+    if len(places) > 1 and family.independent_cells(solution.prior) != values.shape:
+        return None
+    before: list[Any] = [
+        family.prior_curve(solution.prior, name, at, values[at][None]) for at in places
+    ]
+    after = solution.closed_form.marginals()[name].log_density(np.nan_to_num(values))
+    if after is None or any(each is None or not np.isfinite(each[0]) for each in before):
+        return None
+    return float(np.sum(before) - np.broadcast_to(after, values.shape)[~np.isnan(values)].sum())
+
+
+def _widened(solution: Solution, null: Parameters, width: float) -> Prior:
+    prior, names = solution.prior, list(null)
     if isinstance(solution, GraphSolution):
         raise PriorError(
             "A prior inside a PyMC model cannot be widened. Use sensitivity with a prior_grid, "
             "whose table has log_evidence."
         )
+    if names == ["mu"] and np.isnan(null["mu"]).any() and "kappa" in prior.signature:
+        # Through a shared covariance, the other means' priors would bear on the result.
+        tested = ~np.isnan(null["mu"])
+        tested = tested.any(axis=1, keepdims=True) if "cov" in solution.parameters else tested
+        kappa = broadcast(prior.kappa, tested.shape, prior) / np.where(tested, width**2, 1)
+        return solution.family.amended(prior, as_prior({"mu": ConditionalNormal(prior.mu, kappa)}))
     if isinstance(prior, PerParameter):
         return prior.replace(
             **{name: widened(prior[name], width) for name in names if name in prior}

@@ -14,7 +14,7 @@ from bayesmodels.errors import UndefinedError, check_whole, show
 from bayesmodels.inference.options import Options, stream
 from bayesmodels.inference.solutions import solve
 from bayesmodels.plots.simulation import rank_uniformity
-from bayesmodels.priors import Prior
+from bayesmodels.priors import Prior, as_prior
 from bayesmodels.storage import netcdf
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
@@ -150,11 +150,10 @@ def calibrate(
                 f"Calibration draws from the prior, and {show(prior)} is improper. Use a "
                 "proper one."
             )
-    fitted = (
-        priors
-        if fit_prior is None
-        else replace(design, model=design.model.with_prior(fit_prior)).priors()
-    )
+    fitted = priors
+    if fit_prior is not None:
+        whole = design.model.amended(as_prior(fit_prior), design.example, priors)
+        fitted = replace(design, model=design.model.with_prior(whole)).priors()
     plan = Plan(
         design, tuple(priors), tuple(fitted), check_whole("size", size, 1, 10_000_000), options
     )

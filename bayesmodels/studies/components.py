@@ -9,7 +9,6 @@ import pandas as pd
 from bayesmodels import lazy
 from bayesmodels.console import progress, quiet
 from bayesmodels.data.display import notebook_view
-from bayesmodels.diagnostics.power_scaling import MAX_PARETO_K
 from bayesmodels.errors import OptionError, SamplingError, UndefinedError, check_whole, show
 from bayesmodels.inference import datatree
 from bayesmodels.inference.options import Options
@@ -91,7 +90,7 @@ def choose_components(
                     loo = lazy.az.loo(fit.to_idata(10 * datatree.MAX_ROW_VALUES), pointwise=True)
                 pointwise[size], high = (
                     loo.elpd_i.to_numpy(),
-                    int((loo.pareto_k > MAX_PARETO_K).sum()),
+                    int((loo.pareto_k > loo.good_k).sum()),
                 )
                 row |= {"elpd_loo": loo.elpd, "elpd_se": loo.se, "p_loo": loo.p}
                 failed = [check.name for check in fit.sampling_problems()]

@@ -55,7 +55,11 @@ def decision_sensitivity(
     with progress(progressbar, "Priors", len(named)) as update:
         for done, (name, prior) in enumerate(named.items(), 1):
             try:
-                trained = own if name is None else Trained.of(refit(own.fit, prior))
+                trained = (
+                    own
+                    if name is None
+                    else Trained.of(refit(own.fit, own.fit.amended_prior(prior)))
+                )
                 trained.fit.warn_of_failed_sampling()
                 found = {
                     key: trained.probabilities(rows, classifier.estimate, share)

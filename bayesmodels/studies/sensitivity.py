@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from bayesmodels.arrays import Array
 from bayesmodels.console import progress
@@ -23,25 +22,21 @@ from bayesmodels.errors import (
     suggestion,
     warn,
 )
-from bayesmodels.families.marginals import SampledMarginal
 from bayesmodels.inference import checks, selection
 from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.sample import MAX_DRAWN_VALUES
-from bayesmodels.inference.solutions import Solution
 from bayesmodels.inference.table import Interval, summarise
 from bayesmodels.plots import studies as plots
 from bayesmodels.plots.forest import MAX_ROWS, forest
 from bayesmodels.priors import Prior, as_prior
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
+from bayesmodels.studies.distance import Distribution, distance, marginal_of
 from bayesmodels.studies.grids import PriorGrid, check_count
 from bayesmodels.studies.subject import as_fit, refit
 from bayesmodels.studies.workers import Workers
 
 MAX_TABLE_ROWS = 20_000_000
 MAX_KEPT_FITS, MAX_PANELS = 16, 6
-# The reference's quantiles at which distributions are compared
-LEVELS = special.ndtr(np.linspace(-3.3, 3.3, 133))
 
 type Claims = dict[str, tuple[float | None, float | None]]
 
@@ -49,12 +44,17 @@ type Claims = dict[str, tuple[float | None, float | None]]
 @storable("sensitivity_plan")
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """What every prior is measured against."""
+    """What every prior is measured against.
+
+    With ``amends``, what a prior leaves out keeps the reference's. A study saved without it gave
+    those parameters their defaults, and its ``fits`` must still match its table.
+    """
 
     reference: Fit
     ci_prob: float
     ci_kind: str
     claims: Claims
+    amends: bool = False
 
     @property
     def interval(self) -> Interval:
@@ -71,15 +71,15 @@ class Plan:
         ]
 
     @cached_property
-    def quantiles(self) -> dict[tuple[int, str], Array]:
+    def marginals(self) -> dict[tuple[int, str], Distribution | None]:
         return {
-            (index, name): _on_grid(
-                solution, name, "quantile", LEVELS.reshape(-1, *[1] * len(shape))
-            )
+            (index, name): marginal_of(solution, name)
             for index, solution in enumerate(self.reference.solutions)
-            for name in solution.marginals().keys() & solution.parameters
-            for shape in [solution.family.shape(name)]
+            for name in solution.parameters
         }
+
+    def refit(self, prior: Any) -> Fit:
+        return refit(self.reference, self.reference.amended_prior(prior) if self.amends else prior)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -102,15 +102,6 @@ class Plan:
             "log_evidence_se",
             *["probability"] * bool(self.claims),
         ]
-
-
-def _on_grid(solution: Solution, name: str, method: str, grid: Array) -> Array:
-    """A marginal's ``quantile`` or ``below`` on a grid, from draws where it has no closed form."""
-    values = getattr(solution.marginals()[name], method)(grid)
-    if np.isnan(values).any() and 0 < solution.options.size * solution.size <= MAX_DRAWN_VALUES:
-        drawn = SampledMarginal(solution.require_sample().draws[name])
-        values = np.where(np.isnan(values), getattr(drawn, method)(grid), values)
-    return np.asarray(values)
 
 
 @storable("prior_outcome")
@@ -142,7 +133,7 @@ class Job:
 def _measure(job: Job, prior: Any) -> Outcome:
     plan = job.plan
     try:
-        fit = refit(plan.reference, prior)
+        fit = plan.refit(prior)
         outcome = _outcome(plan, fit)
     except (BayesModelsError, ArithmeticError, np.linalg.LinAlgError) as error:
         numbers = np.full((len(plan.labels), len(plan.columns)), np.nan)
@@ -157,13 +148,9 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
     labels, distances = columns["parameter"].tolist(), []
     for index, solution in enumerate(fit.solutions):
         for name in solution.parameters:
-            grid, distance = (
-                plan.quantiles.get((index, name)),
-                np.full(solution.family.shape(name), np.nan),
-            )
-            if grid is not None and name in solution.marginals():
-                distance = abs(_on_grid(solution, name, "below", grid).T - LEVELS).T.max(axis=0)
-            distances.append(distance.ravel())
+            reference, own = plan.marginals.get((index, name)), marginal_of(solution, name)
+            unknown = np.full(solution.family.shape(name), np.nan)
+            distances.append((distance(reference, own) if reference and own else unknown).ravel())
     columns["distance"] = np.concatenate(distances).round(12)  # a prior is at 0 from itself
     try:
         columns["log_evidence"], columns["log_evidence_se"] = fit.log_evidence, fit.log_evidence_se
@@ -206,7 +193,7 @@ class Refits(Mapping[str, Fit]):
         if str(prior) not in self.kept:
             if len(self.kept) >= MAX_KEPT_FITS:
                 del self.kept[next(iter(self.kept))]
-            self.kept[str(prior)] = refit(self.study.plan.reference, prior)
+            self.kept[str(prior)] = self.study.plan.refit(prior)
         return self.kept[str(prior)]
 
     @cached_property
@@ -394,7 +381,8 @@ def sensitivity(
     Parameters
     ----------
     fit : a ``Fit`` or a fitted classifier; it is the reference for ``distance``
-    priors : ``{name: prior}``, a list, or a ``prior_grid``. One that fails is recorded in its rows
+    priors : ``{name: prior}``, a list, or a ``prior_grid``. What a prior leaves out keeps the
+        fit's. One that fails is recorded in its rows
     above, below : ``{parameter: value}``; adds each prior's ``probability`` of that claim
     n_jobs : worker processes, -1 for all cores. By default all, once the work proves long
     client : a ``dask.distributed.Client`` to run on instead
@@ -422,7 +410,7 @@ def sensitivity(
     for name, claim in claims.items():
         selection.check_claim(*claim)
         selection.one_element(fit.solutions, name)
-    job = Job(Plan(fit, ci_prob, Interval(ci_prob, ci_kind).kind, claims))
+    job = Job(Plan(fit, ci_prob, Interval(ci_prob, ci_kind).kind, claims, amends=True))
     if len(named) * sum(each.size for each in fit.solutions) > MAX_TABLE_ROWS:
         raise LimitError(
             f"The table would have more than {MAX_TABLE_ROWS:,} rows. Use fewer priors."

@@ -19,7 +19,7 @@ def as_fit(subject: Any) -> Fit:
 
 
 def refit(fit: Fit, prior: Any, data: Data | None = None, exact_if_possible: bool = False) -> Fit:
-    """Silently, as a study reports failed sampling in its table; and open to priors of any kind."""
+    """Under a whole prior of any kind, and silently: a study reports failed sampling itself."""
     method = "pymc" if fit.options.method == "pymc" and not exact_if_possible else "auto"
     options = replace(fit.options, method=method, exact_mle=method == "auto")
     model = fit.model.with_prior(prior)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import optimize
 
 from bayesmodels.errors import OptionError, PriorError, UndefinedError, check_probability, show
+from bayesmodels.families.base import Scale
 from bayesmodels.inference import selection
 from bayesmodels.inference.fit import Fit
 from bayesmodels.priors import Beta, Dirichlet, Gamma, Normal, PerParameter, Prior, as_prior
@@ -15,7 +16,7 @@ from bayesmodels.studies.subject import as_fit, refit
 
 
 class TippingPoint(float):
-    """A prior's strength in observations: infinite if the claim always holds, 0 if never.
+    """A prior's strength: infinite if the claim always holds, 0 if never.
 
     ``prior`` is the sceptic's prior at that strength, and ``message`` says it in words.
     """
@@ -40,8 +41,9 @@ def tipping_point(
 ) -> TippingPoint:
     """The strength of a sceptic's prior at which a claim's probability falls to ``level``.
 
-    The sceptic's prior takes the place of the fit's own. It is centred on ``prior_mean``, by
-    default the claim's threshold, and its strength is its worth in observations.
+    The sceptic's prior takes the place of that parameter's own. It is centred on ``prior_mean``, by
+    default the claim's threshold. Its strength is its worth in observations, or for a rate in units
+    of exposure.
 
     Examples
     --------
@@ -76,8 +78,12 @@ def tipping_point(
             - level
         )
 
-    exact, size = sceptical(0).method == "exact", np.log(max(fit.n_observations, 1))
-    steps = np.arange(-20, size + 32, 0.25) if exact else np.arange(-6.0, size + 14)
+    solution = element.solution
+    scale = solution.family.sceptic_scale(solution.observed.statistics, element.index, mean)
+    unit, *sizes = scale or Scale("observations", 1, fit.n_observations or 1)
+    least, most = np.log(sorted(sizes))
+    exact = sceptical(least).method == "exact"
+    steps = np.arange(least - 20, most + 32, 0.25) if exact else np.arange(least - 6, most + 14)
     claim = (
         f"P({describe_claim(element.label, above, below)}) \N{GREATER-THAN OR EQUAL TO} {level:g}"
     )
@@ -93,9 +99,7 @@ def tipping_point(
     )
     strength = float(np.exp(found))
     worth = (
-        f"{strength:.6g} observations"
-        if exact
-        else f"about {strength:.2g} observations (estimated from draws)"
+        f"{strength:.6g} {unit}" if exact else f"about {strength:.2g} {unit} (estimated from draws)"
     )
     message = f"{claim} holds up to a prior of mean {mean:.10g} that is worth {worth}."
     return TippingPoint(strength, _sceptic(fit, element, mean, strength), message)

@@ -2,11 +2,14 @@
 
 import hashlib
 import numbers
+import pickle
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import joblib
 
 from bayesmodels import lazy
@@ -74,16 +77,23 @@ class Workers:
     def _run(
         self, task: Task, shared: Any, left: list[tuple[int, Any]]
     ) -> Iterator[tuple[int, Any]]:
+        if (self.client is not None or self.n_jobs not in (None, 1)) and (
+            fault := _unsendable(shared)
+        ):
+            raise OptionError(
+                f"The model cannot be sent to other processes ({fault}). Use n_jobs=1."
+            )
         if self.client is not None and left:
             yield from self._on_cluster(task, shared, left)
             return
         done, seconds = 0, list[float]()
+        may_spread = self.n_jobs is None and joblib.cpu_count() > 1
         while done < len(left) and self.n_jobs in (None, 1):
             began = time.perf_counter()
             yield _one(task, shared, left[done])
             seconds, done = [*seconds[-4:], time.perf_counter() - began], done + 1
             lasting = done >= 3 and min(seconds) * (len(left) - done) > WORTH_WORKERS
-            if self.n_jobs is None and lasting and joblib.cpu_count() > 1:
+            if may_spread and lasting and (may_spread := not _unsendable(shared)):
                 break
         if done < len(left):
             # Single tasks under a checkpoint, so that no finished one waits in a batch.
@@ -97,7 +107,10 @@ class Workers:
     def _on_cluster(
         self, task: Task, shared: Any, left: list[tuple[int, Any]]
     ) -> Iterator[tuple[int, Any]]:
-        (remote,) = self.client.scatter([Sealed(shared)], hash=False)
+        # As a task, it can be made again if its worker dies; scattered data would be lost.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            remote = self.client.submit(Sealed.copy, Sealed(shared), pure=False)
         size = 1 + len(left) // 2000  # the scheduler spends about a millisecond on each task
         batches = [Sealed(left[start : start + size]) for start in range(0, len(left), size)]
         futures = [self.client.submit(_batch, task, remote, batch, pure=False) for batch in batches]
@@ -115,6 +128,18 @@ class Sealed:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+    def copy(self) -> "Sealed":
+        return Sealed(self.value)
+
+
+def _unsendable(value: Any) -> str:
+    """Why a value cannot be pickled, if it cannot: a user's model may hold anything."""
+    try:
+        cloudpickle.dumps(value)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        return str(error)
+    return ""
 
 
 def _one(task: Task, shared: Any, entry: tuple[int, Any]) -> tuple[int, Any]:

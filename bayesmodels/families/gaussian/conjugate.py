@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from bayesmodels.arrays import Array, Parameters, divide, sum_trailing
+from bayesmodels.arrays import Array, Parameters, divide, log, sum_trailing
 from bayesmodels.data.rows import Rows
 from bayesmodels.families.base import (
     ALL_GROUPS,
@@ -58,7 +58,15 @@ class NormalWishart(ExactPosterior):
 
     @property
     def is_proper(self) -> bool:
-        return bool(np.all(self.kappa > 0) and np.all(self.structure.diagonal(self.psi) > 0))
+        return self.has_proper_means and self.has_proper_spread
+
+    @property
+    def has_proper_means(self) -> bool:
+        return bool(np.all(self.kappa > 0))
+
+    @property
+    def has_proper_spread(self) -> bool:
+        return bool(np.all(self.structure.diagonal(self.psi) > 0))
 
     @property
     def _has_mean(self) -> Array:
@@ -91,9 +99,13 @@ class NormalWishart(ExactPosterior):
 
     def log_normaliser(self) -> Array:
         side, structure = self.side, self.structure
-        means = structure.pool(np.where(self._has_mean, LOG_TWO_PI - np.log(self.kappa), 0))
+        means = structure.pool(np.where(self._has_mean, LOG_TWO_PI - log(self.kappa), 0))
         wishart = self.nu / 2 * (side * np.log(2) - structure.log_determinant(self.psi))
         return wishart + special.multigammaln(self.nu / 2, side) + side * means / 2
+
+    def spread_log_normaliser(self) -> Array:
+        """That of the inverse Wishart alone."""
+        return replace(self, kappa=self.kappa + np.inf).log_normaliser()
 
     def log_evidence(self) -> Array | None:
         return (
@@ -107,13 +119,15 @@ class NormalWishart(ExactPosterior):
         log_determinant = structure.log_determinant(covariance)
         spread = -(self.nu + side + 1 - self.in_sigma) * log_determinant / 2
         parts = {structure.parameter: sum_trailing(spread), "mu": np.zeros(len(covariance))}
-        if self.is_proper:
-            gap = Moments(self.kappa, self.mean, self.psi).outer(
-                parameters["mu"] - self.mean, self.kappa
+        if np.any(has_mean := self._has_mean):
+            kappa = np.where(has_mean, self.kappa, 1)
+            gap = Moments(kappa, self.mean, self.psi).outer(parameters["mu"] - self.mean, kappa)
+            means = side * (np.log(kappa) - LOG_TWO_PI) - log_determinant
+            parts["mu"] = (
+                sum_trailing(has_mean * (means - structure.trace_ratio(gap, covariance))) / 2
             )
-            means = side * (np.log(self.kappa) - LOG_TWO_PI) - log_determinant
-            parts["mu"] = sum_trailing(means - structure.trace_ratio(gap, covariance)) / 2
-            wishart = replace(self, kappa=self.kappa * np.inf).log_normaliser()
+        if self.has_proper_spread:
+            wishart = self.spread_log_normaliser()
             spread = spread - structure.trace_ratio(self.psi, covariance) / 2 - wishart
             parts[structure.parameter] = sum_trailing(spread)
         return parts

@@ -23,8 +23,9 @@ def _improper(reason: str, pieces: Pieces) -> NoReturn:
 
 
 def _require_means(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> None:
-    if pieces.mean.is_flat and np.all(pieces.wishart.kappa == 0):
-        for group, column in np.argwhere(moments.by_column().count == 0)[:1]:
+    if pieces.mean.is_flat:
+        unknown = (moments.by_column().count == 0) & (pieces.wishart.kappa == 0)
+        for group, column in np.argwhere(unknown)[:1]:
             place = "" if groups.hidden else f" for {groups.noun} {show(groups.labels[group])}"
             place += "" if columns.hidden else f" in column {show(columns.labels[column])}"
             _improper(f"there is no data{place}", pieces)
@@ -52,6 +53,11 @@ def existence(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> 
     """Existence without a closed form, from the limits as a scale goes to 0 or infinity."""
     _require_means(pieces, moments, groups, columns)
     structure, wishart, free_mean = pieces.structure, pieces.wishart, "mu" not in pieces.fixed
+    if pieces.mean_follows_spread:  # that prior is a flat one, and a row of the weight kappa
+        row = Moments(wishart.kappa, wishart.mean, np.zeros_like(moments.scatter))
+        moments = replace(moments + row, count=moments.count + (wishart.kappa > 0))
+        wishart = replace(wishart, kappa=np.zeros_like(wishart.kappa))
+        pieces = replace(pieces, wishart=wishart)
     name, by_column = structure.parameter, moments.by_column()
     mean_decay = -pieces.mean.power_at(np.inf)
     if pieces.spread_is_fixed:
@@ -77,6 +83,8 @@ def existence(pieces: Pieces, moments: Moments, groups: Axis, columns: Axis) -> 
     jeffreys = pieces.jeffreys_scales if name == "cov" else not wishart.in_sigma
     near_zero = pieces.scale.power_at(0) - jeffreys
     decay = jeffreys - pieces.scale.power_at(np.inf)
+    if wishart.has_proper_spread:
+        near_zero, decay = np.full(count.shape, np.inf), wishart.nu + 1
     if "sigma" in pieces.fixed:
         near_zero = decay = np.full(count.shape, np.inf)
 

@@ -21,6 +21,7 @@ from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.families import mixed_priors
 from bayesmodels.families.base import ExactPosterior, Existence, Family, Point, approximate
+from bayesmodels.families.gaussian import entries, nulls
 from bayesmodels.families.gaussian.completion import at_mean, at_mode
 from bayesmodels.families.gaussian.conjugate import NormalWishart
 from bayesmodels.families.gaussian.covariance import LOG_TWO_PI, Covariance, Variances
@@ -32,7 +33,7 @@ from bayesmodels.families.gaussian.user_graph import add_gaussian
 from bayesmodels.families.gaussian.working_graph import gaussian_target, with_heights
 from bayesmodels.families.restricted import POSITIVE, REAL
 from bayesmodels.families.targets import Target
-from bayesmodels.priors import Mixture, Normal, NormalInverseGamma, PerParameter, Prior
+from bayesmodels.priors import ConditionalNormal, Mixture, NormalInverseGamma, PerParameter, Prior
 from bayesmodels.storage.codec import storable
 
 _take_apart = lru_cache(maxsize=16)(take_apart)
@@ -83,6 +84,11 @@ class GaussianFamily(Family):
             pieces.mean.check()
             pieces.scale.check()
         return prior
+
+    def amended(self, prior: Prior, changes: Prior) -> Prior:
+        if not isinstance(changes, PerParameter):
+            return changes
+        return entries.amended(prior, changes, self.structure.parameter == "cov")
 
     def fixed(self, prior: Prior) -> Parameters:
         return {
@@ -179,13 +185,17 @@ class GaussianFamily(Family):
         if mixed_priors.is_joint(prior):
             return mixed_priors.prior_curve(self, prior, parameter, index, grid)
         pieces = self.pieces(prior)
-        if pieces.wishart.is_proper:
-            density = pieces.wishart.marginals()[parameter].log_density(
-                grid.reshape(-1, *[1] * len(index))
+        wishart, grid_of_all = pieces.wishart, grid.reshape(-1, *[1] * len(index))
+        if wishart.is_proper or (parameter != "mu" and wishart.has_proper_spread):
+            marginal = (
+                wishart.marginals()["mu"]
+                if parameter == "mu"
+                else self.structure.marginal(wishart.freedom, wishart.psi)
             )
+            density = marginal.log_density(grid_of_all)
             return None if density is None else element_of(density, index)
         if parameter == "mu":
-            return pieces.mean.curve(index, grid)
+            return None if pieces.mean_follows_spread else pieces.mean.curve(index, grid)
         if parameter == "sigma":
             return pieces.scale.curve(index, grid) - (not pieces.wishart.in_sigma) * np.log(grid)
         return None
@@ -227,7 +237,18 @@ class GaussianFamily(Family):
         mean, spread = (
             pieces.scale.moments()
         )  # n observations give sigma a variance of sigma^2 / 2n
-        return {"mu": variance / pieces.mean.moments()[1], "sigma": mean**2 / (2 * spread)}
+        worth = {"mu": variance / pieces.mean.moments()[1], "sigma": mean**2 / (2 * spread)}
+        if pieces.mean_follows_spread:
+            worth["mu"] = pieces.wishart.kappa
+        if pieces.wishart.has_proper_spread:
+            worth[name] = self.structure.per_block(pieces.wishart.nu)
+        return worth
+
+    def log_bayes_factor(self, prior: Prior, statistics: Moments, null: Parameters) -> float | None:
+        wishart = self.pieces(prior).wishart
+        if null.keys() != {"mu"} or not wishart.is_proper or statistics.incomplete:
+            return None
+        return nulls.log_bayes_factor(wishart, statistics, null["mu"])
 
     def sceptic(
         self,
@@ -238,29 +259,22 @@ class GaussianFamily(Family):
         mean: float,
         strength: float,
     ) -> Prior | None:
-        """The mean's prior has the variance sigma^2 / strength.
-
-        The prior of sigma stays, or stays vague.
-        """
+        """The mean's prior has the variance sigma^2 / strength, and every other prior stays."""
         pieces = self.pieces(prior)
         if parameter != "mu" or self.structure.parameter != "sigma" or mixed_priors.is_joint(prior):
             return None
-        means = statistics.mean.copy()  # the other elements' priors do not pull them
-        means[index] = mean
-        means = means.reshape(()) if means.size == 1 else means
-        if pieces.spread_is_fixed:
-            sigma = pieces.fixed["sigma"]
-            sigma = sigma.reshape(()) if sigma.size == 1 else sigma
-            return PerParameter(
-                {"mu": Normal(means, sigma / np.sqrt(strength)), "sigma": sigma + 0.0}
-            )
-        if pieces.wishart.is_proper:
-            return prior.replace(mu=means, kappa=strength)
-        if pieces.scale.is_flat:
-            return NormalInverseGamma(
-                means, strength, 1e-12, 1e-12 * column_scales(statistics)[1].min()
-            )
-        return None
+        means, kappa = pieces.wishart.mean.copy(), pieces.wishart.kappa.copy()
+        if not pieces.mean.is_flat:
+            if self.structure != Variances() and not pieces.spread_is_fixed and means.size > 1:
+                return None  # the other means' priors bear on this one, through a shared sigma
+            means[:], kappa[:] = mean, strength
+        means[index], kappa[index] = mean, strength
+        means, kappa = (each.reshape(()) if each.size == 1 else each for each in (means, kappa))
+        if isinstance(prior, NormalInverseGamma):
+            return prior.replace(mu=means, kappa=kappa)
+        if not pieces.scale.is_flat:
+            return None
+        return self.amended(prior, PerParameter({"mu": ConditionalNormal(means, kappa)}))
 
     def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
         structure, covariance, count = (

@@ -14,7 +14,10 @@ from bayesmodels.families.gaussian.moments import Moments
 from bayesmodels.families.restricted import POSITIVE, REAL, Restricted
 from bayesmodels.priors import (
     LKJ,
+    ConditionalNormal,
     Flat,
+    InverseGamma,
+    InverseWishart,
     Jeffreys,
     Normal,
     NormalInverseGamma,
@@ -58,9 +61,14 @@ class Pieces:
 
     @property
     def is_proper(self) -> bool:
-        mean = "mu" in self.fixed or not self.mean.is_flat
+        mean = self.wishart.has_proper_means or not self.mean.is_flat
         spread = "sigma" in self.fixed or "cov" in self.fixed or not self.scale.is_flat
-        return self.wishart.is_proper or (mean and spread)
+        return mean and (spread or self.wishart.has_proper_spread)
+
+    @property
+    def mean_follows_spread(self) -> bool:
+        """Whether some mean has the prior Normal(mean, variance / kappa)."""
+        return "mu" not in self.fixed and bool(self.wishart.kappa.any())
 
     def conjugate(self) -> NormalWishart | KnownVariance | None:
         if self.eta is not None or "cov" in self.fixed or not self.scale.is_flat:
@@ -69,7 +77,8 @@ class Pieces:
             return self.wishart if self.mean.is_flat else None
         zeros, normal = np.zeros(self.mean.shape), self.mean.shaped
         if self.mean.is_flat:
-            return KnownVariance(self.structure, self.fixed["sigma"], zeros, zeros)
+            precision = self.wishart.kappa / self.fixed["sigma"] ** 2
+            return KnownVariance(self.structure, self.fixed["sigma"], self.wishart.mean, precision)
         if isinstance(normal, Normal):
             return KnownVariance(
                 self.structure, self.fixed["sigma"], zeros + normal.mu, zeros + normal.sigma**-2
@@ -103,11 +112,20 @@ class Pieces:
         for prior in (self.mean,) if "cov" in draws else (self.mean, self.scale):
             if prior.name not in draws:
                 draws[prior.name] = prior.sample(size, rng)
-        draws = {name: value for name, value in draws.items() if value is not None}
+        draws = {key: value for key, value in draws.items() if value is not None}
+        structure, wishart, name = self.structure, self.wishart, self.structure.parameter
+        if wishart.has_proper_spread:
+            draws[name] = structure.to_parameter(
+                structure.sample(wishart.nu, wishart.psi, size, rng)
+            )
         if self.eta is not None and "sigma" in draws:
             sigma = draws.pop("sigma")
             factor = sigma[..., None] * sample_lkj_factor(self.eta, sigma.shape, rng)
             draws["cov"] = positive_definite(factor @ factor.mT)
+        if self.mean_follows_spread and wishart.has_proper_means and name in draws:
+            noise = rng.standard_normal((size, *wishart.mean.shape))
+            noise = structure.colour(structure.from_parameter(draws[name]), noise)
+            draws["mu"] = wishart.mean + noise / np.sqrt(wishart.kappa)
         return draws
 
 
@@ -153,30 +171,32 @@ def take_apart(prior: Prior, structure: Covariance, groups: int, columns: int) -
             NormalWishart(structure, centre, kappa, broadcast(nu, blocks.shape, prior), psi)
         )
 
-    mean, scale, eta, fixed_matrix = _entries(prior, matrix)
-    fixed = {} if fixed_matrix is None else {"cov": _matrix(fixed_matrix, no_scatter.shape, prior)}
-    if not isinstance(mean, Prior):
-        fixed["mu"], mean = broadcast(mean, means.shape, prior), None
+    mean, scale, eta, spread = _entries(prior, matrix)
+    fixed, centre, kappa = {}, means, counts
+    if isinstance(mean, ConditionalNormal):
+        centre, kappa = (
+            broadcast(mean.mu, means.shape, prior),
+            broadcast(mean.kappa, counts.shape, prior),
+        )
+    elif not isinstance(mean, Prior):
+        fixed["mu"] = centre = broadcast(mean, means.shape, prior)
+        kappa = counts + np.inf
     if not isinstance(scale, Prior):
         fixed["sigma"], scale = broadcast(scale, scales, prior), None
         if np.any(fixed["sigma"] <= 0):
             raise PriorError(f"A fixed sigma must be positive, but the prior is {show(prior)}.")
+    jeffreys = isinstance(scale, Jeffreys)
+    nu, psi = 0 if jeffreys and eta is None else -(side + 1) if matrix else -1, no_scatter
+    if isinstance(spread, Prior):
+        nu, psi = _wishart_parameters(spread, matrix, columns, no_scatter.shape)
+    elif spread is not None:
+        fixed["cov"] = _matrix(spread, no_scatter.shape, prior)
     if "mu" in fixed and structure.parameter in fixed:
         raise PriorError(f"{show(prior)} fixes every parameter. Give at least one a distribution.")
-    jeffreys = isinstance(scale, Jeffreys)
-    nu = 0 if jeffreys and eta is None else -(side + 1) if matrix else -1
-    wishart = NormalWishart(
-        structure,
-        fixed.get("mu", means),
-        counts + (np.inf if "mu" in fixed else 0),
-        blocks + nu,
-        no_scatter,
-        in_sigma=not matrix and not jeffreys,
-    )
-    mean = None if isinstance(mean, Jeffreys) else mean
+    in_sigma = not matrix and not jeffreys and spread is None
     return pieces(
-        wishart,
-        mean,
+        NormalWishart(structure, centre, kappa, broadcast(nu, blocks.shape, prior), psi, in_sigma),
+        None if "mu" in fixed or isinstance(mean, Jeffreys | ConditionalNormal) else mean,
         None if jeffreys else scale,
         fixed=fixed,
         eta=eta,
@@ -185,7 +205,7 @@ def take_apart(prior: Prior, structure: Covariance, groups: int, columns: int) -
 
 
 def _entries(prior: Prior, matrix: bool) -> tuple[Any, Any, float | None, Any]:
-    """The entries for the mean and the scales, LKJ's eta, and a fixed covariance matrix."""
+    """The entries for the mean and the scales; LKJ's eta; and a conjugate or fixed covariance."""
     if isinstance(prior, Flat | Jeffreys):
         return Flat(), prior, None, None
     if isinstance(prior, LKJ):
@@ -195,27 +215,36 @@ def _entries(prior: Prior, matrix: bool) -> tuple[Any, Any, float | None, Any]:
             f"{show(prior)} does not say which parameter of the Gaussian it describes. Name it, as "
             "in {'mu': 'Normal(0, 1)', 'sigma': 'HalfNormal(1)'}, or use a conjugate prior."
         )
-    prior.allow(*(("mu", "cov", "sigma") if matrix else ("mu", "sigma")))
+    prior.allow(*(("mu", "cov", "sigma") if matrix else ("mu", "sigma", "variance")))
     mean, scale, covariance = prior.get("mu", Flat()), prior.get("sigma"), prior.get("cov")
+    if "variance" in prior:
+        if scale is not None or not isinstance(prior["variance"], InverseGamma):
+            raise PriorError(
+                f"In {show(prior)}, 'variance' takes only an InverseGamma, in the place of a prior "
+                "on 'sigma'. Put any other prior on 'sigma'."
+            )
+        return mean, Flat(), None, prior["variance"]
     if not matrix:
         return mean, Jeffreys() if scale is None else scale, None, None
     if isinstance(covariance, LKJ) and (scale is None) != (covariance.sd_dist is None):
         return mean, covariance.sd_dist if scale is None else scale, covariance.eta, None
     if scale is None and isinstance(covariance, Flat | Jeffreys | None):
         return mean, covariance or Jeffreys(), None, None
-    if scale is None and not isinstance(covariance, Prior):
+    if scale is None and (
+        isinstance(covariance, InverseWishart) or not isinstance(covariance, Prior)
+    ):
         return mean, Flat(), None, covariance
     raise PriorError(
         f"{show(prior, 160)} does not describe a covariance matrix. Give LKJ with one prior on the "
         "scales, as in {'cov': 'LKJ(2)', 'sigma': 'HalfNormal(1)'}; or give 'cov' alone as Flat, "
-        "Jeffreys or a fixed matrix; or use NormalInverseWishart."
+        "Jeffreys, InverseWishart or a fixed matrix; or use NormalInverseWishart."
     )
 
 
 def _wishart_parameters(
     prior: Prior, matrix: bool, columns: int, shape: tuple[int, ...]
 ) -> tuple[Any, Array]:
-    if isinstance(prior, NormalInverseGamma):
+    if isinstance(prior, NormalInverseGamma | InverseGamma):
         if matrix:
             raise PriorError(
                 f"{show(prior)} describes one variance, but {columns} columns have a covariance "
@@ -229,7 +258,7 @@ def _wishart_parameters(
         )
     if prior.nu <= columns - 1:
         raise PriorError(
-            f"With {columns} columns, NormalInverseWishart needs nu above {columns - 1}, not "
+            f"With {columns} columns, {type(prior).__name__} needs nu above {columns - 1}, not "
             f"{show(prior.nu)}. Try nu={columns + 2}, at which psi is the mean covariance."
         )
     psi = _matrix(prior.psi, (shape[0], columns, columns), prior)

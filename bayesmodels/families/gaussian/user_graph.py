@@ -1,6 +1,5 @@
 """The Gaussian as an ordinary PyMC graph, in the user's units."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
+from bayesmodels.errors import PriorError
 from bayesmodels.families.gaussian.priors import Pieces
 from bayesmodels.families.user_graph import (
     OBSERVATION,
@@ -31,7 +31,9 @@ def add_parameters(pieces: Pieces, axes: Axes, start: Parameters) -> tuple[Tenso
     shape = pieces.mean.shape
     if "mu" in pieces.fixed:
         return pt.as_tensor(pieces.fixed["mu"]), spread
-    if not wishart.is_proper:
+    if pieces.mean_follows_spread and not wishart.has_proper_means:
+        raise PriorError("to_pymc cannot write a kappa that is 0 for only some means. Raise it.")
+    if not pieces.mean_follows_spread:
         return pieces.mean.add_to_model("mu", axes["mu"], start["mu"]), spread
     centre, dims = visible(wishart.mean, axes["mu"]), named_dims(axes["mu"])
     scale = spread / pieces.structure.per_block(np.sqrt(wishart.kappa))
@@ -46,7 +48,7 @@ def _add_scales(pieces: Pieces, axes: tuple[Axis, ...], start: Array, jeffreys: 
     pm, pt, wishart = lazy.pm, lazy.pt, pieces.wishart
     if "sigma" in pieces.fixed:
         return pt.as_tensor(pieces.fixed["sigma"])
-    if wishart.is_proper:
+    if wishart.has_proper_spread:
         alpha, beta = visible(wishart.nu / 2, axes), visible(wishart.psi / 2, axes)
         variance = pm.InverseGamma("variance", alpha, beta, dims=named_dims(axes)).reshape(
             start.shape
@@ -80,10 +82,11 @@ def _add_covariance(pieces: Pieces, axes: Axes, start: Parameters) -> Tensor:
     # A Wishart on the precision would give the precision's mode, so the density is written out.
     psi, nu = visible(wishart.psi, own), float(wishart.nu[0, 0])
     constant: Any = 0.0
-    if wishart.is_proper:
-        constant = (
-            replace(wishart, kappa=wishart.kappa * np.inf).log_normaliser().reshape(psi.shape[:-2])
-        )
+    if wishart.has_proper_spread:
+        constant = wishart.spread_log_normaliser().reshape(psi.shape[:-2])
+
+    def draw(rng: np.random.Generator) -> Array:
+        return pieces.structure.sample(wishart.nu, wishart.psi, 1, rng)
 
     def log_density(value: Tensor) -> Tensor:
         factor = pt.linalg.cholesky(value, on_error="nan")
@@ -102,7 +105,7 @@ def _add_covariance(pieces: Pieces, axes: Axes, start: Parameters) -> Tensor:
         log_density,
         pm.distributions.transforms.CholeskyCovTransform(side),
         matrix=True,
-        random=(lambda rng: wishart.sample(1, rng)["cov"]) if wishart.is_proper else None,
+        random=draw if wishart.has_proper_spread else None,
     )
     return pt.linalg.cholesky(covariance, on_error="nan")
 

@@ -30,6 +30,7 @@ from bayesmodels.priors import (
     Dirichlet,
     Flat,
     HalfNormal,
+    InverseWishart,
     Mixture,
     Normal,
     NormalInverseGamma,
@@ -111,17 +112,9 @@ class MixtureFamily(Family):
     # Priors
 
     def resolve(self, prior: Prior | None, statistics: Rows) -> Prior:
-        if isinstance(prior, PerParameter):
-            prior.allow(
-                "weight", "components", *self.gaussian.axes(), *["sigma"] * ("cov" in self.axes())
-            )
-            entries = dict(prior)
-        else:
-            entries = (
-                {}
-                if prior is None
-                else {"weight" if isinstance(prior, Dirichlet) else "components": prior}
-            )
+        entries = {} if prior is None else dict(_by_name(prior))
+        scales = "sigma" if "cov" in self.axes() else "variance"
+        PerParameter(entries).allow("weight", "components", *self.gaussian.axes(), scales)
         weight = entries.pop("weight", Dirichlet(1))
         if "components" in entries and len(entries) > 1:
             raise PriorError(
@@ -165,6 +158,15 @@ class MixtureFamily(Family):
             )
         return resolved
 
+    def amended(self, prior: Any, changes: Prior) -> Prior:
+        changes = _by_name(changes)
+        if "components" in changes:
+            return changes.over({"weight": prior["weight"]})
+        if changes.keys() == {"weight"}:
+            return changes.over(prior)
+        components: Any = self.gaussian.amended(components_prior(prior), components_prior(changes))
+        return changes.over({"weight": prior["weight"], **components})
+
     def _completed(self, entries: dict[str, Any], rows: Rows) -> dict[str, Any]:
         """Weak priors in the data's units for what has none.
 
@@ -178,6 +180,8 @@ class MixtureFamily(Family):
             defaults: dict[str, Any] = {
                 "mu": Normal(centre.squeeze(), 3 * np.sqrt(variance).squeeze())
             }
+            if "variance" in entries or isinstance(entries.get("cov"), InverseWishart):
+                return defaults | entries
             if getattr(entries.get("cov"), "sd_dist", None) is None:
                 defaults["sigma"] = HalfNormal(2 * spread)
             return defaults | ({"cov": LKJ(2)} if matrix else {}) | entries
@@ -413,6 +417,13 @@ class MixtureFamily(Family):
         )
         dims = (OBSERVATION, *(named_dims([self.columns]) or ()))
         observe_mixture(observed, weight, mean.reshape(shape), spread, rows, dims)
+
+
+def _by_name(prior: Prior) -> PerParameter:
+    if isinstance(prior, PerParameter):
+        return prior
+    name = "weight" if isinstance(prior, Dirichlet) else "components"
+    return PerParameter({name: prior}, prior.label_orders)
 
 
 def components_prior(prior: Any) -> Prior:

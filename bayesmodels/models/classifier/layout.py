@@ -30,6 +30,7 @@ FAMILIES = (
 )
 SPARSE_FAMILIES = ("bernoulli", "poisson", "multinomial", "complement")
 MAX_DENSIFIED = 50_000_000
+MANY_LABELS = 1_000
 
 type Table = Any  # a DataFrame, or a sparse matrix in CSR form
 
@@ -180,12 +181,27 @@ def infer_layout(table: Table, names: pd.Index | None, families: Any) -> Layout:
             named.get(label) or _by_type(table, at, dtype)
             for at, (label, dtype) in enumerate(kinds)
         )
+    for position, (label, family) in enumerate(zip(labels, chosen, strict=True)):
+        if family == "categorical" and label not in named:
+            _refuse_row_names(table.iloc[:, position])
     if "complement" in chosen and len(set(chosen)) > 1:
         raise OptionError(
             "Complement naive Bayes has no likelihood to combine with other families. Use "
             "'multinomial'."
         )
     return Layout(columns, chosen)
+
+
+def _refuse_row_names(column: pd.Series) -> None:
+    """A label for each row gives away that row's class, and says nothing of a new one."""
+    if len(column) > MANY_LABELS and (distinct := column.nunique()) > max(
+        MANY_LABELS, 0.9 * len(column)
+    ):
+        raise DataError(
+            f"Column {show(column.name)} has {distinct:,} different values in {len(column):,} "
+            "rows, so it seems to identify them. Leave it out, or if it holds categories, pass "
+            f"families={{{show(column.name)}: 'categorical'}}."
+        )
 
 
 def _by_type(frame: pd.DataFrame, position: int, dtype: Any) -> str:

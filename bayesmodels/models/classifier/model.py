@@ -1,5 +1,6 @@
 """The class-conditional model: the class labels are the groups of every family."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -55,7 +56,7 @@ from bayesmodels.models.mixture import MAX_COMPONENTS
 from bayesmodels.models.network.learned import read_states
 from bayesmodels.networks.structure import Edges, Structure, Variables, as_edges
 from bayesmodels.networks.tree import augmented_tree
-from bayesmodels.priors import Dirichlet, Prior
+from bayesmodels.priors import Dirichlet, PerParameter, Prior
 from bayesmodels.storage.codec import storable
 
 MAX_CLASSES = 5_000  # a loss has a cost for each pair of them
@@ -220,6 +221,19 @@ class ClassConditional(Model):
             chosen["gaussian"] = stacked.central_prior()
         families = [*(family for family, _ in self.layout.blocks), "class"]
         return [(chosen | self.own_priors).get(family) for family in families[: len(data)]]
+
+    def amended(self, changes: Prior, data: Data, priors: Sequence[Prior]) -> Prior:
+        """A family that the changes do not speak of keeps its prior."""
+        families = [*(family for family, _ in self.layout.blocks), "class"]
+        parts = dict(zip(families, zip(data, priors, strict=True), strict=False))
+        asked = share_out(changes, dict.fromkeys(families[:-1]))
+        whole = self.own_priors | {
+            family: parts[family][0].family.amended(parts[family][1], own)
+            if family in parts
+            else own
+            for family, own in asked.items()
+        }
+        return changes if whole == asked else PerParameter(whole, changes.label_orders)
 
     def forget_rows(self, data: Data) -> Data:
         """Only what a stream of batches must keep."""

@@ -20,8 +20,8 @@ from bayesmodels.priors import (
 )
 
 PARAMETERS = {
-    "gaussian": ("mu", "sigma", "cov"),
-    "mixture": ("weight", "mu", "sigma", "cov"),
+    "gaussian": ("mu", "sigma", "variance", "cov"),
+    "mixture": ("weight", "mu", "sigma", "variance", "cov"),
     "kernel": (),
     "bernoulli": ("theta",),
     "poisson": ("rate",),
@@ -86,5 +86,5 @@ def needs_independent_columns(prior: Prior | None) -> bool:
     """Whether a Gaussian prior speaks of variances, not of a matrix."""
     prior = prior.comp_dists[0] if isinstance(prior, Mixture) else prior
     if isinstance(prior, PerParameter):
-        return "sigma" in prior and "cov" not in prior
+        return ("sigma" in prior or "variance" in prior) and "cov" not in prior
     return isinstance(prior, NormalInverseGamma)
