@@ -14,7 +14,6 @@ from bayesmodels.diagnostics.report import Check, Status, some
 NAME = "prior-data conflict"
 POWERS = (0.99, 1.01)
 SENSITIVE = 0.05  # ArviZ's threshold
-MAX_PARETO_K = 0.7
 SURPRISING = 0.01
 FEWEST_DRAWS = 100
 FLAT = "cannot judge: a flat prior has no power to scale"
@@ -46,6 +45,11 @@ class PowerScaling:
         return pd.DataFrame(columns, pd.Index(self.labels, name="parameter"))
 
 
+def max_pareto_k(draws: int) -> float:
+    """ArviZ's threshold for importance weights (Vehtari et al. 2024): fewer draws allow less."""
+    return min(1 - 1 / float(np.log10(draws)), 0.7)
+
+
 def scale_powers(draws: dict[str, Array], log_prior: Array, log_likelihood: Array) -> PowerScaling:
     """All arrays have the shape (chains, draws)."""
     labels, nothing = list(draws), np.full(len(draws), np.nan)
@@ -57,7 +61,7 @@ def scale_powers(draws: dict[str, Array], log_prior: Array, log_likelihood: Arra
     pareto_k, obstacle = float(np.fmax(prior_k, likelihood_k)), ""
     if _is_constant(log_prior):
         prior, obstacle = nothing, FLAT
-    elif not pareto_k <= MAX_PARETO_K or np.isnan(prior).any():
+    elif not pareto_k <= max_pareto_k(log_prior.size) or np.isnan(prior).any():
         obstacle = "cannot judge: the importance weights are unreliable"
     return PowerScaling(labels, prior, likelihood, pareto_k, obstacle)
 

@@ -9,7 +9,7 @@ from scipy import stats
 from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.console import quiet
-from bayesmodels.diagnostics.power_scaling import FEWEST_DRAWS, MAX_PARETO_K
+from bayesmodels.diagnostics.power_scaling import FEWEST_DRAWS, max_pareto_k
 from bayesmodels.diagnostics.report import Check, Status, some
 
 SURPRISING = 0.01
@@ -30,7 +30,7 @@ def check_influence(log_likelihood: Array, subsampled: bool) -> Check:
         return Check("Pareto k", Status.UNKNOWN, "There are too few distinct draws.")
     with quiet():
         pareto_k = np.array([_pareto_k(each) for each in distinct[varies]])
-    if high := counts[varies][~(pareto_k <= MAX_PARETO_K)].sum():
+    if high := counts[varies][~(pareto_k <= max_pareto_k(distinct.shape[1]))].sum():
         message = (
             f"{high} observation(s){scope} sway the posterior strongly (Pareto k up to "
             f"{pareto_k.max():.2f}), so az.loo is unreliable. Look for outliers, or add data."

@@ -59,11 +59,11 @@ def sampling(solutions: Sequence[Solution]) -> list[Check]:
         message = "The draws are independent and exact, so R-hat, ESS and divergences cannot fail."
         return [Check("sampling", Status.OK, message)]
     parts = [(each, name) for each in sampled for name in each.parameters]
-    return convergence.check_chains(
+    chains = convergence.check_chains(
         [label for each, name in parts for label in each.labels(name)],
         [each.require_sample().convergence[name] for each, name in parts],
-        sum(each.require_sample().divergences for each in sampled),
     )
+    return chains + convergence.check_trajectories([s.require_sample().stats for s in sampled])
 
 
 def _examined(solutions: Sequence[Solution]) -> list[Element]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
-from bayesmodels.console import quiet
 from bayesmodels.errors import LimitError
 from bayesmodels.families.targets import MAX_FREE_PARAMETERS, Target, Tensors, Terms
 from bayesmodels.inference.newton import Box
@@ -35,14 +34,17 @@ def _unpack(vector: Tensor, layout: Layout) -> Tensors:
 
 @lru_cache(maxsize=64)
 def _compile(
-    build: Callable[..., Terms], structure: tuple[Hashable, ...], coordinates: Layout, data: Layout
+    build: Callable[..., Terms],
+    structure: tuple[Hashable, ...],
+    coordinates: Layout,
+    data: Layout,
+    check_bounds: bool,
 ) -> Any:
     """Every number enters through one ``pm.Data``, so new data and priors need no compiling."""
     pm, pt = lazy.pm, lazy.pt
     size, length = (sum(int(np.prod(shape)) for _, shape in each) for each in (coordinates, data))
-    # Under fastmath, fresh and cached code round differently, so a seed would not repeat.
-    with quiet(), lazy.pytensor.config.change_flags(mode="FAST_COMPILE", numba__fastmath=False):
-        with pm.Model(model=None, check_bounds=False) as model:
+    with lazy.graph_settings(mode="FAST_COMPILE"):
+        with pm.Model(model=None, check_bounds=check_bounds) as model:
             numbers = _unpack(pm.Data("numbers", np.ones(length)), data)
             free = pm.Flat("free", shape=size)
             below, above = pt.softplus(numbers["low"] - free), pt.softplus(free - numbers["high"])
@@ -89,6 +91,7 @@ class Density:
             target.structure,
             tuple((name, each.start.shape) for name, each in target.coordinates.items()),
             tuple((name, np.shape(value)) for name, value in data.items()),
+            target.check_bounds,
         )
         return compiled.with_data(numbers=np.concatenate([np.ravel(v) for v in data.values()]))
 

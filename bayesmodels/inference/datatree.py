@@ -144,9 +144,10 @@ def _stats(solutions: Sequence[Solution]) -> Parameters:
     """
     runs = [stats for each in solutions if (stats := each.require_sample().stats)]
     stats = {name: values.ravel() for name, values in runs[0].items()} if len(runs) == 1 else {}
-    stats["diverging"] = np.zeros(solutions[0].options.size, bool)
-    for run in runs:
-        stats["diverging"] |= run["diverging"].ravel()
+    for name in ("diverging", "reached_max_treedepth"):
+        stats[name] = np.zeros(solutions[0].options.size, bool)
+        for run in runs:
+            stats[name] |= np.ravel(run.get(name, False))
     parts = [[each.log_likelihoods(), *each.log_priors().values()] for each in solutions]
     stats["lp"] = sum_trailing(np.concatenate(parts).T)
     return stats

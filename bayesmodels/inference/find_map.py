@@ -8,7 +8,6 @@ from scipy import optimize
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array
-from bayesmodels.console import quiet
 from bayesmodels.inference.newton import Function
 
 
@@ -36,7 +35,7 @@ def _operation() -> type:
 def find_map(function: Function, bounds: optimize.Bounds) -> Array:
     """Where ``pm.find_MAP`` ends, starting from zero. Its verdict is not used: we verify."""
     pm, plain = lazy.pm, lazy.pytensor.compile.Mode(linker="py", optimizer=None)
-    with quiet(), lazy.pytensor.config.change_flags(mode=plain):
+    with lazy.graph_settings(mode=plain):
         with pm.Model(model=None) as model:
             free = pm.Flat("free", shape=len(bounds.lb))
             pm.Potential("density", _operation()(function)(free)[0])

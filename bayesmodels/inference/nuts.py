@@ -21,6 +21,7 @@ STATISTICS = {
     "energy": "energy",
     "logp": "lp",
     "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
     "n_steps": "n_steps",
     "step_size": "step_size",
     "mean_tree_accept": "acceptance_rate",
@@ -58,6 +59,10 @@ def _run(
                     "Check that the prior gives the data some probability."
                 ) from error
         draws, records = trace.get_arrow_trace()
+        if (
+            sum(each.num_rows for each in records) < total
+        ):  # nutpie catches Ctrl-C, and returns what it has
+            raise KeyboardInterrupt
         stats = {
             ours: np.array([each.column(name).to_numpy()[tune:] for each in records])
             for name, ours in STATISTICS.items()
@@ -94,11 +99,14 @@ def _sample_from(
     scale = 1 / np.hypot(1 / mode.optimum.scale, np.where(mode.optimum.free, 0, density(centre)[1]))
     scale = np.minimum(scale, (upper - lower) / 4)
     low, high = (np.clip((edge - centre) / scale, -FAR, FAR) for edge in (lower, upper))
-    free, stats = _run(
-        density.model(centre, scale, low, high),
-        lambda chain_rng: chain_rng.uniform(-1, 1, len(centre)),
-        options,
-        rng,
-        progressbar,
-    )
+
+    def start(chain_rng: np.random.Generator) -> Array:
+        """Within a standard deviation of the mode, and nearer if the model rules that out."""
+        for width in 0.5 ** np.arange(60):
+            free = width * chain_rng.uniform(-1, 1, len(centre))
+            if np.isfinite(density(centre + scale * fold(free, low, high))[0]):
+                break
+        return free
+
+    free, stats = _run(density.model(centre, scale, low, high), start, options, rng, progressbar)
     return density.target.parameters(centre + scale * fold(free, low, high)), stats

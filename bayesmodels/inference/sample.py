@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from bayesmodels.arrays import Array, Parameters
-from bayesmodels.diagnostics.convergence import Convergence, convergence
+from bayesmodels.diagnostics.convergence import Convergence, check_trajectories, convergence
+from bayesmodels.diagnostics.report import Check
 from bayesmodels.errors import LimitError
 from bayesmodels.storage.codec import storable
 
@@ -30,8 +31,15 @@ class Sample:
         return int(np.sum(self.stats.get("diverging", 0)))
 
     @cached_property
+    def trajectory_checks(self) -> list[Check]:
+        return check_trajectories([self.stats])
+
+    @cached_property
     def convergence(self) -> dict[str, Convergence]:
-        return {name: convergence(self.by_chain(values)) for name, values in self.draws.items()}
+        return {
+            name: convergence(self.by_chain(values), tails=bool(self.stats))
+            for name, values in self.draws.items()
+        }
 
 
 def check_size(draws: int, parameters: int, cause: str) -> None:

@@ -93,6 +93,10 @@ def _parameter(
                 notes.append(Note(name, checks.failed, "unreliable draws: R-hat or ESS fails"))
                 diverged = f"unreliable draws: {sample.divergences} divergences"
                 notes.append(Note(name, sample.divergences > 0, diverged))
+                notes += [
+                    Note(name, check.is_problem, f"unreliable draws: {check.name} fails")
+                    for check in sample.trajectory_checks[1:]
+                ]
     numbers = {
         "mle": mle.values[name],
         "mle_se": mle.errors.get(name, np.nan),

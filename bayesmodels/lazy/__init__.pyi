@@ -6,6 +6,7 @@ from ._matplotlib import mpl as mpl
 from ._matplotlib import plt as plt
 from ._nutpie import nutpie as nutpie
 from ._nutpie import pyarrow as pyarrow
+from ._pymc import graph_settings as graph_settings
 from ._pymc import pm as pm
 from ._pymc import pt as pt
 from ._pymc import pytensor as pytensor

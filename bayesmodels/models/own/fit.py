@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
+from bayesmodels import lazy
 from bayesmodels.arrays import Parameters
-from bayesmodels.console import progress, quiet
+from bayesmodels.console import progress
 from bayesmodels.diagnostics import predictive
 from bayesmodels.diagnostics.report import Check, Diagnosis, Status
 from bayesmodels.errors import OptionError, listing
@@ -22,7 +23,10 @@ from bayesmodels.models.own.solution import MAX_SAVED_VALUES, ROW_GROUPS, GraphS
 from bayesmodels.priors import Flat, Prior
 from bayesmodels.storage.codec import storable
 
-PILOT = Options(draws=300, chains=2)  # preconditions the optimiser when no draws are wanted
+EDGE = (
+    "the posterior reaches values that the priors allow and the model rules out, and NUTS diverges "
+    "at that edge: use priors that keep to the allowed range"
+)
 
 
 @storable("graph_fit")
@@ -132,7 +136,7 @@ def _solve(model: Any, options: Options, progressbar: bool | None) -> GraphSolut
     graph = model.graph_with_priors()
     family = graph.family()
     modes = optima.posterior_modes(family, options.rng("y", "modes"))
-    sampling = options if options.draws else replace(PILOT, random_seed=options.random_seed)
+    sampling = options if options.draws else replace(optima.PILOT, random_seed=options.random_seed)
     drawn = optima.sample(family, modes, sampling, progressbar)
     mle, mode = _mle(family, drawn.draws), optima.optimum(family, drawn.draws, "MAP")
     vectors = drawn.draws.pop(FREE)
@@ -140,7 +144,9 @@ def _solve(model: Any, options: Options, progressbar: bool | None) -> GraphSolut
         Note(name, len(modes) > 1, f"the posterior has {len(modes)} modes")
         for name in family.axes()
     ]
-    with quiet():
+    if options.draws and drawn.divergences and optima.meets_edge(family, vectors):
+        notes += [Note(name, True, EDGE) for name in graph.free_names]
+    with lazy.graph_settings():
         notes += _swap_notes(model, graph)
         size = sum(
             surgery.count_observations(

@@ -8,14 +8,15 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor
-from bayesmodels.console import quiet
 from bayesmodels.data.labels import Axis
 from bayesmodels.errors import LimitError, UndefinedError
 from bayesmodels.families.base import Family
 from bayesmodels.families.targets import MAX_FREE_PARAMETERS, Coordinate, Target, Tensors, Terms
 from bayesmodels.inference.compiled import Density
 from bayesmodels.models.own import surgery
-from bayesmodels.priors import Flat, Prior
+from bayesmodels.models.own.normalisation import is_constrained, is_normalised
+from bayesmodels.models.own.portable import Portable
+from bayesmodels.priors import Flat, PerParameter, Prior
 from bayesmodels.storage.codec import NOT_SAVED, storable
 
 FREE = "unconstrained values"  # the key under which parameters carry the point that they came from
@@ -24,7 +25,7 @@ MAX_DENSE = 300  # past this many coordinates, they are scaled but not decorrela
 REACH = 1e9
 
 
-class Graph:
+class Graph(Portable):
     """A frozen copy of a model, and its log density over one vector of unconstrained values."""
 
     def __init__(
@@ -33,8 +34,10 @@ class Graph:
         initial: dict[str, Any],
         potentials: dict[str, str],
         order: tuple[str, ...],
+        normalised: tuple[str, ...],
     ) -> None:
-        self.model, self.potentials = model, potentials
+        self.model, self.potentials, self.normalised = model, potentials, normalised
+        self.initial = initial
         # Copying reorders a model's variables, and the table keeps the user's order.
         self.free_names = sorted((each.name for each in model.free_RVs), key=order.index)
         overrides = {
@@ -42,36 +45,45 @@ class Graph:
             for name, value in initial.items()
             if name in {rv.name for rv in model.free_RVs}
         }
-        with quiet(), lazy.pytensor.config.change_flags(mode="FAST_COMPILE"):
+        with lazy.graph_settings(mode="FAST_COMPILE"):
             point = lazy.pm.initial_point.make_initial_point_fn(model=model, overrides=overrides)(0)
         self.shapes = [point[each.name].shape for each in model.value_vars]
         self.start = np.concatenate([point[each.name].ravel() for each in model.value_vars])
+        self.start[np.isinf(self.start)] = 0  # PyMC starts some truncated variables on their edge
         if len(self.start) > MAX_FREE_PARAMETERS:
             raise LimitError(
                 f"from_pymc takes {MAX_FREE_PARAMETERS:,} free parameters at most, and this model "
                 f"has {len(self.start):,}."
             )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name)
-            for name in ("model", "potentials", "free_names", "shapes", "start")
-        }
-
     @property
     def undeclared(self) -> list[str]:
         return [each.name for each in self.model.potentials if each.name not in self.potentials]
 
     @cached_property
-    def unnormalised(self) -> list[str]:
-        """What leaves the prior's constant unknown: a Flat, a Potential, or an added constraint."""
+    def has_prior_draws(self) -> bool:
+        """Whether drawing from each distribution in turn gives the model's prior."""
+        return not any(
+            each in self.model.potentials or is_constrained(self.model, each)
+            for each in self.prior_variables
+        )
+
+    def unnormalised(self, variables: list[Any]) -> list[str]:
+        """The names of those whose density may lack its constant."""
+        vouched = {*self.normalised, *(k for k, v in self.potentials.items() if v == "likelihood")}
         return [
             each.name
-            for each in self.prior_variables
-            if each in self.model.potentials
-            or "flat" in type(each.owner.op).__name__.lower()
-            or surgery.is_constrained(self.model, each)
+            for each in variables
+            if each.name not in vouched
+            and (each in self.model.potentials or not is_normalised(self.model, each))
         ]
+
+    @cached_property
+    def angles(self) -> Array:
+        """Which coordinates wrap round a circle, so that the density repeats along them."""
+        transforms = (self.model.rvs_to_transforms[each] for each in self.model.free_RVs)
+        circular = [getattr(each, "name", None) == "circular" for each in transforms]
+        return np.repeat(circular, [int(np.prod(shape)) for shape in self.shapes])
 
     @cached_property
     def likelihood_variables(self) -> list[Any]:
@@ -113,12 +125,15 @@ class Graph:
             if (transform := model.rvs_to_transforms[variable]) is not None:
                 inputs = model.replace_rvs_by_values(list(variable.owner.inputs))
                 jacobian += transform.log_jac_det(model.rvs_to_values[variable], *inputs).sum()
+        if self.angles.any():
+            turns = abs(vector - data["origin"])[np.flatnonzero(self.angles)] / np.pi
+            jacobian += pt.switch(data["one_turn"] * turns.max() > 1, -np.inf, 0.0)
         return Terms(*self.of_vector([likelihood, prior, jacobian], vector))
 
     def function(self, outputs: list[Tensor], mode: str | None = "FAST_COMPILE") -> Any:
         """A function from a batch of vectors to a batch of each output."""
         vector = lazy.pt.dvector()
-        with quiet(), lazy.pytensor.config.change_flags(numba__fastmath=False):
+        with lazy.graph_settings():
             compiled = lazy.pm.compile(
                 [vector], self.of_vector(outputs, vector), mode=mode, on_unused_input="ignore"
             )
@@ -129,11 +144,21 @@ class Graph:
 
         return evaluate
 
+    def values_of(self, variables: list[Any]) -> Any:
+        with lazy.graph_settings():
+            return self.function(self.model.replace_rvs_by_values(variables))
+
+    def log_densities(self, variables: list[Any], summed: bool) -> Any:
+        """A function as above, for each variable's log density without the Jacobian."""
+        with lazy.graph_settings():
+            parts = self.model.logp(variables, jacobian=False, sum=False)
+            return self.function([each.sum() if summed else each for each in parts], mode=None)
+
     @cached_property
     def variable_shapes(self) -> dict[str, tuple[int, ...]]:
         """Of the free variables and the deterministics."""
         variables = [*self.model.free_RVs, *self.model.deterministics]
-        values = self.function(self.model.replace_rvs_by_values(variables))(self.start[None])
+        values = self.values_of(variables)(self.start[None])
         return {each.name: value.shape[1:] for each, value in zip(variables, values, strict=True)}
 
     @cached_property
@@ -147,23 +172,22 @@ class Graph:
 
     @cached_property
     def _constrain(self) -> Any:
-        return self.function(
-            self.model.replace_rvs_by_values([self.model[name] for name in self.shown])
-        )
+        return self.values_of([self.model[name] for name in self.shown])
 
     def constrain(self, vectors: Array) -> Parameters:
         values = zip(self.shown, self._constrain(vectors), strict=True)
         return {
             name: (value[:, None] if value.ndim == 1 else value).astype(float)
             for name, value in values
-        } | {FREE: vectors}
+        } | {FREE: np.where(self.angles, (vectors + np.pi) % (2 * np.pi) - np.pi, vectors)}
 
     def family(self) -> "GraphFamily":
         axes = {
             name: surgery.axes_of(self.model, name, self.variable_shapes[name])
             for name in self.shown
         }
-        ranges = {name: surgery.range_of(self.model, name) for name in self.shown}
+        with lazy.graph_settings():
+            ranges = {name: surgery.range_of(self.model, name) for name in self.shown}
         return GraphFamily(
             variables=axes,
             ranges=ranges,
@@ -199,6 +223,8 @@ class GraphFamily(Family):
     basis: Any = field(default=None, metadata=NOT_SAVED)
     # If capped, no coordinate's scale may pass the basis's.
     capped: bool = field(default=False, metadata=NOT_SAVED)
+    # An integral takes each angle within one turn, while the sampler may go round and round.
+    one_turn: bool = field(default=False, metadata=NOT_SAVED)
 
     @property
     def live(self) -> Graph:
@@ -221,8 +247,13 @@ class GraphFamily(Family):
     def resolve(self, prior: Any, statistics: None) -> Prior:
         return prior
 
+    def amended(self, prior: Prior, changes: Prior) -> Prior:
+        if isinstance(prior, PerParameter) and isinstance(changes, PerParameter):
+            return changes.over(prior)
+        return changes
+
     def is_proper(self, prior: Prior) -> bool:
-        return not self.live.unnormalised
+        return self.live.has_prior_draws
 
     def target(self, prior: Prior, statistics: None, around: Parameters) -> Target:
         origin, basis, graph = around[FREE], self.basis, self.live
@@ -238,8 +269,9 @@ class GraphFamily(Family):
         return Target(
             graph.terms,
             {"free": coordinate},
-            {"origin": origin, "basis": basis, "log_volume": volume},
+            {"origin": origin, "basis": basis, "log_volume": volume, "one_turn": self.one_turn},
             constrain,
+            check_bounds=True,
         )
 
     def _densities(self, parameters: Parameters, prior: bool) -> Array:

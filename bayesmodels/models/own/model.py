@@ -3,25 +3,27 @@
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from bayesmodels.console import quiet
+from bayesmodels import lazy
 from bayesmodels.errors import OptionError, UndefinedError
 from bayesmodels.inference.observed import Data
 from bayesmodels.models.base import Model
 from bayesmodels.models.own import surgery
 from bayesmodels.models.own.fit import GraphFit
 from bayesmodels.models.own.graph import Graph
+from bayesmodels.models.own.portable import Portable
 from bayesmodels.storage.codec import NOT_SAVED, storable
 
 
 @storable("from_pymc")
 @dataclass(frozen=True, eq=False, repr=False)
-class GraphModel(Model):
+class GraphModel(Portable, Model):
     """Made by ``from_pymc``. Its ``prior`` holds only what has been swapped."""
 
     potentials: dict[str, str] = field(default_factory=dict)
     names: tuple[str, ...] = ()
     copy: Any = field(default=None, metadata=NOT_SAVED)
     initial: dict[str, Any] = field(default_factory=dict, metadata=NOT_SAVED)
+    normalised: tuple[str, ...] = field(default=(), metadata=NOT_SAVED)
 
     fit_type = GraphFit
 
@@ -32,10 +34,10 @@ class GraphModel(Model):
         )
 
     def graph_with_priors(self) -> Graph:
-        initial = {
-            name: value for name, value in self.initial.items() if name not in (self.prior or {})
-        }
-        return Graph(self.graph(()), initial, self.potentials, self.names)
+        swapped = self.prior or {}
+        initial = {name: value for name, value in self.initial.items() if name not in swapped}
+        normalised = tuple(name for name in self.normalised if name not in swapped)
+        return Graph(self.graph(()), initial, self.potentials, self.names, normalised)
 
     def graph(self, data: Data) -> Any:
         if self.copy is None:
@@ -43,7 +45,7 @@ class GraphModel(Model):
                 "This needs the PyMC model, which a saved file does not hold. Fit "
                 "from_pymc(model) again."
             )
-        with quiet():
+        with lazy.graph_settings():
             return surgery.with_priors(self.copy.copy(), self.prior)
 
     def observe(self, data: Any, like: Data | None) -> Data:
@@ -61,7 +63,9 @@ class GraphModel(Model):
         self.new_rows()
 
 
-def from_pymc(model: Any, prior: Any = None, *, potentials: Any = None) -> GraphModel:
+def from_pymc(
+    model: Any, prior: Any = None, *, potentials: Any = None, normalised: Any = ()
+) -> GraphModel:
     """Any continuous PyMC model, to ``fit()`` like the ready-made ones. It is never changed.
 
     The MLE maximises the observed variables' likelihood, over the range that the priors allow.
@@ -72,8 +76,10 @@ def from_pymc(model: Any, prior: Any = None, *, potentials: Any = None) -> Graph
     prior : ``{variable: prior}`` to swap some priors; a number fixes its variable
     potentials : ``{name: "prior" or "likelihood"}``. While a ``pm.Potential`` is not named here,
         there is no MLE and no ``log_prior`` or ``log_likelihood``
+    normalised : the names of variables whose density you know to integrate to 1, such as a
+        ``CustomDist`` with your own ``logp``. The evidence needs that
     """
-    with quiet():
+    with lazy.graph_settings():
         copy, initial = surgery.snapshot(model)
     return GraphModel(
         prior,
@@ -81,4 +87,5 @@ def from_pymc(model: Any, prior: Any = None, *, potentials: Any = None) -> Graph
         tuple(each.name for each in model.free_RVs),
         copy,
         initial,
+        surgery.check_names(copy, normalised),
     )

@@ -20,6 +20,8 @@ from bayesmodels.models.own.graph import FREE, Graph, GraphFamily
 from bayesmodels.priors import Flat
 
 SCOUTS = 4
+PILOT = Options(draws=300, chains=2)  # a short run that shows the posterior's place and spread
+JITTERS = 10.0 ** np.array([0, -1, 1, -2, 2, -4, 4, -8])
 HEAVY_TAIL = 0.7  # a Pareto k above this leaves a mean meaningless
 PROBE = 0.1  # standard deviations at which the density must fall as its curvature says
 
@@ -46,20 +48,50 @@ def posterior_modes(family: GraphFamily, rng: np.random.Generator) -> list[Mode]
 def sample(
     family: GraphFamily, modes: list[Mode], options: Options, progressbar: bool | None
 ) -> Sample:
-    if not modes:  # start as pm.sample does
-        density, ones = (
-            Density(family.target(Flat(), None, {FREE: family.live.start}), jacobian=True),
-            np.ones(family.free),
-        )
-        if not np.isfinite(value := density(density.start)[0]):
-            raise SamplingError(
-                "The model's log density is not finite at its initial point. model.debug() "
-                "shows where."
-            )
-        modes = [
-            Mode(density, Optimum(density.start, value, False, ones, ones > 0, ones, np.empty(0)))
-        ]
+    modes = modes or [_first_point(family, options.rng("start"))]
     return sample_modes(modes, options, options.rng("posterior"), progressbar)
+
+
+def _standard_normal_at(family: GraphFamily, vector: Array) -> Mode:
+    """A point that is no mode, with the family's basis in the place of a curvature."""
+    density = Density(family.target(Flat(), None, {FREE: vector}), jacobian=True)
+    ones, value = np.ones(family.free), density(density.start)[0]
+    return Mode(density, Optimum(density.start, value, False, ones, ones > 0, ones, np.diag(ones)))
+
+
+def _first_point(family: GraphFamily, rng: np.random.Generator) -> Mode:
+    """The model's initial point or, as in ``pm.sample``, one near it that the model allows."""
+    for jitter in (0, *np.tile(JITTERS, 10)):
+        vector = family.live.start + jitter * rng.uniform(-1, 1, family.free)
+        if np.isfinite((point := _standard_normal_at(family, vector)).optimum.value):
+            return point
+    raise SamplingError(
+        "The model's log density is not finite at its initial point, or near it. model.debug() "
+        "shows where; give an initval inside the support."
+    )
+
+
+def meets_edge(family: GraphFamily, vectors: Array) -> bool:
+    """Whether the density drops to zero just beyond the draws, where no transform guards it."""
+    density = Density(family.target(Flat(), None, {FREE: np.zeros(family.free)}))
+    beyond = vectors + (vectors - vectors.mean(axis=0)) / 2
+    return bool(np.isinf(density.at_each(beyond)).any())
+
+
+def centre_beside_edge(family: GraphFamily, options: Options) -> list[Mode]:
+    """For a posterior that an edge cuts off at its peak, the centre and spread of a short run."""
+    free_to_turn = replace(family, one_turn=False)
+    pilot = replace(PILOT, random_seed=options.random_seed)
+    vectors = sample(free_to_turn, [], pilot, False).draws[FREE]
+    if not meets_edge(free_to_turn, vectors) or not np.ptp(vectors, axis=0).all():
+        return []
+    whitened = replace(family, basis=family.live.basis(np.atleast_2d(np.cov(vectors.T))))
+    return [_standard_normal_at(whitened, vectors[_most_central(vectors)])]
+
+
+def _most_central(vectors: Array) -> int:
+    spread = np.maximum(vectors.std(axis=0), 1e-300)
+    return int((((vectors - np.median(vectors, axis=0)) / spread) ** 2).sum(axis=1).argmin())
 
 
 def tail_orders(drawn: Sample) -> Parameters:
@@ -112,14 +144,13 @@ def optimum(family: GraphFamily, draws: Parameters, what: str) -> Point:
     """From the posterior's centre, in coordinates that its covariance whitens."""
     graph, vectors = family.live, draws[FREE]
     spread = np.maximum(vectors.std(axis=0), 1e-300)
-    distance = (((vectors - np.median(vectors, axis=0)) / spread) ** 2).sum(axis=1)
     enough = len(vectors) > 5 * family.free and np.all(spread > 1e-150)
     whitened = replace(
         family,
         basis=graph.basis(np.atleast_2d(np.cov(vectors.T)) if enough else spread),
         capped=True,
     )
-    around = take(draws, int(distance.argmin()))
+    around = take(draws, _most_central(vectors))
 
     def search(own: GraphFamily) -> Mode:
         density = Density(own.target(Flat(), None, around), prior=what == "MAP")

@@ -8,7 +8,6 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters
-from bayesmodels.console import quiet
 from bayesmodels.data.labels import Axis
 from bayesmodels.errors import UndefinedError, listing, show
 from bayesmodels.inference.evidence import Evidence, estimate_evidence
@@ -52,13 +51,8 @@ class GraphSolution(SampledSolution):
         if not self.options.draws:
             return groups
         if not graph.undeclared:
-            parts = [
-                each.sum()
-                for each in graph.model.logp(
-                    [*graph.prior_variables, *graph.likelihood_variables], jacobian=False, sum=False
-                )
-            ]
-            values = graph.function(parts, mode=None)(self.vectors)
+            variables = [*graph.prior_variables, *graph.likelihood_variables]
+            values = graph.log_densities(variables, summed=True)(self.vectors)
             groups["log_prior"] = {
                 each.name: ((), own)
                 for each, own in zip(graph.prior_variables, values, strict=False)
@@ -76,7 +70,7 @@ class GraphSolution(SampledSolution):
     def _forward(self, variables: list[Any], purpose: str) -> dict[str, Variable]:
         """Draws from the prior; nothing if one of its distributions cannot be drawn from."""
         try:
-            with quiet(), np.errstate(all="ignore"):
+            with lazy.graph_settings(), np.errstate(all="ignore"):
                 values = lazy.pm.draw(
                     variables, self.options.size, self.rng(purpose), mode="FAST_COMPILE"
                 )
@@ -92,7 +86,7 @@ class GraphSolution(SampledSolution):
         if self.saved is not None:
             return self.saved["observed_data"]
         model = self.graph.model
-        with quiet():
+        with lazy.graph_settings():
             return {
                 rv.name: self._named(
                     rv.name, model.rvs_to_values[rv].eval(mode="FAST_COMPILE"), False
@@ -107,9 +101,7 @@ class GraphSolution(SampledSolution):
             return {name: self.saved[name] for name in ROW_GROUPS if name in self.saved}
         graph, model, groups = self.graph, self.graph.model, dict[str, dict[str, Variable]]()
         if graph.likelihood_variables and not graph.undeclared:
-            values = graph.function(model.logp(graph.likelihood_variables, sum=False), mode=None)(
-                self.vectors
-            )
+            values = graph.log_densities(graph.likelihood_variables, summed=False)(self.vectors)
             pairs = zip(graph.likelihood_variables, values, strict=True)
             groups["log_likelihood"] = {
                 rv.name: (self._row_axes(rv.name, own), own) for rv, own in pairs
@@ -144,7 +136,7 @@ class GraphSolution(SampledSolution):
             for rv in model.free_RVs
         ]
         try:
-            with quiet(), np.errstate(all="ignore"):
+            with lazy.graph_settings(), np.errstate(all="ignore"):
                 function = lazy.pm.compile(
                     inputs,
                     outputs,
@@ -182,24 +174,31 @@ class GraphSolution(SampledSolution):
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self._evidence_of(self.family)
+        _require_normalised(self.graph, self.graph.likelihood_variables, "likelihood")
+        return self._integral
 
-    def _evidence_of(self, family: Any) -> Evidence:
-        if unnormalised := family.live.unnormalised:
-            raise UndefinedError(
-                f"There is no evidence, as the prior of {listing(unnormalised)} is flat, a "
-                "Potential, or cut by a transform such as ordered. Compare models with az.loo."
-            )
-        if not (modes := optima.posterior_modes(family, self.rng("modes"))):
+    @cached_property
+    def _integral(self) -> Evidence:
+        return self._integrate(self.family)
+
+    def _integrate(self, family: Any) -> Evidence:
+        """Prior times likelihood, over all values of the free variables."""
+        _require_normalised(family.live, family.live.prior_variables, "prior")
+        family = replace(family, one_turn=True)
+        modes = optima.posterior_modes(family, self.rng("modes"))
+        if not (modes := modes or optima.centre_beside_edge(family, self.options)):
             raise UndefinedError(
                 "The evidence could not be estimated, as the posterior has no regular mode. "
                 "Compare models with az.loo."
             )
         return estimate_evidence(Search(family, Flat(), None), modes, self.rng("evidence"))
 
-    def evidence_given(self, null: Parameters) -> Evidence:
-        """Of the model in which some variables are fixed."""
-        graph = self.graph
+    def log_bayes_factor(self, null: Parameters) -> tuple[float, float]:
+        """Against the model in which some variables are fixed, with its standard error.
+
+        Any constant that the likelihood leaves out cancels.
+        """
+        graph, evidence = self.graph, self._integral
         for name, value in null.items():
             if name not in graph.free_names or np.isnan(value).any():
                 raise UndefinedError(
@@ -207,12 +206,13 @@ class GraphSolution(SampledSolution):
                     f"To test {show(name)} or a part of it, make that a variable of its own."
                 )
         fixed = {name: value.reshape(graph.variable_shapes[name]) for name, value in null.items()}
-        with quiet():
+        with lazy.graph_settings():
             model = lazy.pm.do(graph.model, fixed, make_interventions_shared=False)
             if not model.free_RVs:
-                return Evidence(float(model.logp().eval(mode="FAST_COMPILE")))
-        reduced = Graph(model, {}, graph.potentials, tuple(graph.free_names))
-        return self._evidence_of(reduced.family())
+                return evidence.over(Evidence(float(model.compile_logp(mode="FAST_COMPILE")({}))))
+        names = tuple(graph.free_names)
+        reduced = Graph(model, graph.initial, graph.potentials, names, graph.normalised)
+        return evidence.over(self._integrate(reduced.family()))
 
     def has_rows_within(self, most: float) -> bool:
         cells = sum(values.size for _, values in self.observations.values())
@@ -221,3 +221,13 @@ class GraphSolution(SampledSolution):
     def for_saving(self) -> Self:
         rows = self.by_row if self.has_rows_within(MAX_SAVED_VALUES) else {}
         return replace(self, saved=self.totals | rows | {"observed_data": self.observations})
+
+
+def _require_normalised(graph: Graph, variables: list[Any], role: str) -> None:
+    if names := graph.unnormalised(variables):
+        raise UndefinedError(
+            f"There is no evidence, as the {role} of {listing(names)} is not known to integrate to "
+            "1. A flat prior, a Potential, CAR, ICAR, a logp of your own and a distribution cut by "
+            "a transform such as ordered may not. If it does, say so with from_pymc(model, "
+            f"normalised={names!r}); otherwise compare models with az.loo."
+        )

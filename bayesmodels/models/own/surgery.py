@@ -1,6 +1,5 @@
 """Copies of a user's model, some with other priors. The original is never touched."""
 
-import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,14 +7,42 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.data.labels import Axis, plain
-from bayesmodels.errors import OptionError, PriorError, listing, show, suggestion
+from bayesmodels.errors import BayesModelsError, OptionError, PriorError, listing, show, suggestion
 from bayesmodels.families.restricted import POSITIVE, REAL, UNIT, Restricted
-from bayesmodels.priors import Dirichlet, PerParameter, Prior
+from bayesmodels.models.own.normalisation import usual_transform
+from bayesmodels.priors import Dirichlet, Flat, PerParameter, Prior
 from bayesmodels.priors.base import broadcast
 
 
 def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
     """A copy with its data frozen, and the initial values, which PyMC cannot copy."""
+    try:
+        _require_supported(model)
+        initial = _initial_values(model)
+    except BayesModelsError:
+        raise
+    except (ValueError, NotImplementedError) as error:
+        raise OptionError(
+            f"PyMC cannot evaluate this model, so pm.sample would fail too: {error}"
+        ) from error
+    bare, given = object.__new__(type(model)), model.rvs_to_initial_values
+    bare.__dict__.update(model.__dict__, rvs_to_initial_values=dict.fromkeys(given))
+    return lazy.pm.model.transform.optimization.freeze_dims_and_data(bare), initial
+
+
+def _initial_values(model: Any) -> dict[str, Any]:
+    """Those that the user gave, as numbers: some are tensors, or draws from the prior."""
+    named = [rv.name for rv, value in model.rvs_to_initial_values.items() if value is not None]
+    if not named:
+        return {}
+    with lazy.graph_settings(mode="FAST_COMPILE"):
+        point = lazy.pm.initial_point.make_initial_point_fn(model=model, return_transformed=False)(
+            0
+        )
+    return {name: point[name] for name in named}
+
+
+def _require_supported(model: Any) -> None:
     if not isinstance(model, lazy.pm.Model):
         raise OptionError(
             f"from_pymc needs a pm.Model, not {show(model)}. For Bambi: model.build(), then "
@@ -23,7 +50,7 @@ def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
         )
     if not model.free_RVs:
         raise OptionError("The model has no free variables, so there is nothing to estimate.")
-    if imputed := [each.name for each in model.free_RVs if each.name.endswith("_unobserved")]:
+    if imputed := [each.name for each in model.free_RVs if _is_imputed(model, each.name)]:
         raise OptionError(
             f"PyMC has imputed missing values as {listing(imputed)}, and optimising over them "
             "would bias the MLE and the MAP. Observe only the values that are not NaN."
@@ -33,35 +60,64 @@ def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
             f"The latent variable {listing(discrete)} is discrete, and find_MAP and NUTS need "
             "gradients. Sum it out, as pm.Mixture does, or use pm.sample directly."
         )
-    given = model.rvs_to_initial_values
-    bare = object.__new__(type(model))
-    bare.__dict__.update(model.__dict__, rvs_to_initial_values=dict.fromkeys(given))
-    initial = {
-        rv.name: value
-        for rv, value in given.items()
-        if isinstance(value, numbers.Real | np.ndarray | list)
-    }
-    return lazy.pm.model.transform.optimization.freeze_dims_and_data(bare), initial
+    if single := [each.name for each in model.free_RVs if each.dtype != "float64"]:
+        raise OptionError(
+            f"{listing(single)} is in single precision, which is too coarse to verify an optimum. "
+            "Build the model inside pytensor.config.change_flags(floatX='float64')."
+        )
+    variables = [*model.basic_RVs, *model.deterministics, *model.potentials]
+    if labelled := [
+        each.name for each in variables if not isinstance(each, lazy.pt.TensorVariable)
+    ]:
+        raise OptionError(
+            f"{listing(labelled)} comes from pymc.dims, which from_pymc cannot read. Use PyMC's "
+            "ordinary distributions, with dims=."
+        )
+    if random := [
+        each.name for each in (*model.observed_RVs, *model.potentials) if _is_random(model, each)
+    ]:
+        raise OptionError(
+            f"The density of {listing(random)} is random or rescaled, as under pm.Minibatch, "
+            "total_size or pm.Simulator. Observe all the data, with an explicit likelihood."
+        )
+
+
+def _is_random(model: Any, variable: Any) -> bool:
+    pm, pytensor = lazy.pm, lazy.pytensor
+    minibatch = pm.variational.minibatch_rv.MinibatchRandomVariable
+    if isinstance(getattr(variable.owner, "op", None), minibatch):
+        return True
+    return any(
+        isinstance(each.type, pytensor.tensor.random.type.RandomType)
+        for each in pytensor.graph.traversal.graph_inputs([model.logp([variable])])
+    )
+
+
+def _is_imputed(model: Any, name: str) -> bool:
+    """PyMC splits a variable with gaps in two, and joins the parts in a deterministic."""
+    whole = name.removesuffix("_unobserved")
+    return whole != name and whole in model.named_vars and f"{whole}_observed" in model.named_vars
 
 
 def axes_of(model: Any, name: str, shape: tuple[int, ...]) -> tuple[Axis, ...]:
+    """Under the user's dims, as far as xarray allows: with no slash, and each once."""
     dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
     axes = []
     for position, (dim, length) in enumerate(zip(dims, shape, strict=True)):
         labels = model.coords.get(dim)
-        axes.append(
-            Axis(
-                dim or f"{name}_dim_{position}",
-                tuple(map(plain, range(length) if labels is None else labels)),
-            )
-        )
+        own = f"{name}_dim_{position}" if dim is None or dim in dims[:position] else str(dim)
+        labels = tuple(map(plain, range(length) if labels is None else labels))
+        axes.append(Axis(own.replace("/", "%2F"), labels))
     return tuple(axes) or (Axis(f"{name}_dim", hidden=True),)
 
 
 def range_of(model: Any, name: str) -> tuple[float, float]:
     """The real line, its positive half or (0, 1). An interval's own ends belong to its prior."""
     variable = model[name]
-    kind = getattr(transform := model.rvs_to_transforms.get(variable), "name", "")
+    transform = model.rvs_to_transforms.get(variable)
+    if transform is None and variable in model.free_RVs:
+        transform = usual_transform(variable)
+    kind = getattr(transform, "name", "")
     if kind != "interval":
         return {"log": POSITIVE, "logodds": UNIT, "simplex": UNIT}.get(kind, REAL)
     lower, upper = (
@@ -78,13 +134,6 @@ def _constant(value: Any, otherwise: float) -> Any:
         [lazy.pt.as_tensor(value)], raise_not_constant=False
     )
     return folded if isinstance(folded, np.ndarray | np.number) else otherwise
-
-
-def is_constrained(model: Any, variable: Any) -> bool:
-    """Whether a transform, such as ``ordered``, cuts a distribution and leaves it unnormalised."""
-    usual = lazy.pm.distributions.transforms._default_transform(variable.owner.op, variable)
-    own = model.rvs_to_transforms[variable]
-    return own is not None and own.name != getattr(usual, "name", None)
 
 
 def count_observations(variable: Any, shape: tuple[int, ...]) -> int:
@@ -149,6 +198,9 @@ def _distribution(model: Any, name: str, shape: tuple[int, ...], prior: Prior) -
     with pm.Model(coords={axis.name: axis.labels for axis in axes}, model=None) as scratch:
         if isinstance(prior, Dirichlet):
             pm.Dirichlet("new", broadcast(prior.a, shape, prior))
+        elif isinstance(prior, Flat):
+            flat = {REAL: pm.Flat, POSITIVE: pm.HalfFlat, UNIT: pm.Uniform}[range_of(model, name)]
+            flat("new", shape=shape)
         else:
             bounds = range_of(model, name)
             start = np.full(shape, {REAL: 0.0, POSITIVE: 1.0, UNIT: 0.5}[bounds])
@@ -170,3 +222,11 @@ def check_potentials(model: Any, roles: Any) -> dict[str, str]:
                 "to 'prior' or 'likelihood'."
             )
     return dict(roles or {})
+
+
+def check_names(model: Any, given: Any) -> tuple[str, ...]:
+    names = [each.name for each in (*model.basic_RVs, *model.potentials)]
+    given = tuple(given) if isinstance(given, list | tuple | set) else (given,)
+    for name in (each for each in given if each not in names):
+        raise OptionError(f"The model has no variable {show(name)}. {suggestion(name, names)}")
+    return given
