@@ -1,6 +1,7 @@
 """The saved file: ArviZ's groups for other tools, and one from which we rebuild the object."""
 
 import importlib.metadata
+import io
 import json
 import platform
 import re
@@ -9,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
 import xarray as xr
 
@@ -47,16 +49,20 @@ def write(
     """Save a storable record, beside ArviZ's groups and some attributes for readers."""
     arrays: list[Array] = []
     description = json.dumps(encode(record, arrays))
-    tree = xr.DataTree() if groups is None else groups.map_over_datasets(_within_netcdf_limits)
-    tree[OWN_GROUP] = pack(description, arrays)
-    tree.attrs = {
-        "bayesmodels_format": FORMAT_VERSION,
-        "versions": json.dumps(package_versions()),
-        **(attributes or {}),
+    datasets = {
+        name: _within_netcdf_limits(node.to_dataset())
+        for name, node in ({} if groups is None else groups.children).items()
     }
+    datasets[OWN_GROUP] = pack(description, arrays)
     # HDF5 crashes the process once one of its writes has failed, so it only ever writes to memory.
-    with replacing(path) as aside, quiet():
-        aside.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+    content = io.BytesIO()
+    with quiet(), h5netcdf.File(content, "w") as file:
+        file.attrs["bayesmodels_format"] = FORMAT_VERSION
+        file.attrs.update({"versions": json.dumps(package_versions()), **(attributes or {})})
+        for name, dataset in datasets.items():
+            dataset.dump_to_store(xr.backends.H5NetCDFStore(file.create_group(name), mode="w"))
+    with replacing(path) as aside:
+        aside.write_bytes(content.getvalue())
 
 
 def _within_netcdf_limits(group: xr.Dataset) -> xr.Dataset:

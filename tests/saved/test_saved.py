@@ -1,6 +1,9 @@
 """Saving and loading. The files beside this one are of format version 1, and must open forever."""
 
 import json
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import arviz as az
@@ -127,3 +130,54 @@ leaves = st.one_of(st.none(), st.booleans(), st.integers(), st.floats(allow_nan=
 )
 def test_plain_values_read_back(value):
     assert decode(json.loads(json.dumps(encode(value, []), allow_nan=False)), []) == value
+
+
+def test_a_full_disk_is_an_error_that_the_process_survives(tmp_path):
+    pytest.importorskip("resource")
+    script = """
+import gc, resource, bayesmodels as bm
+fit = bm.Coin().fit([1, 0])
+fit.save("fit.nc")
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+try:
+    fit.update([1]).save("fit.nc")
+except bm.errors.FileError as error:
+    print(error)
+gc.collect()
+print(bm.load("fit.nc").n_observations)
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (run.returncode, run.stdout) == (0, "Cannot write 'fit.nc': File too large.\n2.0\n")
+    assert [each.name for each in tmp_path.iterdir()] == ["fit.nc"]
+
+
+def test_long_names_stay_within_the_limit_of_netcdf(tmp_path):
+    X = pd.DataFrame({f"{'é' * 288}{end}": list("rgrg") for end in (1, 2)})
+    (classifier := bm.BayesClassifier().fit(X, [0, 1, 0, 1])).save(tmp_path / "saved.nc")
+    with h5py.File(tmp_path / "saved.nc") as file:
+        file.visit((paths := []).append)
+    assert max(len(path.rpartition("/")[2].encode()) for path in paths) <= 255
+    with az.from_netcdf(tmp_path / "saved.nc") as tree:
+        assert len(tree.posterior.data_vars) == 3
+    pd.testing.assert_frame_equal(bm.load(tmp_path / "saved.nc").decide(X), classifier.decide(X))
+
+
+@pytest.mark.parametrize("name", ["a\0b.nc", "x" * 300, "fit." + "x" * 300])
+def test_a_path_that_cannot_exist(name, tmp_path):
+    with pytest.raises(FileError, match="Cannot write"):
+        bm.Coin().fit([1], draws=4).save(f"{tmp_path}/{name}")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_result_that_has_been_used_can_be_pickled(kind):
+    expected = summary(loaded := bm.load(HERE / f"{kind}.nc"))
+    np.testing.assert_array_equal(summary(pickle.loads(pickle.dumps(loaded))), expected)  # noqa: S301
+
+
+def test_a_study_saved_with_default_priors_still_matches_its_fits():
+    """In this file, the prior ``{"sigma": 2}`` stands for one with a flat mean."""
+    study = bm.load(HERE / "study_with_defaults.nc")
+    assert study.table()["mean"].item() == study.fits["wider"].compare()["mean"].item() == 2
