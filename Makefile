@@ -4,7 +4,7 @@ TOOLS := $(CURDIR)/.tools
 UV := $(shell command -v uv 2>/dev/null || echo "$(TOOLS)/bin/uv")
 RUN := "$(UV)" run --quiet
 
-.PHONY: demo test lint wheel notebooks bench uv
+.PHONY: demo test lowest lint wheel notebooks bench uv
 
 demo: uv
 	$(RUN) bayesmodels run configs/coin.toml --out results/coin
@@ -13,6 +13,10 @@ demo: uv
 
 test: uv
 	$(RUN) pytest -q -n 2 --dist loadfile
+
+# The tests under the lowest version of each direct dependency that pyproject.toml allows.
+lowest: uv
+	$(RUN) --isolated --resolution lowest-direct pytest -q -n 2 --dist loadfile
 
 lint: uv
 	$(RUN) ruff check

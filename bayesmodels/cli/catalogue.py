@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 import bayesmodels
-from bayesmodels.cli.columns import Role, read_table
 from bayesmodels.cli.config import Config
+from bayesmodels.cli.files.cells import Role
+from bayesmodels.cli.files.columns import read_table
 from bayesmodels.errors import OptionError, show, suggestion
 
 # Each model's class, and what its columns hold.

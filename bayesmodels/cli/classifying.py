@@ -67,7 +67,10 @@ class Split:
     def rows(self, shares: Array) -> tuple[Any, Any, Any]:
         which = shares > 0
         weights = None if self.weights is None else (self.weights * shares)[which]
-        return self.inputs.data[which], self.target[which], weights
+        # The reader has settled which columns hold labels, though they may look like numbers.
+        table = self.inputs.data[which]
+        labels = dict.fromkeys(table.select_dtypes("str").columns, "category")
+        return table.astype(labels), self.target[which], weights
 
     def fit(self, config: Config, prior: Any) -> BayesClassifier:
         settings = {name: getattr(config, name) for name in ("method", "draws", "chains")}

@@ -31,7 +31,8 @@ class FileSettings(Section):
     encoding: str = "utf-8"
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
-    missing: list[str] = []
+    missing: list[str | int | float] = []
+    skip_rows: list[int] = []
     labels: list[str] = []
     check_totals: bool = True
 

@@ -1,5 +1,7 @@
 """The commands and their arguments."""
 
+import io
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,6 +45,8 @@ def main(
     ] = False,
 ) -> None:
     """The MLE, the MAP and the full posterior side by side."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may lie outside the output's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @app.command()
@@ -62,13 +66,16 @@ def run(
 @app.command()
 def predict(
     model: Annotated[Path, typer.Argument(help="A saved classifier or fit (.nc).")],
-    data: Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or Parquet file.")],
+    data: Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, Parquet, Stata or SPSS file.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     encoding: Annotated[str, typer.Option(help="Of a text file.")] = "utf-8",
     sheet: Annotated[str | None, typer.Option(help="Of a workbook.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
     missing: Annotated[
         list[str] | None, typer.Option(help="Text that marks a missing cell.")
+    ] = None,
+    skip_rows: Annotated[
+        list[int] | None, typer.Option(help="The number of a row that holds no data.")
     ] = None,
     check_totals: Annotated[bool, typer.Option(help="Refuse a row of totals.")] = True,
     exposure: Annotated[str | None, typer.Option(help="Its column, for a Poisson fit.")] = None,
@@ -80,6 +87,7 @@ def predict(
             "sheet": sheet,
             "decimal": decimal,
             "missing": missing or [],
+            "skip_rows": skip_rows or [],
         }
         cli.predict_file(model, data, out, settings | {"check_totals": check_totals}, exposure)
 

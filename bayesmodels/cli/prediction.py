@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 import typer
 
-from bayesmodels.cli.columns import Role, read_table
 from bayesmodels.cli.config import FileSettings, about, validate
+from bayesmodels.cli.files.cells import Role
+from bayesmodels.cli.files.columns import read_table
 from bayesmodels.cli.writing import refuse_to_overwrite, write_csv
 from bayesmodels.console import printable
 from bayesmodels.data.labels import Label

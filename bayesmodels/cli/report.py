@@ -1,6 +1,5 @@
 """The self-contained report."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import jinja2
 from bayesmodels.cli.catalogue import Inputs
 from bayesmodels.cli.config import Config
 from bayesmodels.cli.results import Results
+from bayesmodels.cli.writing import file_digest
 from bayesmodels.console import printable
 from bayesmodels.inference.fit import Fit
 from bayesmodels.storage.netcdf import package_versions
@@ -34,8 +34,6 @@ def write_report(
     fits: Mapping[str, Fit],
     warnings: list[str],
 ) -> None:
-    with (inputs.path or source).open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bayesmodels.cli", "."),
         autoescape=True,
@@ -49,7 +47,7 @@ def write_report(
         config=config,
         config_text=source.read_text("utf-8-sig"),
         data=data.replace(str(inputs.path), str(config.data.path), 1),
-        digest=digest,
+        digest=file_digest(inputs.path or source),
         fits=fits,
         warnings=warnings,
         versions=package_versions(),

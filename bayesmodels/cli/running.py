@@ -47,8 +47,11 @@ class Run:
         return model.fit(self.inputs.data, **settings, **self.inputs.named)
 
     def fit_all(self) -> dict[str, Any]:
-        """A prior that gives no posterior is left out with a warning, unless all do."""
-        fitted, failures = {}, []
+        """What a later prior leaves out keeps the first's.
+
+        A prior that gives no posterior is left out with a warning, unless all do.
+        """
+        fitted, failures = dict[str, Any](), []
         with progress(None, "Fitting", len(self.priors)) as update:
             for done, (name, prior) in enumerate(self.priors.items(), 1):
                 try:
@@ -57,7 +60,8 @@ class Run:
                         f"priors.{name}",
                         data=self.inputs.path or f"{self.source}, data",
                     ):
-                        fitted[name] = self.fit(prior)
+                        first = as_fit(next(iter(fitted.values()))) if fitted else None
+                        fitted[name] = self.fit(first.amended_prior(prior) if first else prior)
                 except (UndefinedError, SamplingError) as error:
                     failures.append(error)
                 update(done)

@@ -1,5 +1,8 @@
 """Results on disk. Users' text stays text, and their names stay inside the output folder."""
 
+import hashlib
+import itertools
+import json
 import os
 import re
 import shutil
@@ -12,11 +15,12 @@ import pandas as pd
 
 from bayesmodels.console import printable
 from bayesmodels.data.display import flat, map_text, rounded
-from bayesmodels.errors import FileError
+from bayesmodels.errors import FileError, warn
 
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # on Windows
+MANIFEST = ".bayesmodels-files.json"  # the name and SHA-256 of each file that a run wrote
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -67,7 +71,10 @@ def refuse_to_overwrite(target: Path, inputs: Iterable[Path]) -> None:
 
 @contextmanager
 def staged(out: Path, inputs: Iterable[Path]) -> Iterator[Path]:
-    """A folder to write in, whose files move to ``out`` only once all of them are complete."""
+    """A folder to write in, whose files move to ``out`` only once all of them are complete.
+
+    What an earlier run wrote there, and this one does not, moves to a subfolder.
+    """
     nearest = next(each for each in (out.absolute(), *out.absolute().parents) if each.exists())
     if not nearest.is_dir():
         raise FileError(f"Cannot write to {out}: {nearest} is a file. Choose another --out.")
@@ -77,8 +84,39 @@ def staged(out: Path, inputs: Iterable[Path]) -> Iterator[Path]:
         files = sorted(stage.iterdir())
         for each in files:
             refuse_to_overwrite(out / each.name, inputs)
+        (stage / MANIFEST).write_text(
+            json.dumps({each.name: file_digest(each) for each in files}), "utf-8"
+        )
         out.mkdir(parents=True, exist_ok=True)
-        for each in files:
+        _move_leftovers(out, {each.name for each in files}, inputs)
+        for each in (*files, stage / MANIFEST):
             os.replace(each, out / each.name)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _move_leftovers(out: Path, written: set[str], inputs: list[Path]) -> None:
+    """A file that the user has changed, or that this run reads, is no longer the earlier run's."""
+    try:
+        earlier = dict(json.loads((out / MANIFEST).read_text("utf-8")))
+    except (FileNotFoundError, ValueError, TypeError):
+        return
+    leftovers = [
+        each
+        for each in out.iterdir()
+        if each.name in earlier.keys() - written
+        and each.is_file()
+        and file_digest(each) == earlier[each.name]
+        and not any(map(each.samefile, inputs))
+    ]
+    if leftovers:
+        folders = (out / f"earlier-run-{number}" for number in itertools.count(1))
+        (folder := next(each for each in folders if not each.exists())).mkdir()
+        for each in leftovers:
+            os.replace(each, folder / each.name)
+        warn(f"{len(leftovers)} file(s) that only an earlier run wrote were moved to {folder}.")

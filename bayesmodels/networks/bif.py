@@ -30,6 +30,17 @@ SUM_TOLERANCE = 0.002  # files round their numbers, often to three digits
 PLAIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 CANONICAL = re.compile(r"property\s+\"?function\W+(\w+)")
+OTHER_FORMATS = {
+    name: re.compile(r"\ufeff?\s*+" + pattern, re.DOTALL)
+    for name, pattern in {
+        "XDSL (GeNIe)": r"(?=<).{0,2000}?<smile\b",
+        "XMLBIF": r"(?=<).{0,2000}?(?:<|DOCTYPE\s+)BIF\b",
+        "XML": r"<",
+        "NET (Hugin)": r"(?:(?:%|//)[^\n]*+\s*+)*+(?:net\s*\{|(?:discrete\s+)?node\s|class\s)",
+        "DSL (GeNIe)": r"net\s+\w+\s*\{",
+        "UAI": r"(?:BAYES|MARKOV)\s",
+    }.items()
+}
 
 
 class RowError(DataError):
@@ -256,6 +267,12 @@ def read(path: PathLike, encoding: str) -> tuple[Variables, list[Array]]:
         text = file.read_text(encoding, errors="surrogateescape")
     except (OSError, LookupError, UnicodeError) as error:
         raise FileError(f"Cannot read {path}: {error}.") from None
+    for name, mark in OTHER_FORMATS.items():
+        if mark.match(text):
+            raise FileError(
+                f"{path} is in the format {name}, and read_bif takes plain-text BIF. Convert it, "
+                "as with pyagrum.saveBN(pyagrum.loadBN(path), 'network.bif')."
+            )
     return Reader(str(path)).read(text.removeprefix("\ufeff"))
 
 

@@ -222,3 +222,46 @@ def test_a_table_of_counts_is_held_out_by_observation(tmp_path):
     assert "P(class_prior[True] > 0.5) is" in result.stdout
     errors = pd.read_csv(tmp_path / "out/evaluation.csv")["error"]
     assert errors.tolist() == pytest.approx([0.15] * 3, abs=0.03)
+
+
+def test_an_empty_group_cell_is_named(tmp_path):
+    (tmp_path / "data.csv").write_text("Trial\nx,arm\n1,a\n2,\n")
+    result = run_text(tmp_path, 'model = "gaussian"\n[data]\npath = "data.csv"\ngroups = "arm"')
+    assert "data.csv: There is no group label in row 4, column 'arm'" in result.stderr
+
+
+def test_a_column_of_names_is_named(tmp_path):
+    rows = "".join(f"id{row},{row % 7},{'ab'[row % 2]}\n" for row in range(30_000))
+    (tmp_path / "data.csv").write_text("patient,x,y\n" + rows)
+    text = 'model = "classifier"\n[data]\npath = "data.csv"\n'
+    assert "Column 'patient' has 30,000" in run_text(tmp_path, text + 'target = "y"').stderr
+    assert "30,000 classes" in run_text(tmp_path, text + 'target = "patient"').stderr
+
+
+def test_a_later_prior_keeps_what_it_leaves_out(tmp_path):
+    text = 'model = "gaussian"\ndraws = 100\n[data]\nvalues = [1, 3]\n[priors]\n'
+    text += 'first = { mu = "Normal(0, 1)", sigma = 1 }\nsecond = { sigma = 2 }'
+    assert run_text(tmp_path, text).exit_code == 0
+    for name in ("compare", "sensitivity"):
+        means = pd.read_csv(tmp_path / f"out/{name}.csv")["mean"]
+        assert means.tolist() == pytest.approx([4 / 3, 2 / 3])
+
+
+def test_a_second_run_moves_only_the_first_ones_leftovers(tmp_path):
+    out, text = tmp_path / "out", "draws = 100\n" + COIN.replace("6", "[6, 2]")
+    run_text(tmp_path, text + '[priors]\nold = "Flat"\n[contrast]\nparameter = "theta"')
+    (out / "notes.csv").write_text("mine")
+    (out / "contrasts.tex").write_text("edited for the paper")
+    assert "earlier-run-1" in run_text(tmp_path, text).stderr
+    moved = sorted(each.name for each in (out / "earlier-run-1").iterdir())
+    assert moved == ["contrasts.csv", "old.nc", "old.pdf", "old.png"]
+    assert {"notes.csv", "contrasts.tex", "default.nc"} <= {each.name for each in out.iterdir()}
+    assert not any((out / name).exists() for name in moved)
+
+
+def test_a_label_outside_the_outputs_encoding(tmp_path):
+    text = "draws = 0\n" + COIN.replace("6", "[6, 2]") + 'groups = ["\u03bc", "b"]'
+    (tmp_path / "run.toml").write_text(text, "utf-8")
+    arguments = ["run", str(tmp_path / "run.toml"), "--out", str(tmp_path / "out")]
+    result = CliRunner(charset="cp1252").invoke(app, arguments, catch_exceptions=False)
+    assert r"theta[\u03bc]" in result.stdout

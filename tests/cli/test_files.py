@@ -1,5 +1,7 @@
 """Files as people save them."""
 
+import re
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -7,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesmodels.cli import sheets
-from bayesmodels.cli.columns import Role, read_table
 from bayesmodels.cli.config import FileSettings
+from bayesmodels.cli.files.cells import Role
+from bayesmodels.cli.files.columns import read_table
+from bayesmodels.cli.files.sheet import MAX_FILE_BYTES
 from bayesmodels.errors import BayesModelsError, BayesModelsWarning, LimitError
 
 CLEAN = "body mass,kind\n1.5,a\n2.25,b\n,a\n-4,b c\n"
@@ -123,7 +126,7 @@ def test_excel_and_parquet(read):
         ("body mass,kind\n1 kg,a\n2.5 kg,a\n3 kg,b\n", "row 2, column 'body mass': '1 kg'"),
         ("body mass,kind\n2020-01-01,a\n2020-01-02,a\n", "row 2, column 'body mass': '2020-01-01'"),
         (CLEAN + "-0.25,Total\n", "row 6, column 'kind': 'Total' looks like a row of totals"),
-        ("body mass,kind\n" + "2,a\n" * 6 + "12,\n", "row 8, column 'body mass': 12 is the sum"),
+        ("body mass,kind\n" + "2,a\n" * 6 + "12,\n", "row 8, column 'body mass': '12' is the sum"),
         (CLEAN + "1,A\n", "row 6, column 'kind': 'A' differs from 'a'"),
         (CLEAN + "1,a \n", "row 6, column 'kind': 'a ' differs from 'a'"),
         (CLEAN + '"1,234",a\n', "row 6, column 'body mass': '1,234' may hold"),
@@ -161,7 +164,68 @@ def test_na_is_missing_among_numbers_and_a_label_among_text(read):
 
 def test_a_file_past_the_limit_is_refused_unread(read):
     with (read.folder / "huge.csv").open("wb") as file:
-        file.truncate(sheets.MAX_FILE_BYTES + 1)
+        file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(LimitError, match="past the limit"):
         read(None, "huge.csv")
     (read.folder / "huge.csv").unlink()
+
+
+@pytest.mark.parametrize(
+    ("cells", "code"),
+    [
+        ("1.5 -999.0 3", "-999"),
+        ("1.5 -999 3", "-999.00"),
+        ("1,5 -9,990e2 3", -999),
+        ("1,5 -9,9 3", "-9.9"),
+    ],
+)
+def test_a_code_for_missing_is_a_number(read, cells, code):
+    text = "body mass;kind\n" + "".join(f"{cell};{cell}\n" for cell in cells.split())
+    table = read(text, missing=[code])
+    assert table["body mass"].dropna().tolist() == [1.5, 3]
+    assert table["kind"].isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("3,750.0 1,234 2.5", [3750, 1234, 2.5]),
+        ("3.750,0 1.234 2,5", [3750, 1234, 2.5]),
+        ("1,234,567 1,234", [1234567, 1234]),
+        ("1.234.567 1.234", [1234567, 1234]),
+        ("1,23,456.5", [123456.5]),
+    ],
+)
+@pytest.mark.parametrize("separator", ",;")
+def test_marks_that_leave_no_doubt(read, cells, expected, separator):
+    text = f"body mass{separator}kind\n" + "".join(
+        f'"{cell}"{separator}a\n' for cell in cells.split()
+    )
+    assert read(text)["body mass"].tolist() == expected
+
+
+def test_marks_that_contradict_each_other(read):
+    with pytest.raises(BayesModelsError, match="row 3, column 'body mass': '2,5'"):
+        read("body mass;kind\n3,750.0;a\n2,5;a\n")
+
+
+ANSWERS = "yes,often\nno,never\n" * 12
+
+
+@pytest.mark.parametrize(
+    ("rows", "skipped"),
+    [
+        (
+            'Do you?,How often?\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n' + ANSWERS,
+            [2, 3],
+        ),
+        ("Do you?,How often?\n" + ANSWERS, [2]),
+        (ANSWERS + "Q1,Q2\n", [26]),
+    ],
+)
+def test_further_rows_of_a_header(read, rows, skipped):
+    with pytest.raises(BayesModelsError, match=re.escape(f"skip_rows = {skipped}")):
+        read("Q1,Q2\n" + rows, roles={})
+    pd.testing.assert_frame_equal(
+        read("Q1,Q2\n" + rows, roles={}, skip_rows=skipped), read("Q1,Q2\n" + ANSWERS, roles={})
+    )

@@ -151,3 +151,17 @@ def test_a_damaged_file_gives_only_our_error(read, edits):
             else ""
         )
     assert "line" in message
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("XMLBIF", '<?xml version="1.0"?>\n<BIF VERSION="0.3"><NETWORK></NETWORK></BIF>'),
+        ("XDSL", '\ufeff<?xml version="1.0"?>\n<smile version="1.0" id="x"></smile>'),
+        ("NET", '% made by Hugin\nnet\n{\n}\nnode A { states = ("y" "n"); }'),
+    ],
+)
+def test_another_format_is_named(name, text, tmp_path):
+    (tmp_path / "network.bif").write_text(text, "utf-8")
+    with pytest.raises(FileError, match=f"format {name}.*Convert it"):
+        bm.read_bif(tmp_path / "network.bif")

@@ -1,0 +1,160 @@
+"""One column's cells as numbers or labels. Whatever is ambiguous is refused, by row and value."""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from bayesmodels.cli.files.numerals import NOT_A_NUMBER, NUMBER_LIKE, Notation, bare, looks_numeric
+from bayesmodels.cli.files.sheet import Sheet
+from bayesmodels.errors import DataError, show, warn
+
+SPREADSHEET_ERROR = r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)"
+LEADING_ZERO = r"0\d+"
+
+
+class Role(Enum):
+    NUMBERS = "numbers"
+    LABELS = "labels"
+    EITHER = "either"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """The column at ``position``. ``missing`` lists the user's codes for a missing value."""
+
+    sheet: Sheet
+    position: int
+    name: str
+    missing: list[str]
+
+    @cached_property
+    def cells(self) -> pd.Series:
+        return self.sheet.cells.iloc[:, self.position].rename(self.name)
+
+    @cached_property
+    def _is_typed(self) -> pd.Series:
+        if self.cells.dtype == object:
+            return ~self.cells.map(lambda cell: isinstance(cell, str)).astype(bool)
+        return self.cells.notna() & (self.cells.dtype.kind in "iuf")
+
+    @cached_property
+    def typed(self) -> pd.Series:
+        """The cells that the file holds as numbers."""
+        return self.cells[self._is_typed]
+
+    @cached_property
+    def text(self) -> pd.Series:
+        """The cells that it holds as text, unless empty or spelled as a code for missing."""
+        text = self.cells[~self._is_typed].dropna().astype(str)
+        return text[~text.str.strip().isin(["", *self.missing])]
+
+    @property
+    def holds_labels(self) -> bool:
+        """Whether the file's own types say so. In a workbook, text such as 007 is no number."""
+        if self.cells.dtype == object:
+            return bool(self.text.str.fullmatch(LEADING_ZERO).any())
+        return isinstance(self.cells.dtype, pd.CategoricalDtype)
+
+    def refuse(self, row: Any, fault: str) -> NoReturn:
+        raise DataError(
+            f"{self.sheet.name}, row {row}, column {show(self.name)}: {show(self.cells[row])} "
+            f"{fault}"
+        )
+
+    def _refuse_any(self, where: pd.Series, fault: str) -> None:
+        if where.any():
+            self.refuse(where.idxmax(), fault)
+
+    def _refuse_listed(self, faults: dict[int, dict[int, str]]) -> None:
+        for row, fault in faults.get(self.position, {}).items():
+            if row in self.cells.index:
+                self.refuse(row, fault)
+
+    def _is_code_for_missing(self, numbers: pd.Series, notation: Notation) -> pd.Series:
+        """Compared as numbers, in the file's own precision: -999 stands for -999.0 too."""
+        spelled = bare(pd.Series(self.missing, dtype=str))
+        codes = pd.concat([each.parse(spelled) for each in (notation, Notation())]).dropna()
+        single = numbers.dtype.kind == "f" and numbers.dtype.itemsize == 4
+        return numbers.astype(float).isin(codes.astype(np.float32 if single else float))
+
+    def convert(self, role: Role | None, notation: Notation, exact: bool) -> pd.Series:
+        """As floats, booleans or text. ``exact`` labels may differ in case or spacing alone."""
+        self._refuse_listed(self.sheet.unusable)
+        text, typed = self.text, self.typed[~self._is_code_for_missing(self.typed, notation)]
+        self._refuse_any(
+            np.isinf(typed.astype(float)), "is not finite. Correct it, or leave the cell empty."
+        )
+        self._refuse_any(
+            text.str.strip().str.fullmatch(SPREADSHEET_ERROR),
+            "is a spreadsheet error. Correct it, or empty the cell if the value is unknown.",
+        )
+        if (codes := self.sheet.codes.get(self.position)) is not None:
+            text = text[~self._is_code_for_missing(codes[text.index], notation)]
+            if role == Role.NUMBERS and codes[text.index].isin([0, 1]).all():  # such as no and yes
+                text, typed = text[:0], pd.concat([typed, codes[text.index]])
+        as_labels = exact or role == Role.LABELS or (role != Role.NUMBERS and self.holds_labels)
+        if not as_labels:
+            known = bare(text[~text.str.strip().str.lower().isin(NOT_A_NUMBER)])
+            if typed.empty and len(known) and known.str.lower().isin(("true", "false")).all():
+                return (known.str.lower() == "true").astype("boolean").reindex(self.cells.index)
+            if role == Role.NUMBERS or looks_numeric(known, len(typed)):
+                parsed = self._numbers(known, notation, role)
+                return pd.concat([typed.astype(float), parsed]).reindex(self.cells.index)
+        if self.missing:
+            coded = self._is_code_for_missing(notation.parse(bare(text)), notation)
+            text = text[~coded | text.str.strip().str.fullmatch(LEADING_ZERO)]
+        written = pd.Series(list(map(_written, typed.to_numpy())), typed.index, dtype=str)
+        return self._labels(pd.concat([written, text]).sort_index(), exact).reindex(
+            self.cells.index
+        )
+
+    def _numbers(self, text: pd.Series, notation: Notation, role: Role | None) -> pd.Series:
+        if role == Role.NUMBERS:
+            self._refuse_listed(self.sheet.not_measured)
+        values = notation.parse(text)
+        if values.isna().any():
+            row = values.isna().idxmax()
+            advice = "Write a bare number, with no unit, or empty the cell if the value is unknown."
+            if text[[row]].str.fullmatch(NUMBER_LIKE).item():
+                advice = (
+                    f"The decimal mark elsewhere is {notation.decimal!r}. Use one throughout, and "
+                    f'say decimal = "{notation.decimal}".'
+                )
+            elif self.position in self.sheet.codes:
+                advice = f'If it marks a missing value, say missing = ["{text[row]}"].'
+            elif row == self.cells.index[0]:
+                advice += f" If the row holds no data, say skip_rows = [{row}]."
+            if role == Role.EITHER:
+                advice += f' If the column holds labels, say labels = ["{self.name}"].'
+            self.refuse(row, f"is not a number. {advice}")
+        self._refuse_any(np.isinf(values), "is too large. Change the column's units.")
+        return values[~self._is_code_for_missing(values, notation)]
+
+    def _labels(self, text: pd.Series, exact: bool) -> pd.Series:
+        first_spelling: dict[str, str] = {}
+        for label in [] if exact else text.unique():
+            other = first_spelling.setdefault("".join(label.split()).casefold(), label)
+            if other != label:
+                odd, usual = sorted((label, other), key=lambda each: (text == each).sum())
+                advice = f'Make them one, or if both are meant, say labels = ["{self.name}"].'
+                self._refuse_any(
+                    text == odd, f"differs from {show(usual)} only in case or spacing. {advice}"
+                )
+        labels = text.str.strip()
+        if (kept := labels[labels.str.lower().isin(NOT_A_NUMBER)]).size and not exact:
+            warn(
+                f"{self.sheet.name}, column {show(self.name)}: {show(kept.iloc[0])} in {kept.size} "
+                f"row(s) is kept as a label. If it marks a missing value, say missing = "
+                f'["{kept.iloc[0]}"].'
+            )
+        return labels
+
+
+def _written(number: Any) -> str:
+    """A number as a label, with every digit that it has."""
+    is_whole_float = isinstance(number, float | np.floating) and float(number).is_integer()
+    return str(int(number) if is_whole_float else number)
