@@ -22,6 +22,15 @@ TABLE = pd.DataFrame(
     }
 )
 CLASSES, WORDS = list("aaaabbbb"), sparse.csr_array(np.arange(24).reshape(8, 3) % 5)
+WIDE = pd.DataFrame({f"x{i}": np.roll(list("rrgrggrb"), i) for i in range(70)})
+LABELS = [
+    pd.Timestamp("2024-03-01", tz="Europe/Paris"),
+    pd.Timedelta(days=2),
+    pd.Interval(0, 1.5),
+    pd.Period("2024Q1"),
+    ("site", 2),
+    2**70,
+]
 
 
 def own_model():
@@ -62,6 +71,14 @@ KINDS = {
     ),
     "tree_classifier": lambda: classifier(structure="tree", families={"u": "kernel"}),
     "sparse_classifier": lambda: classifier(WORDS),
+    "object_labels": lambda: bm.Poisson().fit([3, 1, 0, 2, 5, 4], groups=LABELS, **FEW),
+    "halves": lambda: bm.Gaussian(
+        {"mu": "ConditionalNormal(0, 2)", "variance": "InverseGamma(2, 3)"}
+    ).fit(VALUES, **FEW),
+    "flat_mean": lambda: bm.Gaussian({"mu": "Flat", "cov": "InverseWishart(4, 1)"}).fit(
+        TABLE[["u", "n"]], **FEW
+    ),
+    "many_arrays": lambda: classifier(WIDE),
     "sensitivity": lambda: bm.sensitivity(
         bm.Coin().fit([1, 0], **FEW), bm.prior_grid("Beta(a, a)", a=[1, 2])
     ),
@@ -73,8 +90,8 @@ KINDS = {
 def summary(thing):
     """The numbers that a user would read from it."""
     if isinstance(thing, bm.BayesClassifier):
-        X = TABLE.assign(flag=TABLE["n"] > 1) if hasattr(thing, "feature_names_in_") else WORDS
-        table = thing.decide(X)
+        named = TABLE.assign(flag=TABLE["n"] > 1).join(WIDE)
+        table = thing.decide(named if hasattr(thing, "feature_names_in_") else WORDS)
     elif isinstance(thing, bm.Network):
         table = thing.query("a", {"b": "x"})
     elif isinstance(thing, bm.Fit):
