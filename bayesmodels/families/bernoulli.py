@@ -240,7 +240,7 @@ class BernoulliFamily(Family):
         restricted = self._restricted(prior)
         starts = [restricted.inside((heads + 0.5) / (heads + tails + 1))]
         if self._beta(prior) is None:
-            starts += restricted.centres()
+            starts += restricted.centres(starts[0])
             if np.any(heads * tails == 0):  # a mode may then lie on the boundary
                 starts.append(restricted.inside((heads + 1e-6) / (heads + tails + 2e-6)))
         return [{"theta": theta} for theta in starts]

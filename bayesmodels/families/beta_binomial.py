@@ -194,8 +194,8 @@ class BetaBinomialFamily(HierarchicalFamily):
                 else "too few groups have both heads and tails"
             )
             raise UndefinedError(
-                f"The posterior is improper under this prior: {reason}. Use proper priors, such as "
-                f"{{'alpha': 'HalfNormal(10)', 'beta': 'HalfNormal(10)'}}."
+                f"The posterior is improper under this prior, or all but so: {reason}. Use priors "
+                "such as {'alpha': 'HalfNormal(10)', 'beta': 'HalfNormal(10)'}."
             )
         return Existence(dict.fromkeys(self.ranges, np.array(order)))
 

@@ -10,7 +10,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor, as_batch, divide, take
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError
-from bayesmodels.families.base import Existence
+from bayesmodels.families.base import Existence, Note
 from bayesmodels.families.hierarchical import HierarchicalFamily
 from bayesmodels.families.restricted import POSITIVE, REAL
 from bayesmodels.families.scalars import Likelihood
@@ -144,12 +144,17 @@ class NormalMeansFamily(HierarchicalFamily):
                 "such as HalfNormal."
             )
         empty = np.isnan(self.estimates(statistics)[0])
+        # The likelihood is positive at tau = 0, so a pole of the prior is one of the posterior.
+        tau = self.free(prior).get("tau")
+        pole = tau is not None and bool(tau.power_at(0) < 0)
+        unbounded = "no MAP: the posterior density is unbounded at tau = 0"
         return Existence(
             {
                 "tau": tau_order,
                 "mu": mean_decay + decay + count - 2,
                 "theta": np.where(empty, tau_order, np.inf),
-            }
+            },
+            no_mode=tuple(Note(name, True, unbounded) for name in self.axes() if pole),
         )
 
     def starts(self, prior: Prior, statistics: Rows) -> list[Parameters]:

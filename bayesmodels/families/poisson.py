@@ -276,7 +276,8 @@ class PoissonFamily(Family):
             divide(statistics.count + 0.5, statistics.exposure),
             restricted.median,
         )
-        return [{"rate": rate} for rate in (restricted.inside(near_data), *restricted.centres())]
+        near_data = restricted.inside(near_data)
+        return [{"rate": rate} for rate in (near_data, *restricted.centres(near_data))]
 
     def target(self, prior: Prior, statistics: Events, around: Parameters) -> Target:
         gamma, rate = self._gamma(prior), around["rate"]

@@ -19,6 +19,7 @@ from bayesmodels.priors.base import broadcast
 
 REAL, POSITIVE, UNIT = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
 LOGIT_REACH, LOG_REACH = 33.0, 100.0
+VAGUE_RATIO = 1e10
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,9 +123,23 @@ class Restricted:
     def median(self) -> Array:
         return self.inside(self.quantile(0.5))
 
-    def centres(self) -> list[Array]:
-        """Points around which the prior has its mass, from which to look for modes."""
-        return [] if self.is_flat else [each.median for each in self._components or [self]]
+    @cached_property
+    def _is_vague(self) -> Array:
+        """Whether the quartiles are orders of magnitude apart, as under Gamma(0.001, 0.001)."""
+        first, third = self.quantile(0.25), self.quantile(0.75)
+        return (self.support[0] >= 0) & (third / VAGUE_RATIO >= first)
+
+    def centres(self, near_data: Array) -> list[Array]:
+        """Points around which the prior has its mass, from which to look for modes.
+
+        A vague prior has no such point, and its median may be 1e-300; ``near_data`` stands in.
+        """
+        parts = [] if self.is_flat else self._components or [self]
+        return [
+            np.where(each._is_vague, near_data, each.median)
+            for each in parts
+            if not each._is_vague.all()
+        ]
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and variance, by quadrature over the quantiles. The variance may be infinite."""

@@ -160,7 +160,9 @@ class ScalarFamily(Family):
             for point in points
         ]
         return points + [
-            points[0] | {name: centre} for name, own in free.items() for centre in own.centres()
+            points[0] | {name: centre}
+            for name, own in free.items()
+            for centre in own.centres(points[0][name])
         ]
 
     def complete(self, point: Parameters, statistics: Any) -> Parameters:

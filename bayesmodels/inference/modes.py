@@ -140,6 +140,12 @@ class Search:
         without_jacobian = Density(mode.density.target, self.with_prior)(mode.optimum.position)[0]
         return float(self.score(as_batch(mode.values))[0]) - without_jacobian
 
+    def _log_mass(self, mode: Mode) -> float:
+        """The graph's height may be vast, so it is used only for the Jacobian's share in it."""
+        without_jacobian = Density(mode.density.target, self.with_prior)(mode.optimum.position)[0]
+        log_jacobian = mode.optimum.value - without_jacobian
+        return self.score(as_batch(mode.values))[0] + log_jacobian + mode.optimum.log_volume()
+
     @np.errstate(all="ignore")
     def massive(self, starts: list[Parameters]) -> list[Mode]:
         """The modes that hold the posterior's mass by Laplace's approximation, largest first."""
@@ -151,8 +157,6 @@ class Search:
                 modes.append(mode)
         if len(modes) == 1:
             return modes
-        masses = np.array(
-            [m.optimum.value + m.optimum.log_volume() + self.log_offset(m) for m in modes]
-        )
+        masses = np.array([self._log_mass(mode) for mode in modes])
         least = masses.max() + RIVAL_LOG_MASS * np.prod(self.family.independent_cells(self.prior))
         return [modes[index] for index in np.argsort(-masses) if masses[index] >= least]

@@ -33,7 +33,7 @@ def test_released_files_open_whole(kind, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")  # ArviZ's own, and those about so few draws
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [each for each in KINDS if each != "many_arrays"])  # over 64 dims
 def test_no_name_of_ours_collides_with_one_of_arviz(kind):
     loaded = bm.load(HERE / f"{kind}.nc")
     if not isinstance(fit := getattr(loaded, "fit_", loaded), bm.Fit):

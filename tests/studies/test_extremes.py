@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import bayesmodels as bm
 from bayesmodels.errors import LimitError
-from bayesmodels.priors import Beta, Gamma
+from bayesmodels.priors import Beta, Gamma, LogNormal, Mixture
 
 shapes = st.floats(1e-4, 2)
 
@@ -126,3 +126,36 @@ def test_a_grid_over_the_weight_of_a_mixture():
     assert study.table()["probability"].tolist() == pytest.approx(
         [0.360050, between, 0.999267], abs=1e-6
     )
+
+
+SLEEP = np.array([1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4])
+VAGUE = ["Gamma(0.001, 0.001)", "InverseGamma(0.001, 0.001)", "InverseGamma(1e-6, 1e-6)"]
+
+
+@pytest.mark.parametrize("prior", VAGUE)
+def test_a_vague_prior_on_a_rate_is_all_but_its_reciprocal(prior):
+    """Its median may be 1e298, which must not become a chain's start."""
+    row = bm.Poisson(prior).fit([3, 5], method="pymc", random_seed=1).compare().iloc[0]
+    assert row["map"] == pytest.approx(3.5, abs=0.01)
+    assert row["mean"] == pytest.approx(4, abs=0.15)
+
+
+@pytest.mark.parametrize("prior", VAGUE)
+def test_a_vague_prior_on_a_scale_is_all_but_its_reciprocal(prior):
+    fit = bm.Gaussian({"mu": "Normal(0, 1e4)", "sigma": prior}).fit(SLEEP, draws=0)
+    assert fit.map["sigma"] == pytest.approx(SLEEP.std() * np.sqrt(10 / 11), rel=1e-3)
+
+
+def test_a_vague_prior_in_one_group_leaves_the_spike_of_another_to_be_found():
+    spike = LogNormal([0, np.log(50)], [1000, 1e-3])
+    prior = Mixture([0.5, 0.5], [LogNormal(0, [1000, 3]), spike])
+    fit = bm.Poisson(prior).fit([8, 30], groups=["a", "b"], draws=0)
+    np.testing.assert_allclose(fit.compare()["map"], [7, 50], rtol=1e-3)
+
+
+@pytest.mark.parametrize("prior", ["Gamma(0.001, 0.001)", "Gamma(0.5, 0.5)", "Weibull(0.5, 1)"])
+def test_a_pole_at_no_heterogeneity_leaves_no_map(prior):
+    table = bm.HierarchicalGaussian({"tau": prior}).fit(SLEEP, se=0.3, draws=0).compare()
+    assert table["map"].isna().all()
+    assert table["note"].str.contains("unbounded at tau = 0").all()
+    assert table.loc["tau", "mle"] == pytest.approx(np.sqrt(SLEEP.var() - 0.3**2))

@@ -310,7 +310,9 @@ class GaussianFamily(Family):
         near_data = pieces.mean.inside(np.where(columns.count > 0, columns.mean, overall))
         starts = []
         for mean in (
-            [pieces.fixed["mu"]] if "mu" in pieces.fixed else [near_data, *pieces.mean.centres()]
+            [pieces.fixed["mu"]]
+            if "mu" in pieces.fixed
+            else [near_data, *pieces.mean.centres(near_data)]
         ):
             if pieces.spread_is_fixed:
                 starts.append({"mu": mean, name: pieces.fixed[name]})
@@ -323,7 +325,7 @@ class GaussianFamily(Family):
             for sigma in (
                 [pieces.fixed["sigma"]]
                 if "sigma" in pieces.fixed
-                else [own, *pieces.scale.centres()]
+                else [own, *pieces.scale.centres(own)]
             ):
                 starts.append(
                     {
