@@ -111,13 +111,11 @@ def _grid(element: Element, row: Any) -> Array:
     spans = [
         (a - 0.45 * (b - a), b + 0.45 * (b - a)) for a, b in spans if np.isfinite(b - a) and b > a
     ]
-    marks = [value for value in (row["mle"], row["map"]) if np.isfinite(value)] or [0.5]
+    marks = [row[name] for name in ("mle", "map", "mean") if np.isfinite(row[name])]
     if not spans:
-        spans = [(min(marks) - (abs(min(marks)) or 1), max(marks) + (abs(max(marks)) or 1))]
-    ends = [
-        *np.ravel(spans),
-        *(marks if np.isfinite(row[["mle", "map"]].astype(float)).any() else []),
-    ]
+        low, high = min(marks, default=0.5), max(marks, default=0.5)
+        spans = [(low - (abs(low) or 1), high + (abs(high) or 1))]
+    ends = [*np.ravel(spans), *marks]
     margin = 0.03 * np.ptp(ends)
     spans.append((min(ends) - margin, max(ends) + margin))
     lowest, highest = element.solution.family.range_of(element.parameter, element.index)

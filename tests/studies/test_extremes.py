@@ -159,3 +159,16 @@ def test_a_pole_at_no_heterogeneity_leaves_no_map(prior):
     assert table["map"].isna().all()
     assert table["note"].str.contains("unbounded at tau = 0").all()
     assert table.loc["tau", "mle"] == pytest.approx(np.sqrt(SLEEP.var() - 0.3**2))
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        bm.Poisson("Gamma(0.001, 0.001)").fit([0]),
+        bm.Coin("Beta(0.001, 0.001)").fit(heads=0, trials=5),
+    ],
+)
+def test_a_figure_holds_a_mean_that_lies_outside_the_interval(fit):
+    row, figure = fit.compare().iloc[0], fit.plot()
+    figure.draw_without_rendering()
+    assert row["eti95_ub"] < row["mean"] < figure.axes[0].get_xlim()[1]
