@@ -12,7 +12,7 @@ from bayesmodels.cli.files.cells import Role
 from bayesmodels.cli.files.columns import read_table
 from bayesmodels.cli.writing import refuse_to_overwrite, write_csv
 from bayesmodels.console import printable
-from bayesmodels.data.labels import Label
+from bayesmodels.data.labels import Label, label_index, original
 from bayesmodels.errors import DataError, FileError, show
 from bayesmodels.inference.fit import Fit
 from bayesmodels.inference.solutions import ESTIMATES
@@ -90,14 +90,15 @@ def _read_like(saved: Fit | BayesClassifier, path: Path, settings: FileSettings)
         for each in parts
         for name, states in zip(each.family.columns.labels, each.family.states(), strict=False)
     }
-    if not all(isinstance(name, str) for name in names):
+    if names == list(range(len(names))):
         table = read_table(path, settings, {}, Role.EITHER if categories else Role.NUMBERS)
         if table.shape[1] != len(names):
             raise DataError(
                 f"{path} has {table.shape[1]} columns, but the model has {len(names)}, "
                 "without names."
             )
-        table = table.set_axis(names, axis=1)
+        if set(table) == set(map(str, names)):
+            table = table[list(map(str, names))]
     else:
         roles = {str(name): Role.LABELS if name in categories else Role.NUMBERS for name in names}
         cased = [
@@ -106,8 +107,9 @@ def _read_like(saved: Fit | BayesClassifier, path: Path, settings: FileSettings)
             if len({_key(each) for each in own}) < len(own)
         ]
         table = read_table(path, settings.model_copy(update={"labels": cased}), roles, None)
+    table = table.set_axis(label_index(names), axis=1)
     for name, known in categories.items():
-        table[name] = as_known(table[name], known, path)
+        table[original(name)] = as_known(table[original(name)], known, path)
     return table
 
 

@@ -1,6 +1,6 @@
 """Lists, arrays and tables of any library as pandas objects, with masked cells missing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, ValuesView
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,12 @@ from scipy import sparse
 from bayesmodels.errors import DataError, show
 
 EXACT_INTEGERS = 2**53  # beyond this, floats cannot tell neighbouring integers apart
+Row = list | tuple | ValuesView
+
+
+def is_one_value(data: Any) -> bool:
+    """Whether it is a bare value, and no vector or table of any library."""
+    return pd.api.types.is_scalar(data) or getattr(data, "ndim", None) == 0
 
 
 def unmasked(values: Any) -> Any:
@@ -24,6 +30,8 @@ def unmasked(values: Any) -> Any:
         if values.dtype.kind in "fcmM":
             return np.asarray(values.filled(np.nan if values.dtype.kind in "fc" else "NaT"))
         return np.where(np.ma.getmaskarray(values), np.array(None), values.data.astype(object))
+    if isinstance(values, dict):
+        return {name: unmasked(each) for name, each in values.items()}
     if isinstance(values, list | tuple) and _holds_masks(values):
         return [unmasked(each) for each in values]
     return values
@@ -31,31 +39,54 @@ def unmasked(values: Any) -> Any:
 
 def _holds_masks(values: Any) -> bool:
     kinds = set(map(type, values))
-    if kinds & {list, tuple}:
-        kinds |= {type(cell) for row in values if isinstance(row, list | tuple) for cell in row}
+    if kinds & {list, tuple, dict}:
+        rows = (row.values() if isinstance(row, dict) else row for row in values)
+        kinds |= {type(cell) for row in rows if isinstance(row, Row) for cell in row}
     return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds)
+
+
+def _in_pandas(data: Any) -> Any:
+    """Another library's vector or table as pandas has it; anything else as it is."""
+    if not hasattr(data, "to_pandas") or getattr(data, "ndim", 1) not in (1, 2):
+        return data
+    from_arrow = type(data).__module__.startswith("pyarrow")  # a gap would make integers floats
+    return data.to_pandas(integer_object_nulls=True) if from_arrow else data.to_pandas()
+
+
+def _unrounded(cells: list[Any] | dict[Any, Any]) -> pd.DataFrame:
+    """Rows or columns as a table, in which a gap does not turn long integers into floats."""
+    frame = pd.DataFrame(cells)
+    floats = frame.select_dtypes("float64")
+    if np.any(floats.isna().any() & (floats.abs().max() >= EXACT_INTEGERS)):
+        objects = pd.DataFrame(cells, dtype=object)
+        for position in np.flatnonzero(frame.dtypes == "float64"):
+            if (
+                pd.api.types.infer_dtype((column := objects.iloc[:, position]).dropna())
+                == "integer"
+            ):
+                frame.isetitem(position, column)
+    return frame
 
 
 def as_frame(data: Any, what: str = "The data") -> pd.DataFrame:
     """Any vector or table as a DataFrame, without copying. A vector is one column."""
+    data = _in_pandas(data)
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
         return data.to_frame()
     if data is None or isinstance(data, str | bytes | set) or sparse.issparse(data):
         raise DataError(f"{what} must be a list, an array or a DataFrame, not {show(data)}.")
-    if hasattr(data, "to_pandas") and getattr(data, "ndim", 1) in (1, 2):
-        return as_frame(data.to_pandas(), what)
     if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
         return as_series(data, what).to_frame()
     data = unmasked(list(data) if isinstance(data, Iterator | range) else data)
     try:
         if isinstance(data, Mapping):
-            return pd.DataFrame({name: unmasked(column) for name, column in data.items()})
+            return _unrounded(unmasked(dict(data)))
         if isinstance(data, list | tuple):
             if len({len(row) if pd.api.types.is_list_like(row) else None for row in data}) > 1:
                 raise ValueError("its rows differ in length")
-            return pd.DataFrame(list(data))
+            return _unrounded(list(data))
         return pd.DataFrame(np.atleast_1d(np.asarray(data)), copy=False)
     except ValueError as error:
         raise DataError(
@@ -64,13 +95,25 @@ def as_frame(data: Any, what: str = "The data") -> pd.DataFrame:
 
 
 def as_series(values: Any, what: str) -> pd.Series:
-    """One label for each row, exactly as given."""
-    if hasattr(values, "to_pandas") and getattr(values, "ndim", 1) in (1, 2):
-        values = values.to_pandas()
+    """One label for each row, exactly as given. A label that lacks a part is missing."""
+    series = _as_series(values, what)
+    if series.dtype.kind == "f" and not isinstance(series.dtype, np.dtype):
+        return series.astype(float)  # Arrow's floats would keep NaN and -0.0 as labels
+    if series.dtype == object and tuple in set(map(type, series.to_numpy())):
+        return series.mask(series.map(_lacks_a_part))
+    return series
+
+
+def _lacks_a_part(label: Any) -> bool:
+    return isinstance(label, tuple) and any(pd.isna(part) is True for part in label)
+
+
+def _as_series(values: Any, what: str) -> pd.Series:
+    values = _in_pandas(values)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         return values.iloc[:, 0]
     values = unmasked(list(values) if isinstance(values, Iterator) else values)
-    if isinstance(values, list) and values and isinstance(values[0], list | np.ndarray):
+    if isinstance(values, list) and values and isinstance(values[0], list | np.ndarray | pd.Series):
         frame = as_frame(values, what)
         values = frame.to_numpy(object)[:, 0].tolist() if frame.shape[1] == 1 else frame
     if hasattr(values, "__array__") and not type(values).__module__.startswith("pandas"):
@@ -111,7 +154,11 @@ def row_index(data: Any) -> pd.Index | None:
         return as_frame(data).index
     if hasattr(data, "indexes") and (dims := tuple(data.dims)):  # xarray
         return data.indexes.get(dims[0])
-    return None
+    if isinstance(data, list | tuple) and len(data) and isinstance(data[0], pd.Series):
+        names = [getattr(row, "name", None) for row in data]
+        return None if any(name is None for name in names) else pd.Index(names)
+    stored = getattr(getattr(data, "schema", None), "pandas_metadata", None)  # an Arrow table's
+    return as_frame(data).index if stored and stored["index_columns"] else None
 
 
 def result_index(data: Any, rows: int) -> pd.Index | None:

@@ -43,9 +43,24 @@ class Axis:
         return Axis(self.name, hidden=True)
 
     def positions(self, labels: Iterable[Label]) -> Array:
-        """Where each label stands on this axis, or -1."""
+        """Where each label stands on this axis, or -1.
+
+        Equal objects are one label even if their text differs, as (0, 5] and (0.0, 5.0] do.
+        """
         places = {label: index for index, label in enumerate(self.labels)}
-        return np.array([places.get(label, -1) for label in labels], dtype=np.intp)
+        places |= {_key(k): index for k, index in places.items() if type(k) is ObjectLabel}
+        return np.array(
+            [places[k] if k in places else places.get(_key(k), -1) for k in labels], np.intp
+        )
+
+    def spelling(self, labels: Iterable[Any]) -> list[Label]:
+        """The labels, with any that this axis has in its own spelling."""
+        given = [plain(label) for label in labels]
+        pairs = zip(given, self.positions(given), strict=True)
+        return [label if at < 0 else self.labels[at] for label, at in pairs]
+
+    def has(self, label: Any) -> bool:
+        return pd.api.types.is_hashable(label) and self.positions([plain(label)])[0] >= 0
 
     def union(self, other: "Axis") -> "Axis":
         """Both axes' labels: sorted if both were, else in order of first appearance."""
@@ -53,7 +68,7 @@ class Axis:
             raise DataError(
                 "Only one of the old and the new data has groups. Give groups= to both."
             )
-        labels = tuple(dict.fromkeys(self.labels + other.labels))
+        labels = (*self.labels, *itertools.compress(other.labels, self.positions(other.labels) < 0))
         unique_labels(labels, "As text, the old and the new labels")
         if self.labels == in_order(self.labels) and other.labels == in_order(other.labels):
             labels = in_order(labels)
@@ -98,6 +113,11 @@ def plain(label: Any) -> Label:
 def original(label: Label) -> Any:
     """The label as the user gave it."""
     return label.original if isinstance(label, ObjectLabel) else label
+
+
+def _key(label: Label) -> Any:
+    """What equal labels have in common: the user's object, if it can be looked up."""
+    return own if pd.api.types.is_hashable(own := original(label)) else label
 
 
 def label_index(labels: Iterable[Label], name: Any = None) -> pd.Index:
@@ -207,7 +227,8 @@ def by_label(given: Any, axes: Sequence[Axis], what: str) -> Any:
         given = dict(given.iterrows()) if len(axes) > 1 else given.squeeze()
     if not axes or not isinstance(given, Mapping | pd.Series):
         return given
-    entries, labels = {str(plain(key)): value for key, value in given.items()}, axes[0].labels
+    labels, keys = axes[0].labels, axes[0].spelling(key for key, _ in given.items())
+    entries = {str(key): value for key, (_, value) in zip(keys, given.items(), strict=True)}
     if entries.keys() != set(map(str, labels)):
         raise DataError(f"{what} names {listing(entries)}, but it needs {listing(labels)}.")
     return [by_label(entries[str(label)], axes[1:], what) for label in labels]

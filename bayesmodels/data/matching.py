@@ -108,13 +108,15 @@ def column_axis(frame: pd.DataFrame) -> Axis:
 def goes_by_name(data: Any, frame: pd.DataFrame, fitted: Axis) -> bool:
     """Whether the columns of ``frame``, which was made from ``data``, are matched by name.
 
-    They are, unless one side is an array, or has 0, 1, 2, ... as mere numbering.
+    They are, unless one side is an array, or has 0, 1, 2, ... as mere numbering. A fit does not
+    know if its 0, 1, 2, ... were names, so other integers are never taken by position.
     """
     if not (has_names(frame) or names_its_columns(data)):
         return False
     shared = np.sum(column_axis(frame).positions(fitted.labels) >= 0)
     if fitted.labels == tuple(range(len(fitted))):
-        return bool(shared == len(fitted) == frame.shape[1])
+        integers = frame.columns.inferred_type == "integer"
+        return len(fitted) == frame.shape[1] and (integers or bool(shared == len(fitted)))
     return has_names(frame) or bool(shared)
 
 
@@ -129,7 +131,8 @@ def fitted_columns(data: Any, fitted: Axis, rename: bool = True) -> pd.DataFrame
         if absent := [label for label, at in zip(fitted.labels, positions, strict=True) if at < 0]:
             raise DataError(
                 f"The new data lacks the column {listing(absent)}; it has "
-                f"{listing(frame.columns)}. Add it, with NaN where the value is unknown."
+                f"{listing(frame.columns)}. Add it, with NaN where the value is unknown; or "
+                "pass .to_numpy() to match columns by position."
             )
         in_place = np.array_equal(positions, np.arange(frame.shape[1]))
         return frame if in_place else frame.iloc[:, positions]

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayesmodels.arrays import CACHED_VALUES, Array, chunks, sum_of_squares
-from bayesmodels.data.containers import as_frame, has_names, unmasked
+from bayesmodels.data.containers import as_frame, has_names, is_one_value, unmasked
 from bayesmodels.data.labels import Axis, by_label, plain
 from bayesmodels.errors import DataError, DataTypeError, show
 
@@ -151,7 +151,7 @@ def vector(data: Any, what: str, length: int | None = None, rule: str = "at leas
     require(frame, valid, f"{what} must be {rule}")
     if length is None or len(values) == length:
         return values[:, 0]
-    if not pd.api.types.is_list_like(data):
+    if is_one_value(data):
         return np.full(length, values[0, 0])
     raise DataError(f"{what} has {len(values)} values for {length} rows. Give one for each row.")
 

@@ -20,7 +20,7 @@ def by_class(
     given: Mapping[Any, Any] | pd.Series, classes: Sequence[Label], what: str
 ) -> list[Any]:
     """The entries of a mapping in the classes' order. Every class must be there, and no other."""
-    labels = unique_labels(given.keys(), f"The labels of {what}")
+    labels = unique_labels(Axis("", tuple(classes)).spelling(given.keys()), f"The labels of {what}")
     for label in labels:
         if label not in classes:
             raise OptionError(

@@ -11,7 +11,7 @@ import xarray as xr
 
 from bayesmodels.arrays import Array
 from bayesmodels.console import printable
-from bayesmodels.data.containers import result_index
+from bayesmodels.data.containers import is_one_value, result_index
 from bayesmodels.data.display import notebook_view
 from bayesmodels.data.labels import label_index
 from bayesmodels.data.matching import column_names, with_companions
@@ -263,8 +263,8 @@ class Fit:
         is given, a DataFrame with a column for each group.
         """
         axis = self.data[0].family.groups
-        one_label = isinstance(groups, str) and (
-            groups in axis.labels or groups not in column_names(x)
+        one_label = (isinstance(groups, str | tuple) and axis.has(groups)) or (
+            isinstance(groups, str) and groups not in column_names(x)
         )
         x, named = with_companions(x, named | {"groups": [groups] if one_label else groups})
         groups = named.pop("groups")
@@ -278,7 +278,7 @@ class Fit:
         positions = selection.group_positions(axis, groups, len(rows[0]))
         values, shaky = self._predictive_in_own_group(rows, positions, estimate)
         warn_of_few_draws(shaky)
-        return values if pd.api.types.is_list_like(x) else float(values[0])
+        return float(values[0]) if is_one_value(x) else values
 
     def _predictive_in_own_group(
         self, rows: list[Rows], positions: Array, estimate: str

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
+from bayesmodels.data.containers import is_one_value
 from bayesmodels.data.labels import Axis, label_index, plain
 from bayesmodels.data.matching import with_companions
 from bayesmodels.data.tables import measurements, numbers_of
@@ -51,7 +52,7 @@ class KernelFit:
     def log_predictive(self, x: Any) -> Any:
         """The log density of each new row, or of one value. Missing cells are marginalised."""
         logs = self._kernels.log_density(numbers_of(new_table(x, (self.observed,), {})))
-        return logs if pd.api.types.is_list_like(x) else float(logs[0])
+        return float(logs[0]) if is_one_value(x) else logs
 
     def sample(self, size: int, random_seed: Any = None) -> pd.DataFrame:
         kernels, rng = self._kernels, np.random.default_rng(as_seed(random_seed))
@@ -121,7 +122,7 @@ def shown_columns(axis: Axis, columns: Any) -> list[int]:
         plain(each) for each in (columns if pd.api.types.is_list_like(columns) else [columns])
     ]
     for label in labels:
-        if label not in axis.labels:
+        if not axis.has(label):
             raise OptionError(f"There is no column {show(label)}. {suggestion(label, axis.labels)}")
     if len(labels) not in (1, 2) or len(set(labels)) < len(labels):
         raise OptionError(f"A figure shows one or two different columns, not {show(labels)}.")

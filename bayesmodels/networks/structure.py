@@ -9,7 +9,7 @@ from typing import Any, Self
 import networkx as nx
 import pandas as pd
 
-from bayesmodels.data.labels import Label, label_index, plain, unique_labels
+from bayesmodels.data.labels import Axis, Label, label_index, plain, unique_labels
 from bayesmodels.errors import DataError, LimitError, OptionError, show, suggestion
 from bayesmodels.storage.codec import storable
 
@@ -187,7 +187,9 @@ class Variables:
             }
         label = plain(state)
         code = codes.get(label, codes.get(str(label)))
-        if code is None:
+        if code is None:  # an equal object may print otherwise
+            code = int(Axis("", self.states[node]).positions([label])[0])
+        if code < 0:
             raise DataError(
                 f"{show(self.structure.nodes[node])} has no state {show(state)}. "
                 f"{suggestion(state, self.states[node])}"

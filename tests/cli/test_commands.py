@@ -265,3 +265,12 @@ def test_a_label_outside_the_outputs_encoding(tmp_path):
     arguments = ["run", str(tmp_path / "run.toml"), "--out", str(tmp_path / "out")]
     result = CliRunner(charset="cp1252").invoke(app, arguments, catch_exceptions=False)
     assert r"theta[\u03bc]" in result.stdout
+
+
+@pytest.mark.parametrize("names", [[2010, 2020], [0, 1]])
+def test_predict_matches_integer_names(names, tmp_path):
+    X, out = pd.DataFrame([[0.0, 9], [1, 8], [8, 1], [9, 0]], columns=names), tmp_path / "out.csv"
+    bm.BayesClassifier().fit(X, list("aabb")).save(tmp_path / "fit.nc")
+    X[names[::-1]].to_parquet(tmp_path / "new.parquet")
+    invoke("predict", tmp_path / "fit.nc", tmp_path / "new.parquet", "--out", out)
+    assert pd.read_csv(out)["action"].tolist() == list("aabb")

@@ -8,10 +8,12 @@ import zipfile
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from bayesmodels.cli.config import FileSettings
 from bayesmodels.cli.files.cells import Role
@@ -122,9 +124,11 @@ def test_merged_cells_and_hidden_sheets(folder):
     path = workbook(folder, ["Title", ["x", "y"], [10, 1], [None, 2], [20, 3], [None, 4]], change)
     assert column(path, Role.LABELS) == ["10", "10", "20", "20"]
     assert column(path, Role.LABELS, sheet="Sheet Copy")[0] == "7"
-    assert read_table(path, FileSettings(), {}, Role.EITHER).columns.tolist() == ["x", "y"]
-    with pytest.raises(DataError, match=r"merged over A[35]:A[46]"):
-        column(path, Role.NUMBERS)
+    table = read_table(path, FileSettings(labels=["x"]), {}, Role.EITHER)
+    assert table.columns.tolist() == ["x", "y"]
+    for role in (Role.NUMBERS, Role.EITHER):
+        with pytest.raises(DataError, match=r"merged over A[35]:A[46]"):
+            column(path, role)
 
 
 @pytest.mark.parametrize("ending", ["dta", "sav"])
@@ -145,6 +149,16 @@ def test_value_labels(folder, ending):
     assert column(ages, missing=["99"]) == [31, 45.5]
     with pytest.raises(DataError, match=r"row 2, column 'x': 'refused' is not a number.*missing ="):
         column(ages)
+    for labels in ({0: "None"}, {0: "None", 1: "1", 2: "2", 3: "3"}):
+        with pytest.raises(DataError, match="'None' is not a number"):
+            column(labelled([0, 1, 2, 3], labels), Role.NUMBERS)
+    doses = labelled([0, 1, 1], {0: "10", 1: "50"})
+    assert column(doses, Role.NUMBERS) == [10, 50, 50]
+    assert column(doses, Role.NUMBERS, missing=[50]) == [10]
+    with pytest.raises(DataError, match="could mean either"):
+        column(labelled([1, 2, 3], {1: "0", 2: "1", 3: "2"}), missing=[2])
+    with pytest.raises(ValueError, match="Lincoln"):
+        column(labelled([1, 2, 3], {1: "Lincoln", 2: "Lincoln", 3: "Adams"}))
 
 
 def test_spss_names_its_extra(folder, monkeypatch):
@@ -152,3 +166,45 @@ def test_spss_names_its_extra(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(FileError, match=r"bayesmodels\[spss\]"):
         column(path)
+
+
+def test_what_pandas_keeps_in_parquet(folder):
+    months = pd.period_range("2020-01", periods=2, freq="M")
+    assert column(saved(folder, "parquet", months)) == ["2020-01", "2020-02"]
+    assert column(saved(folder, "parquet", pd.interval_range(0, 1))) == ["(0, 1]"]
+    path, frame = folder / "data.parquet", pd.DataFrame({"x": [1.0, 2.0], "y": ["a", "b"]})
+    for each in (frame.set_index("x", drop=False), frame.set_index("x", append=True)):
+        each.to_parquet(path)
+        assert read_table(path, FileSettings(), {}, Role.EITHER).to_dict("list") == {
+            "x": [1, 2],
+            "y": ["a", "b"],
+        }
+    parquet.write_table(pa.table({"x": [1.0, np.nan], "y": [1, 2]}), path)
+    assert column(path, Role.LABELS) == ["1"]
+
+
+def test_missing_takes_no_more_than_it_names(folder):
+    (path := folder / "data.csv").write_text("x;y\n1,5;a\n9,999;a\n9999;b\n")
+    assert column(path, decimal=",", missing=[9.999]) == [1.5, 9999]
+    versions = saved(folder, "parquet", ["1.10", "1.1", "-9.0"])
+    assert column(versions, missing=["1.1", -9]) == column(versions, missing=[1.1, -9]) == ["1.10"]
+
+
+def test_labels_that_differ_in_spacing_stay_apart_if_both_are_meant(folder):
+    assert column(saved(folder, "parquet", ["a", "a "]), labels=["x"]) == ["a", "a "]
+
+
+def test_a_dotted_name_does_not_make_thousands_of_another_column(folder):
+    (path := folder / "data.csv").write_text("plot,x\n1.101.000,1.201\n2.101.001,2.202\n")
+    with pytest.raises(DataError, match=r"column 'x': '1.201' may hold a decimal point"):
+        read_table(path, FileSettings(), {}, Role.EITHER)
+    table = read_table(path, FileSettings(labels=["plot"]), {}, Role.EITHER)
+    assert table["x"].tolist() == [1.201, 2.202]
+    path.write_text("x\n1.101.000\n1.201\n")
+    assert column(path) == [1101000, 1201]
+
+
+def test_a_formula_in_the_header_does_not_hide_it(folder):
+    path = workbook(folder, [["x", '="y"'], ["a", "b"], ["c", "d"]])
+    with pytest.raises(FileError, match="cell B1"):
+        read_table(path, FileSettings(), {}, Role.EITHER)

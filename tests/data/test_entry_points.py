@@ -254,6 +254,12 @@ HARMLESS = {
     "nullable": (with_X(lambda X: X.convert_dtypes()), ""),
     "arrow dtypes": (with_X(lambda X: X.astype("double[pyarrow]")), ""),
     "objects": (with_X(lambda X: X.astype(object).where(X.notna(), None)), ""),
+    "arrow table": (with_X(lambda X: pa.Table.from_pandas(X)), ""),
+    "rows as Series": (with_X(lambda X: [row for _, row in X.iterrows()]), ""),
+    "masked records": (
+        with_X(lambda X: [dict(zip(X, row, strict=True)) for row in masked(X)]),
+        "table",
+    ),
     "xarray": (with_X(xr.DataArray), ""),
     "columns in order": (with_X(lambda X: X.sort_index(axis=1)), "fitted"),
     "columns as a range": (
@@ -270,6 +276,28 @@ HARMLESS = {
 }
 REFUSED = {
     "masked label": (relabelled("labels", masked_last), "labels", "no .* in row 23"),
+    "NaN among Arrow labels": (
+        relabelled(
+            "labels", lambda y: pd.arrays.ArrowExtensionArray(pa.array([*CODES[1:], np.nan]))
+        ),
+        "labels",
+        "no .* in row 23",
+    ),
+    "a gap in a level": (
+        relabelled("labels", lambda y: pd.MultiIndex.from_arrays([y, [*CODES[1:], None]])),
+        "labels",
+        "no .* in row 23",
+    ),
+    "a shuffled Arrow table": (
+        with_X(lambda X: pa.Table.from_pandas(shuffled(X))),
+        "labels",
+        "different orders",
+    ),
+    "shuffled rows as Series": (
+        with_X(lambda X: [row for _, row in shuffled(X).iterrows()]),
+        "labels",
+        "different orders",
+    ),
     "masked weight": (relabelled("weights", masked_last), "weights", "row 23"),
     "a column renamed": (
         with_X(lambda X: X.rename(columns={2: 3})),

@@ -8,6 +8,7 @@ import uuid
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import bayesmodels as bm
@@ -80,6 +81,42 @@ def test_labels_that_no_file_can_hold_say_so(tmp_path):
         classifier.save(tmp_path / "saved.nc")
 
 
-def test_long_integers_beside_a_gap_stay_apart():
-    fit = bm.Categorical().fit([2**60 + 1, 2**60 + 2, None])
+@pytest.mark.parametrize("form", [list, pa.array, lambda ids: [[each] for each in ids]])
+def test_long_integers_beside_a_gap_stay_apart(form):
+    fit = bm.Categorical().fit(form([2**60 + 1, 2**60 + 2, None]))
     assert fit.compare().index.tolist() == [f"p[{2**60 + 1}]", f"p[{2**60 + 2}]"]
+
+
+DAYS = pd.date_range("2020", periods=2, tz="UTC")
+RESPELLED = {
+    "intervals": (pd.cut([1, 7], [0, 5, 10]), pd.cut([1, 7], [0.0, 5, 10])),
+    "tuples": ([("a", 1), ("a", 2)], [("a", np.int64(1)), ("a", 2.0)]),
+    "time zones": (DAYS, DAYS.tz_convert("Asia/Tokyo")),
+    "decimals": ([*map(decimal.Decimal, ("1.5", "2"))], [*map(decimal.Decimal, ("1.50", "2.0"))]),
+    "signed zeros": ([0.0, 1], pd.Series([-0.0, 1], dtype="double[pyarrow]")),
+}
+
+
+@pytest.mark.parametrize(("old", "new"), RESPELLED.values(), ids=RESPELLED)
+def test_equal_labels_are_one_however_they_print(old, new):
+    fit = bm.Poisson().fit([1, 2], groups=old, draws=0).update([3, 4], groups=new)
+    assert fit.compare()["mle"].tolist() == [2, 3]
+    assert fit.contrast("rate", new[1], new[0])["mle"].item() == 1
+    assert fit.log_predictive(0, "mle", groups=new[1]) == pytest.approx(-3)
+    shares = bm.Categorical().fit(pd.Series(old), draws=0).update(pd.Series(new))
+    assert shares.compare()["mle"].tolist() == [0.5, 0.5]
+    first, second = ([labels[side] for side in SIDES] for labels in (old, new))
+    classifier = bm.BayesClassifier(class_prior={new[0]: 0.4, new[1]: 0.6})
+    assert len(classifier.partial_fit(X, first).partial_fit(X, second).classes_) == 2
+    assert classifier.score(X, second) == 1
+    network = bm.BayesNetwork([("u", "v")]).fit({"u": first, "v": SIDES}, draws=0)
+    assert network.update({"u": second, "v": SIDES}).query("v", {"u": new[1]})["mle"][1] == 1
+
+
+def test_labels_are_known_in_any_container():
+    codes = pd.arrays.ArrowExtensionArray(pa.array(SIDES * 5).dictionary_encode())
+    expected = bm.BayesClassifier().fit({"u": pd.Categorical(SIDES * 5)}, SIDES).fit_.compare()
+    found = bm.BayesClassifier().fit({"u": codes}, SIDES).fit_.compare()
+    pd.testing.assert_series_equal(found["mean"], expected["mean"])
+    table = np.ma.masked_equal(np.c_[SIDES, [0, 1, 9, 0, 1, 1]], 9)
+    assert bm.BayesClassifier(structure="tree").fit(table, SIDES).score(table, SIDES) == 1

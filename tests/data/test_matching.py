@@ -92,3 +92,11 @@ def test_scikit_learn_pairs_rows_by_position():
 def test_a_users_own_shuffle_is_refused_through_scikit_learn_too(wrap):
     with pytest.raises(DataError, match="different orders"):
         wrap(bm.BayesClassifier("shared")).fit(X.sample(frac=1, random_state=0), Y)
+
+
+@pytest.mark.parametrize("others", [[2, 0], [2, 3]])
+def test_other_integer_names_are_not_taken_by_position(others):
+    table, classes = pd.DataFrame(np.arange(24.0).reshape(6, 4) ** 2 % 11), list("aaabbb")
+    classifier = bm.BayesClassifier().fit(table[[0, 1]], classes)
+    with pytest.raises(DataError, match=r"lacks the column .*1.*to_numpy"):
+        classifier.predict(table[others])

@@ -29,7 +29,7 @@ class Column:
     sheet: Sheet
     position: int
     name: str
-    missing: list[str]
+    missing: list[str | int | float]
 
     @cached_property
     def cells(self) -> pd.Series:
@@ -50,7 +50,8 @@ class Column:
     def text(self) -> pd.Series:
         """The cells that it holds as text, unless empty or spelled as a code for missing."""
         text = self.cells[~self._is_typed].dropna().astype(str)
-        return text[~text.str.strip().isin(["", *self.missing])]
+        spelled = [str(code) for code in self.missing if not isinstance(code, float)]
+        return text[~text.str.strip().isin(["", *spelled])]
 
     @property
     def holds_labels(self) -> bool:
@@ -69,15 +70,16 @@ class Column:
         if where.any():
             self.refuse(where.idxmax(), fault)
 
-    def _refuse_listed(self, faults: dict[int, dict[int, str]]) -> None:
+    def _refuse_listed(self, faults: dict[int, dict[int, str]], advice: str = "") -> None:
         for row, fault in faults.get(self.position, {}).items():
             if row in self.cells.index:
-                self.refuse(row, fault)
+                self.refuse(row, fault + advice)
 
     def _is_code_for_missing(self, numbers: pd.Series, notation: Notation) -> pd.Series:
         """Compared as numbers, in the file's own precision: -999 stands for -999.0 too."""
-        spelled = bare(pd.Series(self.missing, dtype=str))
-        codes = pd.concat([each.parse(spelled) for each in (notation, Notation())]).dropna()
+        spelled = bare(pd.Series([code for code in self.missing if type(code) is str], dtype=str))
+        plain = bare(pd.Series(self.missing, dtype=str))
+        codes = pd.concat([notation.parse(spelled), Notation().parse(plain)]).dropna()
         single = numbers.dtype.kind == "f" and numbers.dtype.itemsize == 4
         return numbers.astype(float).isin(codes.astype(np.float32 if single else float))
 
@@ -93,28 +95,51 @@ class Column:
             "is a spreadsheet error. Correct it, or empty the cell if the value is unknown.",
         )
         if (codes := self.sheet.codes.get(self.position)) is not None:
-            text = text[~self._is_code_for_missing(codes[text.index], notation)]
-            if role == Role.NUMBERS and codes[text.index].isin([0, 1]).all():  # such as no and yes
-                text, typed = text[:0], pd.concat([typed, codes[text.index]])
+            text = self._value_labels(codes, notation)
+            outcomes = pd.concat([typed, codes[text.index]])
+            in_words = not bare(text).str.fullmatch(NUMBER_LIKE).all()  # such as no and yes
+            if role == Role.NUMBERS and in_words and outcomes.isin([0, 1]).all():
+                text, typed = text[:0], outcomes
         as_labels = exact or role == Role.LABELS or (role != Role.NUMBERS and self.holds_labels)
         if not as_labels:
-            known = bare(text[~text.str.strip().str.lower().isin(NOT_A_NUMBER)])
+            gaps = NOT_A_NUMBER if codes is None else ()  # a value label "None" may stand for 0
+            known = bare(text[~text.str.strip().str.lower().isin(gaps)])
             if typed.empty and len(known) and known.str.lower().isin(("true", "false")).all():
                 return (known.str.lower() == "true").astype("boolean").reindex(self.cells.index)
             if role == Role.NUMBERS or looks_numeric(known, len(typed)):
                 parsed = self._numbers(known, notation, role)
                 return pd.concat([typed.astype(float), parsed]).reindex(self.cells.index)
-        if self.missing:
-            coded = self._is_code_for_missing(notation.parse(bare(text)), notation)
-            text = text[~coded | text.str.strip().str.fullmatch(LEADING_ZERO)]
+        if self.missing:  # -999 stands for the label -999.0, but 7 not for 007, nor 1.1 for 1.10
+            numbers, stripped = notation.parse(bare(text)), text.str.strip()
+            whole = (numbers % 1 == 0) & ~stripped.str.fullmatch(LEADING_ZERO)
+            alike = whole | stripped.str.replace(",", ".").isin(list(map(str, self.missing)))
+            text = text[~(alike & self._is_code_for_missing(numbers, notation))]
         written = pd.Series(list(map(_written, typed.to_numpy())), typed.index, dtype=str)
         return self._labels(pd.concat([written, text]).sort_index(), exact).reindex(
             self.cells.index
         )
 
+    def _value_labels(self, codes: pd.Series, notation: Notation) -> pd.Series:
+        """The labels of Stata or SPSS, without those that ``missing`` names by label or by code."""
+        coded = self._is_code_for_missing(codes[self.cells.index], notation)
+        as_number = notation.parse(bare(self.cells.astype(str)))
+        by_label = self._is_code_for_missing(as_number, notation) & ~coded
+        self._refuse_any(
+            by_label & as_number.isin(codes[coded.index][coded]),
+            "is one value's label and another's code, so missing = could mean either. Make that "
+            "value missing in the file itself.",
+        )
+        text = self.text[~coded[self.text.index]]
+        self._refuse_any(
+            codes[text.index].groupby(text).transform("nunique") > 1,
+            "is the label of several values. Give each its own, or the same value to all.",
+        )
+        return text
+
     def _numbers(self, text: pd.Series, notation: Notation, role: Role | None) -> pd.Series:
-        if role == Role.NUMBERS:
-            self._refuse_listed(self.sheet.not_measured)
+        as_labels = f' If the column holds labels, say labels = ["{self.name}"].'
+        as_labels *= role == Role.EITHER
+        self._refuse_listed(self.sheet.not_measured, as_labels)
         values = notation.parse(text)
         if values.isna().any():
             row = values.isna().idxmax()
@@ -125,12 +150,13 @@ class Column:
                     f'say decimal = "{notation.decimal}".'
                 )
             elif self.position in self.sheet.codes:
-                advice = f'If it marks a missing value, say missing = ["{text[row]}"].'
+                advice = (
+                    f'If it marks a missing value, say missing = ["{text[row]}"]; if its code is '
+                    "the value, remove the label in the file."
+                )
             elif row == self.cells.index[0]:
                 advice += f" If the row holds no data, say skip_rows = [{row}]."
-            if role == Role.EITHER:
-                advice += f' If the column holds labels, say labels = ["{self.name}"].'
-            self.refuse(row, f"is not a number. {advice}")
+            self.refuse(row, f"is not a number. {advice}{as_labels}")
         self._refuse_any(np.isinf(values), "is too large. Change the column's units.")
         return values[~self._is_code_for_missing(values, notation)]
 
@@ -145,6 +171,7 @@ class Column:
                     text == odd, f"differs from {show(usual)} only in case or spacing. {advice}"
                 )
         labels = text.str.strip()
+        labels = labels if labels.nunique() == text.nunique() else text  # both are meant
         if (kept := labels[labels.str.lower().isin(NOT_A_NUMBER)]).size and not exact:
             warn(
                 f"{self.sheet.name}, column {show(self.name)}: {show(kept.iloc[0])} in {kept.size} "

@@ -8,7 +8,13 @@ import pandas as pd
 from bayesmodels.cli.config import FileSettings
 from bayesmodels.cli.files import odd_rows
 from bayesmodels.cli.files.cells import Column, Role
-from bayesmodels.cli.files.numerals import THOUSANDS, Notation, grouped_notation, with_one_comma
+from bayesmodels.cli.files.numerals import (
+    SWAP_MARKS,
+    THOUSANDS,
+    Notation,
+    grouped_notation,
+    with_one_comma,
+)
 from bayesmodels.cli.files.opening import read_sheet
 from bayesmodels.cli.files.sheet import Sheet, simplified
 from bayesmodels.errors import DataError, listing, show, suggestion
@@ -18,7 +24,7 @@ def read_table(
     path: Path, settings: FileSettings, roles: Mapping[str, Role], others: Role | None
 ) -> pd.DataFrame:
     """The columns in ``roles`` under those spellings, after any others that have a role."""
-    sheet, missing = read_sheet(path, settings, list(roles)), list(map(str, settings.missing))
+    sheet, missing = read_sheet(path, settings, list(roles)), settings.missing
     places = {name: _position(sheet, name) for name in roles}
     if others is not None:
         places = _other_columns(sheet, set(places.values())) | places
@@ -50,10 +56,12 @@ def read_table(
 
 def _notation(sheet: Sheet, columns: list[Column]) -> Notation:
     """One for the whole file. A value such as 1,234 alone cannot tell which."""
+    commas = {column: own for column in columns if len(own := with_one_comma(column.text))}
     for column in columns:
         if notation := grouped_notation(column.text):
+            if notation.decimal == "," and not commas:
+                _refuse_doubtful_points(column, columns)
             return notation
-    commas = {column: own for column in columns if len(own := with_one_comma(column.text))}
     if any(
         sheet.separator == ";" or not own.str.fullmatch(THOUSANDS).all() for own in commas.values()
     ):
@@ -63,6 +71,19 @@ def _notation(sheet: Sheet, columns: list[Column]) -> Notation:
             own.index[0], 'may hold a decimal comma or a thousands mark. Say decimal = "," or ".".'
         )
     return Notation()
+
+
+def _refuse_doubtful_points(witness: Column, columns: list[Column]) -> None:
+    """1.101.000 may be a plot's number, so it does not show that another column's 1.201 is 1201."""
+    if not witness.text.str.contains(r"\d,\d").any():
+        for column in columns:
+            text = column.text.str.strip().str.translate(SWAP_MARKS)
+            doubtful = text.str.fullmatch(THOUSANDS)
+            if doubtful.any() and not grouped_notation(column.text):
+                column.refuse(
+                    doubtful.idxmax(),
+                    'may hold a decimal point or a thousands mark. Say decimal = "." or ",".',
+                )
 
 
 def _matches(sheet: Sheet, name: str) -> list[int]:

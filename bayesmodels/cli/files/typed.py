@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from pyarrow import parquet, types
+from pyarrow import ExtensionType, array, parquet, types
 
 from bayesmodels.cli.config import FileSettings
 from bayesmodels.cli.files.sheet import MAX_CELLS, Sheet, check_size
@@ -16,7 +16,9 @@ def read_parquet(path: Path, settings: FileSettings, wanted: Sequence[str]) -> S
     check_size(path, table.metadata.num_rows * table.metadata.num_columns, MAX_CELLS, "cells")
     # Arrow's own dtypes keep every digit of an integer beside a gap.
     cells = pd.read_parquet(path, dtype_backend="pyarrow")
-    cells = cells.reset_index(drop=not any(cells.index.names))
+    levels = [name for name in cells.index.names if name is not None and name not in cells]
+    cells = cells.reset_index(levels) if levels else cells
+    cells = cells.reset_index(drop=True)
     # A categorical of numbers is stored as those numbers, and pandas' metadata says what it was.
     described = (table.schema_arrow.pandas_metadata or {}).get("columns", [])
     labels = {str(each["name"]) for each in described if each["pandas_type"] == "categorical"}
@@ -24,6 +26,10 @@ def read_parquet(path: Path, settings: FileSettings, wanted: Sequence[str]) -> S
         kind = getattr(column.dtype, "pyarrow_dtype", None)
         if str(name) in labels or (kind is not None and types.is_dictionary(kind)):
             cells.isetitem(position, _labels(column))
+        elif isinstance(kind, ExtensionType):  # periods and intervals, stored as numbers
+            cells.isetitem(position, _labels(array(column).to_pandas()))
+        elif kind is not None and types.is_floating(kind):  # in which NaN is no gap to Arrow
+            cells.isetitem(position, column.astype(kind.to_pandas_dtype()))
         elif kind is not None and types.is_decimal(kind):
             cells.isetitem(position, column.astype(object).where(column.notna(), ""))
         else:

@@ -46,11 +46,12 @@ def read_workbook(path: Path, settings: FileSettings, wanted: Sequence[str]) -> 
         grid, (merges, formulas) = _grid(book[name], None), _merges_and_formulas(book[name], stale)
     unusable: Faults = {}
     for row, column, formula in formulas:
+        cell = f"{get_column_letter(column)}{row}"
+        if row in (header, header + 1) and not wanted:  # a gap there hides or unnames the header
+            raise FileError(f"{path}: {show(formula)} {UNCOMPUTED.format(cell)}")
         if row <= len(grid):
             grid.iat[row - 1, column - 1] = formula
-            unusable.setdefault(column - 1, {})[row] = UNCOMPUTED.format(
-                f"{get_column_letter(column)}{row}"
-            )
+            unusable.setdefault(column - 1, {})[row] = UNCOMPUTED.format(cell)
     not_measured: Faults = {}
     for merge in merges:
         left, top, right, bottom = range_boundaries(merge)

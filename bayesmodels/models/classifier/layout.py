@@ -129,8 +129,8 @@ def with_network(layout: Layout, table: Table, nodes: Any, named: Any) -> Layout
         raise DataError("A structure needs dense columns of labels, not a sparse matrix.")
     named = dict.fromkeys(layout.columns.labels, named) if isinstance(named, str) else named or {}
     families = []
-    for label, family, dtype in zip(
-        layout.columns.labels, layout.families, table.dtypes, strict=True
+    for label, family, (_, column) in zip(
+        layout.columns.labels, layout.families, table.items(), strict=True
     ):
         discrete = family in ("bernoulli", "categorical")
         if nodes is not None and label in nodes and label in named and not discrete:
@@ -138,7 +138,7 @@ def with_network(layout: Layout, table: Table, nodes: Any, named: Any) -> Layout
                 f"{show(label)} is a node of the structure, so its family cannot be {family!r}."
             )
         joins = (
-            discrete or (dtype.kind in "iu" and label not in named)
+            discrete or (pd.api.types.infer_dtype(column) == "integer" and label not in named)
             if nodes is None
             else label in nodes
         )
@@ -205,7 +205,7 @@ def _refuse_row_names(column: pd.Series) -> None:
 
 
 def _by_type(frame: pd.DataFrame, position: int, dtype: Any) -> str:
-    if isinstance(dtype, pd.CategoricalDtype):
+    if dtype.type is pd.CategoricalDtype.type:  # an Arrow dictionary too
         return "categorical"
     if dtype.kind in "biufc":
         return "bernoulli" if dtype.kind == "b" else "gaussian"
