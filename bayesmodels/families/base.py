@@ -14,10 +14,10 @@ import numpy as np
 from bayesmodels.arrays import Array, Parameters, batch_size, chunks, has_missing
 from bayesmodels.data.labels import NO_GROUPS, ONE_COLUMN, Axis, Label
 from bayesmodels.data.rows import Rows
-from bayesmodels.errors import PriorError, UndefinedError
+from bayesmodels.errors import PriorError, UndefinedError, show
 from bayesmodels.families.marginals import Marginal
 from bayesmodels.families.targets import Target
-from bayesmodels.priors import PerParameter, Prior
+from bayesmodels.priors import Beta, Dirichlet, Flat, Jeffreys, PerParameter, Prior, elicitation
 from bayesmodels.storage.codec import storable
 
 APPROXIMATE = "approximate posterior: too narrow where cells are missing, unless method='pymc'"
@@ -214,6 +214,24 @@ class Family(ABC):
     def amended(self, prior: Prior, changes: Prior) -> Prior:
         """``changes`` as a whole prior: what they leave out keeps its part of ``prior``."""
         return changes
+
+    def widened(self, prior: Prior, null: Parameters, factor: float) -> Prior:
+        """With about ``factor`` times the spread for what ``null`` tests, and the rest as it is."""
+        if isinstance(prior, PerParameter):
+            tied = null.keys() - prior.keys()
+        else:  # a conjugate Gaussian prior has a width for its mean alone
+            tied = null.keys() - {"mu"} if "kappa" in prior.signature else set()
+        if tied:
+            raise PriorError(
+                f"{show(prior)} has no one width for {min(tied)}. Use sensitivity with a "
+                "prior_grid."
+            )
+        if isinstance(prior, PerParameter):
+            return prior.replace(**{key: elicitation.widened(prior[key], factor) for key in null})
+        if isinstance(prior, Flat | Jeffreys):
+            shape = 1 if isinstance(prior, Flat) else 0.5
+            prior = Dirichlet(shape) if self.simplexes() else Beta(shape, shape)
+        return elicitation.widened(prior, factor)
 
     def fixed(self, prior: Prior) -> Parameters:
         """The parameters that the prior fixes."""

@@ -217,6 +217,17 @@ class NetworkFamily(Family):
             prior if isinstance(prior, PerParameter) else dict.fromkeys(nodes, prior)
         )
 
+    def widened(self, prior: Prior, null: Parameters, factor: float) -> Prior:
+        if not isinstance(prior, PerParameter):
+            return super().widened(prior, null, factor)
+        nodes = dict(zip(self.nodes, map(str, self.variables.structure.nodes), strict=True))
+        return PerParameter(
+            {
+                nodes[name]: Family.widened(self, self._own_prior(prior, name), null, factor)
+                for name in null
+            }
+        ).over(prior)
+
     def _own_prior(self, prior: Prior, name: str) -> Prior:
         if isinstance(prior, PerParameter):
             prior = prior.get(

@@ -22,6 +22,7 @@ from bayesmodels.inference.table import Interval
 
 MAX_PAIRS = 1_000
 MOST_TIES = 0.01  # the share of draws in which two elements may round to one number
+ROUNDED = "no quantiles: the draws round to the end of their range"
 NODES = np.linspace(-7.5, 7.5, 601)  # normal scores, for quadrature over one element's quantiles
 
 type Link = Callable[[Any], Any]
@@ -35,7 +36,7 @@ KINDS: dict[str, tuple[Link, Link, str]] = {
 
 
 class Contrast(NamedTuple):
-    """The posterior of a difference on the contrast's scale, with its mean and sd."""
+    """The posterior of a difference on the contrast's scale, if known; and its mean and sd."""
 
     difference: Any
     moments: tuple[Any, Any]
@@ -173,17 +174,26 @@ def _posterior(first: Element, second: Element, place: int, kind: str) -> Contra
                 (own.mean() - other.mean(), np.hypot(own.sd(), other.sd())),
                 1 - float(order.below(0.0)),
             )
-    draws = link(first.draws) - link(second.draws)
+    with np.errstate(invalid="ignore"):
+        draws = link(first.draws) - link(second.draws)
+    ties = np.mean(first.draws == second.draws)
+    rounded = kind != "difference" and max(ties, np.mean(~np.isfinite(draws))) > MOST_TIES
+    draws = np.nan_to_num(draws, posinf=1e100, neginf=-1e100)
     assert marginal is not None
     tails = min(each.pick(marginal.tail_order()) for each in (first, second))
     drawn = SampledMarginal(draws, tails)
-    moments, ties = (drawn.mean(), drawn.sd()), np.mean(first.draws == second.draws)
+    moments = drawn.mean(), drawn.sd()
     if exact and in_one_simplex:  # two shares of a Dirichlet have a Beta as their own proportion
         log_ratio = LogitBeta(own.alpha, other.alpha)
         greater = float(log_ratio.above(0.0))
         if kind == "ratio":
             return Contrast(log_ratio, moments, greater)
+        if rounded:
+            return Contrast(None, moments, greater, ROUNDED)
         return Contrast(drawn, moments, greater, "from draws, but for p_greater")
+    if rounded:
+        greater = np.mean(first.draws > second.draws) if ties <= MOST_TIES else np.nan
+        return Contrast(None, moments, greater, ROUNDED)
     if ties > MOST_TIES:
         return Contrast(drawn, moments, np.nan, "from draws; no p_greater: they round to a tie")
     return Contrast(drawn, moments, float(drawn.above(0.0) + ties / 2), "from draws")
@@ -203,9 +213,12 @@ def _row(
             row[estimate] = float(back(link(first.pick(values)) - link(second.pick(values))))
         if kind == "difference":  # a ratio often has no mean
             row |= {"mean": float(mean), "sd": float(sd)}
-        quantiles = back(difference.quantile(np.array([0.5, tail, 1 - tail])))
+        levels = np.array([0.5, tail, 1 - tail])
+        quantiles = levels * np.nan if difference is None else back(difference.quantile(levels))
     row |= dict(zip(("median", *interval.names), quantiles, strict=True)) | {"p_greater": greater}
-    if rope is not None:
+    if rope is not None and difference is None:
+        row["p_rope"] = np.nan
+    elif rope is not None:
         row["p_rope"] = float(difference.below(there(rope[1])) - difference.below(there(rope[0])))
     absent = [estimate.upper() for estimate in ("mle", "map") if not np.isfinite(row[estimate])]
     missing = f"no finite {' or '.join(absent)}: see compare" if absent else ""

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, as_batch
 from bayesmodels.errors import UndefinedError
 from bayesmodels.inference.modes import Mode, Search
+from bayesmodels.inference.unseen_mass import unseen_share
 
 REPLICATES, POINTS = 8, 512
 FREEDOM = 4.0  # of the Student t proposal, whose tails must cover the posterior's
 FEWEST_EFFECTIVE = 100
+MOST_UNSEEN = 0.003  # the share of the mass that may lie beyond the proposal
 MOST_PARAMETERS = 150  # the effective points shrink by some 6% with each, so more are hopeless
 
 
@@ -49,21 +51,25 @@ def _log_weights(search: Search, mode: Mode, modes: list[Mode], rng: np.random.G
     covariance = axes.T @ axes if len(axes) == size else np.diag(widths**2)
     centre, factor = optimum.position, np.linalg.cholesky(covariance)
 
+    heights = [float(search.score(as_batch(each.values))[0]) for each in modes]
+
+    def counted(points: Array) -> Array:
+        own = np.ones(len(points), bool)
+        if search.family.log_symmetries():  # count one labelling, and multiply later
+            batch = density.target.parameters(points)
+            relabelled = search.family.aligned(batch, mode.values)
+            for name, values in batch.items():
+                own &= (values == relabelled[name]).all(axis=tuple(range(1, values.ndim)))
+        if len(modes) > 1:
+            own &= _nearest(density.target.parameters(points), modes, heights) == modes.index(mode)
+        return own
+
     def weigh() -> tuple[Array, Array]:
         uniform = stats.qmc.Sobol(size, rng=rng).random(POINTS) + 2.0**-31
         standard = special.stdtrit(FREEDOM, uniform)
         points = centre + standard @ factor.T
         inside = np.all((points >= lower) & (points <= upper), axis=1)
-        if search.family.log_symmetries():  # count one labelling, and multiply later
-            batch = density.target.parameters(points)
-            relabelled = search.family.aligned(batch, mode.values)
-            inside &= np.all(
-                [(v == relabelled[k]).reshape(POINTS, -1).all(1) for k, v in batch.items()], 0
-            )
-        if len(modes) > 1:
-            inside[inside] = _nearest(
-                density.target.parameters(points[inside]), modes
-            ) == modes.index(mode)
+        inside[inside] = counted(points[inside])
         values = np.full(POINTS, -np.inf)
         values[inside] = density.at_each(points[inside])
         proposal = stats.t.logpdf(standard, FREEDOM).sum(axis=1) - np.log(np.diagonal(factor)).sum()
@@ -74,10 +80,18 @@ def _log_weights(search: Search, mode: Mode, modes: list[Mode], rng: np.random.G
     if 1 / np.sum(weights**2) > 30 * size:
         centre = weights @ points
         factor = np.linalg.cholesky(np.atleast_2d(np.cov(points.T, aweights=weights)))
+    if unseen_share(mode, np.linalg.norm(factor, axis=1), counted) > MOST_UNSEEN:
+        raise UndefinedError(
+            "The evidence could not be estimated: much of the posterior lies very far from its "
+            "mode, as under a spike and slab, or a prior as vague as Gamma(0.001, 0.001) where the "
+            "data allow 0. Use a conjugate or a less extreme prior, or compare models with az.loo."
+        )
     return np.array([weigh()[1] for _ in range(REPLICATES)]) + search.log_offset(mode)
 
 
-def _nearest(batch: dict[str, Array], modes: list[Mode]) -> Array:
+def _nearest(batch: dict[str, Array], modes: list[Mode], heights: list[float]) -> Array:
+    """The mode whose normal approximation is highest there, so that a spike keeps its flanks."""
+
     def distance(mode: Mode) -> Array:
         gaps = [
             ((values - mode.values[name])[:, error > 0] / error[error > 0]) ** 2
@@ -86,4 +100,4 @@ def _nearest(batch: dict[str, Array], modes: list[Mode]) -> Array:
         return np.hstack(gaps).sum(axis=1)
 
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.argmin([distance(mode) for mode in modes], axis=0)
+        return np.argmax(np.c_[heights] - np.array([distance(mode) for mode in modes]) / 2, axis=0)

@@ -18,19 +18,12 @@ from bayesmodels.inference.solutions import ExactSolution, Solution
 from bayesmodels.models.own.solution import GraphSolution
 from bayesmodels.plots.studies import bayes_factor_curve
 from bayesmodels.priors import (
-    Beta,
-    ConditionalNormal,
-    Dirichlet,
-    Flat,
-    Jeffreys,
     NormalInverseGamma,
     NormalInverseWishart,
     PerParameter,
     Prior,
     as_prior,
 )
-from bayesmodels.priors.base import broadcast
-from bayesmodels.priors.elicitation import widened
 from bayesmodels.studies.subject import as_fit
 
 MAX_LOG_EVIDENCE = 1e11  # its rounding is then 1e-4 or so
@@ -158,8 +151,8 @@ def _log_factor(solution: Solution, null: Parameters) -> tuple[float, float]:
         log, error = evidence.over(restricted.evidence)
     else:
         raise UndefinedError(
-            "This null fixes only part of a parameter, and that has no closed form here. Fix all "
-            "of its elements, or use a conjugate prior."
+            "This null leaves part of the model free, and has no closed form here. Fix all of a "
+            "parameter or all parameters; or under a conjugate prior, one element inside its range."
         )
     # What is left is the difference of two log evidences, which must not drown in their rounding.
     size = abs(evidence.log_value) + np.sum(np.abs(getattr(statistics, "constant", 0)))
@@ -189,27 +182,9 @@ def _savage_dickey(solution: Solution, null: Parameters) -> float | None:
 
 
 def _widened(solution: Solution, null: Parameters, width: float) -> Prior:
-    prior, names = solution.prior, list(null)
     if isinstance(solution, GraphSolution):
         raise PriorError(
             "A prior inside a PyMC model cannot be widened. Use sensitivity with a prior_grid, "
             "whose table has log_evidence."
         )
-    if names == ["mu"] and np.isnan(null["mu"]).any() and "kappa" in prior.signature:
-        # Through a shared covariance, the other means' priors would bear on the result.
-        tested = ~np.isnan(null["mu"])
-        tested = tested.any(axis=1, keepdims=True) if "cov" in solution.parameters else tested
-        kappa = broadcast(prior.kappa, tested.shape, prior) / np.where(tested, width**2, 1)
-        return solution.family.amended(prior, as_prior({"mu": ConditionalNormal(prior.mu, kappa)}))
-    if isinstance(prior, PerParameter):
-        return prior.replace(
-            **{name: widened(prior[name], width) for name in names if name in prior}
-        )
-    if isinstance(prior, Flat | Jeffreys):
-        shape = 1 if isinstance(prior, Flat) else 0.5
-        prior = Beta(shape, shape) if names == ["theta"] else Dirichlet(shape)
-    if "sigma" in names and "mu" not in names:
-        raise PriorError(
-            "A joint prior has no one width for sigma. Use sensitivity with a prior_grid."
-        )
-    return widened(prior, width)
+    return solution.family.widened(solution.prior, null, width)

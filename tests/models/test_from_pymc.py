@@ -159,7 +159,9 @@ def test_a_potential_is_not_guessed():
     assert float(unknown.map["mu"]) == pytest.approx(1)
     assert not {"log_prior", "log_likelihood"} & set(unknown.idata.children)
     assert unknown.diagnose().table().loc["prior-data conflict", "status"] == "cannot judge"
-    declared = bm.from_pymc(model, potentials={"extra": "likelihood"}).fit(draws=0, random_seed=1)
+    declared = bm.from_pymc(model, potentials={"extra": "likelihood"}, normalised=["extra"]).fit(
+        draws=0, random_seed=1
+    )
     assert float(declared.mle["mu"]) == pytest.approx(1.5)
     assert declared.log_evidence == pytest.approx(
         stats.multivariate_normal.logpdf([3, 0], cov=np.eye(2) + 1), abs=1e-3

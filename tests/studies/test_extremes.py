@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import bayesmodels as bm
-from bayesmodels.errors import LimitError
+from bayesmodels.errors import LimitError, PriorError
 from bayesmodels.priors import Beta, Gamma, LogNormal, Mixture
 
 shapes = st.floats(1e-4, 2)
@@ -172,3 +172,46 @@ def test_a_figure_holds_a_mean_that_lies_outside_the_interval(fit):
     row, figure = fit.compare().iloc[0], fit.plot()
     figure.draw_without_rendering()
     assert row["eti95_ub"] < row["mean"] < figure.axes[0].get_xlim()[1]
+
+
+def test_shares_that_round_to_zero_give_no_odds_ratio():
+    fit = bm.Categorical("Dirichlet(0.001)").fit(counts={"a": 5, "b": 0, "c": 0}, random_seed=1)
+    table = fit.contrast("p", kind="odds_ratio", rope=(0.5, 2))
+    assert table[["median", "p_rope"]].isna().all(axis=None)
+    assert table["note"].str.contains("round to the end").all()
+    np.testing.assert_allclose(table["p_greater"], [1, 1, 0.5], atol=1e-4)
+
+
+HALVES = {"mu": "ConditionalNormal(0, 1)", "variance": "InverseGamma(2, 2)"}
+
+
+def test_one_prior_has_one_curve_however_it_is_written():
+    joint, halves = (
+        bm.bayes_factor(
+            bm.Gaussian(prior, "shared").fit(SLEEP, groups=list("aaaaabbbbb")), {"mu[a]": 0}
+        ).curve([1e-4, 1, 4])["bayes_factor"]
+        for prior in ("NormalInverseGamma(0, 1, 2, 2)", HALVES)
+    )
+    np.testing.assert_allclose(halves, joint)
+    assert joint.iloc[0] == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("prior", "values", "null"),
+    [
+        (HALVES, SLEEP, {"sigma": 1}),
+        ("NormalInverseGamma(0, 1, 2, 2)", SLEEP, {"mu": 0, "sigma": 1}),
+        ("NormalInverseWishart(0, 1, 6, 3)", np.c_[SLEEP, SLEEP[::-1]], {"cov": [1, 0, 0, 1]}),
+    ],
+)
+def test_a_curve_never_widens_another_parameter(prior, values, null):
+    with pytest.raises(PriorError, match="no one width"):
+        bm.bayes_factor(bm.Gaussian(prior).fit(values), null).curve()
+
+
+@pytest.mark.parametrize("prior", [{"A": "Dirichlet(1)"}, {"B": "Dirichlet(2)"}])
+def test_the_curve_of_a_node_is_that_of_a_coin(prior):
+    data = {"A": list("xxxxxxxy"), "B": list("uvuvuvuu")}
+    node = bm.bayes_factor(bm.BayesNetwork([("A", "B")], prior).fit(data), {"p_A[x]": 0.5})
+    coin = bm.bayes_factor(bm.Coin().fit(heads=7, trials=8), {"theta": 0.5})
+    np.testing.assert_allclose(node.curve()["bayes_factor"], coin.curve()["bayes_factor"])

@@ -34,6 +34,7 @@ from bayesmodels.families.gaussian.working_graph import gaussian_target, with_he
 from bayesmodels.families.restricted import POSITIVE, REAL
 from bayesmodels.families.targets import Target
 from bayesmodels.priors import ConditionalNormal, Mixture, NormalInverseGamma, PerParameter, Prior
+from bayesmodels.priors.base import broadcast
 from bayesmodels.storage.codec import storable
 
 _take_apart = lru_cache(maxsize=16)(take_apart)
@@ -89,6 +90,21 @@ class GaussianFamily(Family):
         if not isinstance(changes, PerParameter):
             return changes
         return entries.amended(prior, changes, self.structure.parameter == "cov")
+
+    def widened(self, prior: Prior, null: Parameters, factor: float) -> Prior:
+        if mixed_priors.is_joint(prior):
+            parts = [self.widened(each, null, factor) for each in prior.comp_dists]
+            return prior.replace(comp_dists=parts)
+        mean = entries.entries(prior, "cov" in self.axes()).get("mu")
+        free = np.isnan(null.get("mu", 0))
+        if isinstance(mean, ConditionalNormal) and len(null) == 1 and free.any():
+            # Through a shared covariance, the other means' priors would bear on the result.
+            free = free.all(axis=1, keepdims=True) if "cov" in self.axes() else free
+            kappa = broadcast(mean.kappa, free.shape, prior) / np.where(free, 1, factor**2)
+            if isinstance(prior, PerParameter):
+                return prior.replace(mu=mean.replace(kappa=kappa))
+            return prior.replace(kappa=kappa)
+        return super().widened(prior, null, factor)
 
     def fixed(self, prior: Prior) -> Parameters:
         return {

@@ -70,11 +70,10 @@ class Graph(Portable):
 
     def unnormalised(self, variables: list[Any]) -> list[str]:
         """The names of those whose density may lack its constant."""
-        vouched = {*self.normalised, *(k for k, v in self.potentials.items() if v == "likelihood")}
         return [
             each.name
             for each in variables
-            if each.name not in vouched
+            if each.name not in self.normalised
             and (each in self.model.potentials or not is_normalised(self.model, each))
         ]
 

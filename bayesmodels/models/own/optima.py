@@ -7,7 +7,7 @@ import numpy as np
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, take
 from bayesmodels.console import quiet
-from bayesmodels.errors import SamplingError
+from bayesmodels.errors import SamplingError, UndefinedError
 from bayesmodels.families.base import Note, Point
 from bayesmodels.inference.compiled import Density
 from bayesmodels.inference.find_map import find_map
@@ -20,18 +20,21 @@ from bayesmodels.models.own.graph import FREE, Graph, GraphFamily
 from bayesmodels.priors import Flat
 
 SCOUTS = 4
+SCOUTS_PER_MODE, MOST_MODES = 12, 8  # for an integral, which must miss none
 PILOT = Options(draws=300, chains=2)  # a short run that shows the posterior's place and spread
 JITTERS = 10.0 ** np.array([0, -1, 1, -2, 2, -4, 4, -8])
 HEAVY_TAIL = 0.7  # a Pareto k above this leaves a mean meaningless
 PROBE = 0.1  # standard deviations at which the density must fall as its curvature says
 
 
-def posterior_modes(family: GraphFamily, rng: np.random.Generator) -> list[Mode]:
+def posterior_modes(
+    family: GraphFamily, rng: np.random.Generator, scouts: int = SCOUTS
+) -> list[Mode]:
     """The modes that hold the mass, whitened by the largest one's curvature; none in a funnel."""
     graph = family.live
     starts = [
         {FREE: graph.start + rng.uniform(-1, 1, family.free) * (index > 0)}
-        for index in range(SCOUTS)
+        for index in range(scouts)
     ]
     modes = [mode for mode in Search(family, Flat(), None).massive(starts) if _is_regular(mode)]
     if not modes:
@@ -43,6 +46,18 @@ def posterior_modes(family: GraphFamily, rng: np.random.Generator) -> list[Mode]
         for mode in modes
         for density, at in [search.scout(mode.values)]
     ]
+
+
+def all_modes(family: GraphFamily, rng: np.random.Generator) -> list[Mode]:
+    """As ``posterior_modes``, with more scouts for as long as they find more."""
+    expected = 1
+    while len(modes := posterior_modes(family, rng, SCOUTS_PER_MODE * expected)) > expected:
+        if (expected := len(modes)) > MOST_MODES:
+            raise UndefinedError(
+                f"The evidence could not be estimated, as the posterior has over {MOST_MODES} "
+                "modes. Compare models with az.loo, or use GaussianMixture for a mixture."
+            )
+    return modes
 
 
 def sample(

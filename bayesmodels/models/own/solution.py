@@ -185,7 +185,7 @@ class GraphSolution(SampledSolution):
         """Prior times likelihood, over all values of the free variables."""
         _require_normalised(family.live, family.live.prior_variables, "prior")
         family = replace(family, one_turn=True)
-        modes = optima.posterior_modes(family, self.rng("modes"))
+        modes = optima.all_modes(family, self.rng("modes"))
         if not (modes := modes or optima.centre_beside_edge(family, self.options)):
             raise UndefinedError(
                 "The evidence could not be estimated, as the posterior has no regular mode. "
