@@ -13,7 +13,7 @@ from bayesmodels.inference.unseen_mass import unseen_share
 REPLICATES, POINTS = 8, 512
 FREEDOM = 4.0  # of the Student t proposal, whose tails must cover the posterior's
 FEWEST_EFFECTIVE = 100
-MOST_UNSEEN = 0.003  # the share of the mass that may lie beyond the proposal
+MOST_UNSEEN = 0.05  # of the mass, beyond the proposal's reach; less counts toward the error
 MOST_PARAMETERS = 150  # the effective points shrink by some 6% with each, so more are hopeless
 
 
@@ -28,21 +28,33 @@ class Evidence(NamedTuple):
 
 def estimate_evidence(search: Search, modes: list[Mode], rng: np.random.Generator) -> Evidence:
     """Each mode has its own proposal, and counts the points that are nearest to it."""
-    logs = np.array([_log_weights(search, mode, modes, rng) for mode in modes])
+    logs, shares = map(
+        np.array, zip(*(_log_weights(search, each, modes, rng) for each in modes), strict=True)
+    )
     weights = np.exp(logs - logs.max())
     if not weights.sum() ** 2 / (weights**2).sum() >= FEWEST_EFFECTIVE:
         raise UndefinedError(
             "The evidence could not be estimated: the posterior is too far from normal for its "
             "number of parameters. Use a conjugate prior, or compare models with az.loo."
         )
+    unseen = weights.sum(axis=(1, 2)) / weights.sum() @ (shares / np.maximum(1 - shares, 1e-12))
+    if unseen > MOST_UNSEEN:
+        raise UndefinedError(
+            "The evidence could not be estimated: much of the posterior lies very far from its "
+            "mode, as under a spike and slab, or a prior as vague as Gamma(0.001, 0.001) where the "
+            "data allow 0. Use a conjugate or a less extreme prior, or compare models with az.loo."
+        )
     replicates = weights.sum(axis=0).mean(axis=-1)
-    error = stats.sem(replicates) / replicates.mean()
+    error = np.hypot(stats.sem(replicates) / replicates.mean(), unseen)
     return Evidence(
         float(np.log(replicates.mean()) + logs.max() + search.family.log_symmetries()), float(error)
     )
 
 
-def _log_weights(search: Search, mode: Mode, modes: list[Mode], rng: np.random.Generator) -> Array:
+def _log_weights(
+    search: Search, mode: Mode, modes: list[Mode], rng: np.random.Generator
+) -> tuple[Array, float]:
+    """The log weights by replicate and point, and the share of this mode that they miss."""
     optimum, density = mode.optimum, mode.density
     size, (lower, upper) = len(optimum.position), density.box.limits
     slope = np.where(optimum.free, 0, density(optimum.position)[1])
@@ -80,13 +92,8 @@ def _log_weights(search: Search, mode: Mode, modes: list[Mode], rng: np.random.G
     if 1 / np.sum(weights**2) > 30 * size:
         centre = weights @ points
         factor = np.linalg.cholesky(np.atleast_2d(np.cov(points.T, aweights=weights)))
-    if unseen_share(mode, np.linalg.norm(factor, axis=1), counted) > MOST_UNSEEN:
-        raise UndefinedError(
-            "The evidence could not be estimated: much of the posterior lies very far from its "
-            "mode, as under a spike and slab, or a prior as vague as Gamma(0.001, 0.001) where the "
-            "data allow 0. Use a conjugate or a less extreme prior, or compare models with az.loo."
-        )
-    return np.array([weigh()[1] for _ in range(REPLICATES)]) + search.log_offset(mode)
+    logs = np.array([weigh()[1] for _ in range(REPLICATES)]) + search.log_offset(mode)
+    return logs, unseen_share(mode, np.linalg.norm(factor, axis=1), counted)
 
 
 def _nearest(batch: dict[str, Array], modes: list[Mode], heights: list[float]) -> Array:

@@ -26,7 +26,7 @@ def schools(shape):
     return bm.HierarchicalGaussian(prior).fit(EFFECTS, se=ERRORS, **QUICK)
 
 
-@pytest.mark.parametrize("shape", [0.001, 0.01])
+@pytest.mark.parametrize("shape", [0.001, 0.03])
 def test_mass_below_the_smallest_scale_is_not_dropped(shape):
     with pytest.raises(UndefinedError, match="very far from its mode"):
         bm.bayes_factor(schools(shape), {"mu": 0, "tau": 0})
@@ -49,8 +49,10 @@ def all_heads(shape):
 def test_mass_at_a_probability_that_rounds_to_one_is_not_dropped():
     expected = special.betaln(20.5, 0.5) - special.betaln(0.5, 0.5)
     assert all_heads(0.5).log_evidence == pytest.approx(expected, abs=0.005)
+    rough, expected = all_heads(0.13), special.betaln(20.13, 0.13) - special.betaln(0.13, 0.13)
+    assert abs(rough.log_evidence - expected) < 2 * rough.log_evidence_se
     with pytest.raises(UndefinedError, match="very far from its mode"):
-        _ = all_heads(0.1).log_evidence
+        _ = all_heads(0.01).log_evidence
 
 
 def spike_on_a_slab(centre, spike, values):
