@@ -28,7 +28,7 @@ def schools(shape):
 
 @pytest.mark.parametrize("shape", [0.001, 0.03])
 def test_mass_below_the_smallest_scale_is_not_dropped(shape):
-    with pytest.raises(UndefinedError, match="very far from its mode"):
+    with pytest.raises(UndefinedError, match="could not be estimated"):
         bm.bayes_factor(schools(shape), {"mu": 0, "tau": 0})
 
 
