@@ -35,7 +35,8 @@ def test_init_and_michelson(tmp_path):
     pd.testing.assert_frame_equal(
         table.loc["informed"].iloc[:, :-1],
         bm.load(out / "informed.nc").compare().iloc[:, :-1],
-        check_exact=True,
+        rtol=1e-14,  # some versions of pandas misread a CSV's last digit
+        atol=0,
     )
     assert {"reference.png", "reference.pdf", "compare.tex", "sensitivity.pdf"} <= {
         each.name for each in out.iterdir()

@@ -173,7 +173,10 @@ def test_what_pandas_keeps_in_parquet(folder):
     assert column(saved(folder, "parquet", months)) == ["2020-01", "2020-02"]
     assert column(saved(folder, "parquet", pd.interval_range(0, 1))) == ["(0, 1]"]
     path, frame = folder / "data.parquet", pd.DataFrame({"x": [1.0, 2.0], "y": ["a", "b"]})
-    for each in (frame.set_index("x", drop=False), frame.set_index("x", append=True)):
+    for each in (
+        frame.set_index("x", drop=False),
+        frame.set_axis(["p", "q"]).set_index("x", append=True),
+    ):
         each.to_parquet(path)
         assert read_table(path, FileSettings(), {}, Role.EITHER).to_dict("list") == {
             "x": [1, 2],
