@@ -56,14 +56,12 @@ def _in_pandas(data: Any) -> Any:
 def _unrounded(cells: list[Any] | dict[Any, Any]) -> pd.DataFrame:
     """Rows or columns as a table, in which a gap does not turn long integers into floats."""
     frame = pd.DataFrame(cells)
-    floats = frame.select_dtypes("float64")
-    if np.any(floats.isna().any() & (floats.abs().max() >= EXACT_INTEGERS)):
+    floats = frame.select_dtypes("float64").to_numpy()
+    if np.any(np.isnan(floats).any(axis=0) & (abs(floats) >= EXACT_INTEGERS).any(axis=0)):
         objects = pd.DataFrame(cells, dtype=object)
         for position in np.flatnonzero(frame.dtypes == "float64"):
-            if (
-                pd.api.types.infer_dtype((column := objects.iloc[:, position]).dropna())
-                == "integer"
-            ):
+            column = objects.iloc[:, position]
+            if pd.api.types.infer_dtype(column.dropna()) == "integer":
                 frame.isetitem(position, column)
     return frame
 
@@ -79,10 +77,11 @@ def as_frame(data: Any, what: str = "The data") -> pd.DataFrame:
         raise DataError(f"{what} must be a list, an array or a DataFrame, not {show(data)}.")
     if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
         return as_series(data, what).to_frame()
-    data = unmasked(list(data) if isinstance(data, Iterator | range) else data)
+    data = list(data) if isinstance(data, Iterator | range) else data
+    data = unmasked(dict(data) if isinstance(data, Mapping) else data)
     try:
-        if isinstance(data, Mapping):
-            return _unrounded(unmasked(dict(data)))
+        if isinstance(data, dict):
+            return _unrounded(data)
         if isinstance(data, list | tuple):
             if len({len(row) if pd.api.types.is_list_like(row) else None for row in data}) > 1:
                 raise ValueError("its rows differ in length")

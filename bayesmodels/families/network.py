@@ -222,10 +222,7 @@ class NetworkFamily(Family):
             return super().widened(prior, null, factor)
         nodes = dict(zip(self.nodes, map(str, self.variables.structure.nodes), strict=True))
         return PerParameter(
-            {
-                nodes[name]: Family.widened(self, self._own_prior(prior, name), null, factor)
-                for name in null
-            }
+            {nodes[name]: self.widened(self._own_prior(prior, name), null, factor) for name in null}
         ).over(prior)
 
     def _own_prior(self, prior: Prior, name: str) -> Prior:

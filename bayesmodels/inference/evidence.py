@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from bayesmodels.arrays import Array, as_batch
+from bayesmodels.arrays import Array
 from bayesmodels.errors import UndefinedError
 from bayesmodels.inference.modes import Mode, Search
 from bayesmodels.inference.unseen_mass import unseen_share
@@ -28,9 +28,9 @@ class Evidence(NamedTuple):
 
 def estimate_evidence(search: Search, modes: list[Mode], rng: np.random.Generator) -> Evidence:
     """Each mode has its own proposal, and counts the points that are nearest to it."""
-    logs, shares = map(
-        np.array, zip(*(_log_weights(search, each, modes, rng) for each in modes), strict=True)
-    )
+    heights = {mode: search.height(mode) for mode in modes}
+    parts = [_log_weights(search, mode, heights, rng) for mode in modes]
+    logs, shares = map(np.array, zip(*parts, strict=True))
     weights = np.exp(logs - logs.max())
     if not weights.sum() ** 2 / (weights**2).sum() >= FEWEST_EFFECTIVE:
         raise UndefinedError(
@@ -52,7 +52,7 @@ def estimate_evidence(search: Search, modes: list[Mode], rng: np.random.Generato
 
 
 def _log_weights(
-    search: Search, mode: Mode, modes: list[Mode], rng: np.random.Generator
+    search: Search, mode: Mode, heights: dict[Mode, float], rng: np.random.Generator
 ) -> tuple[Array, float]:
     """The log weights by replicate and point, and the share of this mode that they miss."""
     optimum, density = mode.optimum, mode.density
@@ -63,17 +63,17 @@ def _log_weights(
     covariance = axes.T @ axes if len(axes) == size else np.diag(widths**2)
     centre, factor = optimum.position, np.linalg.cholesky(covariance)
 
-    heights = [float(search.score(as_batch(each.values))[0]) for each in modes]
-
     def counted(points: Array) -> Array:
-        own = np.ones(len(points), bool)
-        if search.family.log_symmetries():  # count one labelling, and multiply later
-            batch = density.target.parameters(points)
+        own, symmetric = np.ones(len(points), bool), search.family.log_symmetries()
+        if not symmetric and len(heights) == 1:
+            return own
+        batch = density.target.parameters(points)
+        if symmetric:  # count one labelling, and multiply later
             relabelled = search.family.aligned(batch, mode.values)
             for name, values in batch.items():
                 own &= (values == relabelled[name]).all(axis=tuple(range(1, values.ndim)))
-        if len(modes) > 1:
-            own &= _nearest(density.target.parameters(points), modes, heights) == modes.index(mode)
+        if len(heights) > 1:
+            own &= _nearest(batch, heights) == list(heights).index(mode)
         return own
 
     def weigh() -> tuple[Array, Array]:
@@ -96,7 +96,7 @@ def _log_weights(
     return logs, unseen_share(mode, np.linalg.norm(factor, axis=1), counted)
 
 
-def _nearest(batch: dict[str, Array], modes: list[Mode], heights: list[float]) -> Array:
+def _nearest(batch: dict[str, Array], heights: dict[Mode, float]) -> Array:
     """The mode whose normal approximation is highest there, so that a spike keeps its flanks."""
 
     def distance(mode: Mode) -> Array:
@@ -107,4 +107,4 @@ def _nearest(batch: dict[str, Array], modes: list[Mode], heights: list[float]) -
         return np.hstack(gaps).sum(axis=1)
 
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.argmax(np.c_[heights] - np.array([distance(mode) for mode in modes]) / 2, axis=0)
+        return np.argmax([height - distance(mode) / 2 for mode, height in heights.items()], axis=0)

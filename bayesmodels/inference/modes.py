@@ -135,16 +135,21 @@ class Search:
         box = self._box(density)
         return Mode(density, polish(density, climb(density, position, box, find_map), box))
 
+    def height(self, mode: Mode) -> float:
+        """The log density at a mode, with its constants and without the Jacobian."""
+        return float(self.score(as_batch(mode.values))[0])
+
+    def _graph_height(self, mode: Mode) -> float:
+        return Density(mode.density.target, self.with_prior)(mode.optimum.position)[0]
+
     def log_offset(self, mode: Mode) -> float:
         """The constant that the graph leaves out."""
-        without_jacobian = Density(mode.density.target, self.with_prior)(mode.optimum.position)[0]
-        return float(self.score(as_batch(mode.values))[0]) - without_jacobian
+        return self.height(mode) - self._graph_height(mode)
 
     def _log_mass(self, mode: Mode) -> float:
         """The graph's height may be vast, so it is used only for the Jacobian's share in it."""
-        without_jacobian = Density(mode.density.target, self.with_prior)(mode.optimum.position)[0]
-        log_jacobian = mode.optimum.value - without_jacobian
-        return self.score(as_batch(mode.values))[0] + log_jacobian + mode.optimum.log_volume()
+        log_jacobian = mode.optimum.value - self._graph_height(mode)
+        return self.height(mode) + log_jacobian + mode.optimum.log_volume()
 
     @np.errstate(all="ignore")
     def massive(self, starts: list[Parameters]) -> list[Mode]:

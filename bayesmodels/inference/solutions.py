@@ -23,7 +23,7 @@ from bayesmodels.inference.modes import Mode, Search
 from bayesmodels.inference.nuts import sample_modes
 from bayesmodels.inference.observed import Observed
 from bayesmodels.inference.options import FEWEST_DRAWS, Options
-from bayesmodels.inference.sample import Sample, check_size
+from bayesmodels.inference.sample import MAX_DRAWN_VALUES, Sample, check_size
 from bayesmodels.priors import Prior
 from bayesmodels.storage.codec import storable
 
@@ -96,6 +96,11 @@ class Solution(ABC):
 
     def for_saving(self) -> Self:
         return self
+
+    @property
+    def can_draw(self) -> bool:
+        """Whether draws were asked for, and are within the limit on their size."""
+        return 0 < self.options.size * self.size <= MAX_DRAWN_VALUES
 
     def check_draws(self, size: int) -> None:
         family, advice = self.family, "Fit with fewer draws or chains."

@@ -10,7 +10,6 @@ from bayesmodels.arrays import Array, divide
 from bayesmodels.errors import check_choice, check_probability
 from bayesmodels.families.base import WIDTH_UNKNOWN, Note
 from bayesmodels.families.marginals import Marginal, SampledMarginal
-from bayesmodels.inference.sample import MAX_DRAWN_VALUES
 from bayesmodels.inference.solutions import Solution
 
 MAX_CHECKED_EXACT = 1_000  # past this many elements, independent draws get no R-hat or ESS
@@ -76,8 +75,7 @@ def _parameter(
         heavy = "its tails are too heavy"
         notes.append(Note(name, order <= 1, f"the posterior has no mean or sd: {heavy}"))
         notes.append(Note(name, (order > 1) & (order <= 2), f"the posterior has no sd: {heavy}"))
-        can_draw = 0 < solution.options.size * solution.size <= MAX_DRAWN_VALUES
-        if (lacking := np.isnan(quantiles[0])).any() and can_draw:
+        if (lacking := np.isnan(quantiles[0])).any() and solution.can_draw:
             drawn = SampledMarginal(solution.require_sample().draws[name])
             quantiles = np.where(lacking, [drawn.quantile(0.5), *interval.of(drawn)], quantiles)
         elif lacking.any():
@@ -85,7 +83,7 @@ def _parameter(
         for note in notes:
             if (note.parameter, note.text) == (name, WIDTH_UNKNOWN):
                 sd, quantiles[1:] = (np.where(note.where, np.nan, v) for v in (sd, quantiles[1:]))
-        if solution.method != "exact" or (check_exact and can_draw):
+        if solution.method != "exact" or (check_exact and solution.can_draw):
             sample = solution.require_sample()
             checks = sample.convergence[name]
             ess, r_hat = checks.ess_bulk, checks.r_hat

@@ -10,7 +10,6 @@ from scipy import special
 from bayesmodels.arrays import Array
 from bayesmodels.families.marginals import SampledMarginal
 from bayesmodels.families.stretched import stretched
-from bayesmodels.inference.sample import MAX_DRAWN_VALUES
 from bayesmodels.inference.solutions import Solution
 
 # The quantiles at which distributions are compared. Neighbours are 0.02 apart at most.
@@ -29,7 +28,7 @@ class Distribution:
     def _on_grid(self, method: str, grid: Array) -> Array:
         """``quantile`` or ``below``, from draws where it has no closed form."""
         solution, values = self.solution, getattr(self.marginal, method)(grid)
-        if np.isnan(values).any() and 0 < solution.options.size * solution.size <= MAX_DRAWN_VALUES:
+        if np.isnan(values).any() and solution.can_draw:
             drawn = SampledMarginal(solution.require_sample().draws[self.name])
             values = np.where(np.isnan(values), getattr(drawn, method)(grid), values)
         return np.asarray(values)

@@ -1,9 +1,9 @@
 """One column's cells as numbers or labels. Whatever is ambiguous is refused, by row and value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
-from functools import cached_property
-from typing import Any, NoReturn
+from functools import cached_property, lru_cache
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,10 @@ class Column:
     position: int
     name: str
     missing: list[str | int | float]
+
+    def called(self, name: str) -> Self:
+        """Under the user's spelling of its name."""
+        return self if name == self.name else replace(self, name=name)
 
     @cached_property
     def cells(self) -> pd.Series:
@@ -77,9 +81,7 @@ class Column:
 
     def _is_code_for_missing(self, numbers: pd.Series, notation: Notation) -> pd.Series:
         """Compared as numbers, in the file's own precision: -999 stands for -999.0 too."""
-        spelled = bare(pd.Series([code for code in self.missing if type(code) is str], dtype=str))
-        plain = bare(pd.Series(self.missing, dtype=str))
-        codes = pd.concat([notation.parse(spelled), Notation().parse(plain)]).dropna()
+        codes = _as_numbers(tuple(self.missing), notation)
         single = numbers.dtype.kind == "f" and numbers.dtype.itemsize == 4
         return numbers.astype(float).isin(codes.astype(np.float32 if single else float))
 
@@ -137,8 +139,9 @@ class Column:
         return text
 
     def _numbers(self, text: pd.Series, notation: Notation, role: Role | None) -> pd.Series:
-        as_labels = f' If the column holds labels, say labels = ["{self.name}"].'
-        as_labels *= role == Role.EITHER
+        as_labels = ""
+        if role == Role.EITHER:
+            as_labels = f' If the column holds labels, say labels = ["{self.name}"].'
         self._refuse_listed(self.sheet.not_measured, as_labels)
         values = notation.parse(text)
         if values.isna().any():
@@ -179,6 +182,14 @@ class Column:
                 f'["{kept.iloc[0]}"].'
             )
         return labels
+
+
+@lru_cache(maxsize=1)  # every column of a file asks for the same
+def _as_numbers(missing: tuple[str | int | float, ...], notation: Notation) -> pd.Series:
+    """The codes for a missing value that are numbers. Text may be in the file's notation."""
+    spelled = bare(pd.Series([code for code in missing if type(code) is str], dtype=str))
+    plain = bare(pd.Series(missing, dtype=str))
+    return pd.concat([notation.parse(spelled), Notation().parse(plain)]).dropna()
 
 
 def _written(number: Any) -> str:

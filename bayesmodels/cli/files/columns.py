@@ -33,7 +33,7 @@ def read_table(
     if settings.check_totals:
         odd_rows.refuse_further_headers(whole)
         odd_rows.refuse_named_totals(whole)
-    columns = {name: Column(sheet, position, name, missing) for name, position in places.items()}
+    columns = {name: whole[position].called(name) for name, position in places.items()}
     exact = {_position(sheet, name) for name in settings.labels if _matches(sheet, name)}
     role_of = {name: roles.get(name, others) for name in columns}
     numeric = [

@@ -215,18 +215,21 @@ class ClassConditional(Model):
             _stacks[observed] = stack(observed.statistics, rows)
         return _stacks[observed]
 
+    @property
+    def _families(self) -> list[str]:
+        """Of each part of the data; the last holds the classes."""
+        return [*(family for family, _ in self.layout.blocks), "class"]
+
     def priors(self, data: Data) -> list[Prior | None]:
         chosen: dict[str, Prior] = {"complement": Dirichlet(2)}
         if stacked := self.stack(data):
             chosen["gaussian"] = stacked.central_prior()
-        families = [*(family for family, _ in self.layout.blocks), "class"]
-        return [(chosen | self.own_priors).get(family) for family in families[: len(data)]]
+        return [(chosen | self.own_priors).get(family) for family in self._families[: len(data)]]
 
     def amended(self, changes: Prior, data: Data, priors: Sequence[Prior]) -> Prior:
         """A family that the changes do not speak of keeps its prior."""
-        families = [*(family for family, _ in self.layout.blocks), "class"]
-        parts = dict(zip(families, zip(data, priors, strict=True), strict=False))
-        asked = share_out(changes, dict.fromkeys(families[:-1]))
+        parts = dict(zip(self._families, zip(data, priors, strict=True), strict=False))
+        asked = share_out(changes, dict.fromkeys(self._families[:-1]))
         whole = self.own_priors | {
             family: parts[family][0].family.amended(parts[family][1], own)
             if family in parts
