@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 
 import bayesmodels as bm
-from bayesmodels.families.mixture.fitting import Problem
+from bayesmodels.models.mixture.fitting import Objective
 from benchmarks.measuring import megabytes, once, row, seconds
 
 
@@ -14,7 +14,7 @@ def run() -> Iterator[str]:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200_000, 10)) + rng.normal(0, 2, (8, 10))[rng.integers(0, 8, 200_000)]
     (observed,) = bm.GaussianMixture(8).read(X, None, {})
-    problem = Problem(
+    problem = Objective(
         observed.family.gaussian, bm.priors.Flat(), np.ones((1, 8)), observed.statistics
     )
     start = problem.start(rng, 0, True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import bayesmodels as bm
-from bayesmodels.inference.compiled import _compile
+from bayesmodels.engine.density import _compile
 from benchmarks import by_hand
 from benchmarks.measuring import megabytes, once, row, seconds
 

@@ -11,14 +11,14 @@ import pandas as pd
 
 from bayesmodels.arrays import Array, divide
 from bayesmodels.cli.catalogue import Inputs, as_label
-from bayesmodels.cli.config import Config, about
+from bayesmodels.cli.config import Config, config_error_context
 from bayesmodels.cli.findings import SURVIVES
 from bayesmodels.cli.prediction import decisions
 from bayesmodels.cli.results import Results
+from bayesmodels.core.options import stream
 from bayesmodels.decisions.loss import as_loss
 from bayesmodels.diagnostics.report import Status
 from bayesmodels.errors import LimitError, OptionError, UndefinedError
-from bayesmodels.inference.options import stream
 from bayesmodels.models.classifier.estimator import BayesClassifier
 from bayesmodels.models.classifier.model import class_codes, class_labels, sample_weights
 from bayesmodels.studies.decisions import decision_sensitivity
@@ -38,16 +38,16 @@ class Split:
 
     @classmethod
     def of(cls, config: Config, source: Path, inputs: Inputs) -> Self:
-        with about(inputs.path, f"column {config.data.target!r}"):
+        with config_error_context(inputs.path, f"column {config.data.target!r}"):
             target = class_labels(inputs.target, len(inputs.data) if inputs.data is not None else 0)
         codes, axis = class_codes(target)
         loss = config.loss and {
             as_label(true, axis.labels): {as_label(k, axis.labels): v for k, v in row.items()}
             for true, row in config.loss.items()
         }
-        with about(source, "loss"):
+        with config_error_context(source, "loss"):
             as_loss(loss, axis.labels)
-        with about(source, "data.weights"):
+        with config_error_context(source, "data.weights"):
             given = inputs.named.get("weights")
             weights = None if given is None else sample_weights(given, len(codes))
         units = np.ones(len(codes), int) if weights is None else np.ceil(weights).astype(int)

@@ -162,7 +162,7 @@ def _describe(kind: Any, fault: Any) -> str:
 
 
 @contextmanager
-def about(source: object, key: str, data: object = None) -> Iterator[None]:
+def config_error_context(source: object, key: str, data: object = None) -> Iterator[None]:
     """Name the config's key in an error that arises from its value; or ``data``, if at fault."""
     try:
         yield

@@ -6,15 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from bayesmodels.cli.catalogue import Inputs, as_label
-from bayesmodels.cli.config import Config, about
+from bayesmodels.cli.config import Config, config_error_context
 from bayesmodels.cli.results import Results
 from bayesmodels.data.display import number
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.table import Interval
-from bayesmodels.models.hierarchical import HierarchicalFit
-from bayesmodels.models.mixture import MixtureFit
+from bayesmodels.models.hierarchical.model import HierarchicalFit
+from bayesmodels.models.mixture.model import MixtureFit
 from bayesmodels.models.network.learned import NetworkFit
 from bayesmodels.plots.style import percent
+from bayesmodels.results.fit import Fit
+from bayesmodels.results.table import Interval
 from bayesmodels.studies.components import choose_components
 
 
@@ -23,7 +23,7 @@ def report(
 ) -> None:
     name, fit = next(iter(fits.items()))
     if config.contrast is not None:
-        with about(source, "contrast"):
+        with config_error_context(source, "contrast"):
             _contrasts(results, config, fits)
     if isinstance(fit, HierarchicalFit) and config.draws:
         results.table(
@@ -41,7 +41,7 @@ def report(
         results.figure(
             "network", fit.factorisation() if len(fit.nodes) <= 12 else "The network", fit.draw()
         )
-        with about(source, "queries"):
+        with config_error_context(source, "queries"):
             _queries(
                 results,
                 config,
@@ -98,7 +98,7 @@ def _mixture(
         )
     results.figure("history", "EM's objective", fit.plot_history())
     if config.components is not None:
-        with about(source, "components"):
+        with config_error_context(source, "components"):
             covariance = config.options.get("covariance", "full")
             choice = choose_components(
                 inputs.data, config.components, covariance, draws=0, **inputs.named

@@ -8,9 +8,9 @@ from bayesmodels.cli.config import Claim
 from bayesmodels.cli.results import Results
 from bayesmodels.data.display import number
 from bayesmodels.diagnostics import summary
-from bayesmodels.diagnostics.report import Diagnosis, Status, some
-from bayesmodels.inference.table import Interval
+from bayesmodels.diagnostics.report import Diagnosis, Status, abbreviate_labels
 from bayesmodels.plots.style import percent
+from bayesmodels.results.table import Interval
 from bayesmodels.studies.sensitivity import describe_claim
 
 SURVIVES = "Does the conclusion survive the priors?"
@@ -64,7 +64,9 @@ def survival(
 ) -> None:
     """From the sensitivity table of the named priors and any grid."""
     failed = table.index[table["diagnostics"] == "failed"].unique("prior")
-    lost = f" No answer came from {some(failed)}; the table says why." * bool(len(failed))
+    lost = f" No answer came from {abbreviate_labels(failed)}; the table says why." * bool(
+        len(failed)
+    )
     table = table[table["diagnostics"] != "failed"]
     count = len(table.index.unique("prior"))
     if claim is not None and table["probability"].notna().any():
@@ -84,7 +86,10 @@ def survival(
         elif len(short) == count:
             verdict = f"Under no prior does the claim reach the level {claim.level:g}."
         else:
-            verdict = f"No. The claim falls below the level {claim.level:g} under {some(short)}."
+            verdict = (
+                f"No. The claim falls below the level {claim.level:g} under "
+                f"{abbreviate_labels(short)}."
+            )
         status = (
             Status.PROBLEM
             if len(short)
@@ -131,8 +136,9 @@ def diagnostics(results: Results, diagnoses: Mapping[str, Diagnosis]) -> None:
     ]
     problems = [f"Under {name}: {check.message}" for name, check in pairs if check.is_problem]
     open_checks = dict.fromkeys(check.name for _, check in pairs if check.status == Status.UNKNOWN)
-    unjudged = f" These could not be judged under every prior: {some(open_checks)}." * bool(
-        open_checks
+    unjudged = (
+        f" These could not be judged under every prior: {abbreviate_labels(open_checks)}."
+        * bool(open_checks)
     )
     more = f" The table has {len(problems) - 3} more." * (len(problems) > 3)
     answer = (

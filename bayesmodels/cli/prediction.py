@@ -7,19 +7,19 @@ from typing import Any
 import pandas as pd
 import typer
 
-from bayesmodels.cli.config import FileSettings, about, validate
+from bayesmodels.cli.config import FileSettings, config_error_context, validate
 from bayesmodels.cli.files.cells import Role
 from bayesmodels.cli.files.columns import read_table
 from bayesmodels.cli.writing import refuse_to_overwrite, write_csv
 from bayesmodels.console import printable
 from bayesmodels.data.labels import Label, label_index, original
+from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import DataError, FileError, show
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.solutions import ESTIMATES
 from bayesmodels.loading import load
+from bayesmodels.models.categorical.model import Poisson
 from bayesmodels.models.classifier.estimator import BayesClassifier
-from bayesmodels.models.counts import Poisson
-from bayesmodels.models.hierarchical import HierarchicalFit
+from bayesmodels.models.hierarchical.model import HierarchicalFit
+from bayesmodels.results.fit import Fit
 from bayesmodels.storage.atomic import replacing
 
 
@@ -43,7 +43,7 @@ def predict_file(
             raise FileError(f"{model} holds no Poisson fit. Leave out --exposure.")
         roles = dict.fromkeys([*map(str, table), exposure], Role.NUMBERS)
         named["exposure"] = read_table(data, settings, roles, None)[exposure]
-    with about(data, "as new rows"):
+    with config_error_context(data, "as new rows"):
         result = (
             decisions(saved, table)
             if isinstance(saved, BayesClassifier)

@@ -10,7 +10,7 @@ from bayesmodels.cli.config import Config
 from bayesmodels.cli.results import Results
 from bayesmodels.cli.writing import file_digest
 from bayesmodels.console import printable
-from bayesmodels.inference.fit import Fit
+from bayesmodels.results.fit import Fit
 from bayesmodels.storage.netcdf import package_versions
 
 

@@ -11,7 +11,7 @@ import typer
 from bayesmodels import lazy
 from bayesmodels.cli import classifying, extras, findings, studying
 from bayesmodels.cli.catalogue import Inputs, model_type, read_inputs
-from bayesmodels.cli.config import Config, about, read_config
+from bayesmodels.cli.config import Config, config_error_context, read_config
 from bayesmodels.cli.report import describe_data, write_report
 from bayesmodels.cli.results import OWN_NAMES, Results, messages
 from bayesmodels.cli.writing import file_stems, staged
@@ -39,7 +39,7 @@ class Run:
         config = self.config
         if self.split:
             return self.split.fit(config, prior)
-        with about(self.source, "options"):
+        with config_error_context(self.source, "options"):
             model = self.kind(prior=prior, **config.options)
         settings = {
             name: getattr(config, name) for name in ("method", "draws", "chains", "random_seed")
@@ -55,7 +55,7 @@ class Run:
         with progress(None, "Fitting", len(self.priors)) as update:
             for done, (name, prior) in enumerate(self.priors.items(), 1):
                 try:
-                    with about(
+                    with config_error_context(
                         self.source,
                         f"priors.{name}",
                         data=self.inputs.path or f"{self.source}, data",
@@ -79,7 +79,7 @@ def _read_priors(config: Config, source: Path) -> dict[str, Prior | None]:
         )
     priors: dict[str, Prior | None] = {}
     for name, value in (config.priors or {"default": "default"}).items():
-        with about(source, f"priors.{name}"):
+        with config_error_context(source, f"priors.{name}"):
             priors[name] = None if value == "default" else as_prior(value)
     return priors
 
@@ -131,7 +131,7 @@ def _report_fits(
     settings = {"ci_prob": config.ci_prob, **studying.claim_arguments(config)}
     with (
         warnings.catch_warnings(action="ignore"),
-        about(run.source, "claim"),
+        config_error_context(run.source, "claim"),
     ):  # the fits have given theirs
         study = sensitivity(first, run.priors, n_jobs=1, **settings)
     spread = study.table()
@@ -174,7 +174,7 @@ def _report_fits(
         )
         results.figure("sensitivity", "The posterior under each prior", study.plot())
     if grid is not None:
-        with about(run.source, "grid"):
+        with config_error_context(run.source, "grid"):
             study = sensitivity(first, grid, **settings, **workers)
         study.save(results.folder / "grid.nc")
         results.table("grid", "The grid of priors", study.table(), most=10)

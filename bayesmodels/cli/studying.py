@@ -10,11 +10,11 @@ import pandas as pd
 
 import bayesmodels
 from bayesmodels import lazy
-from bayesmodels.cli.config import Config, Spacing, about, validate
+from bayesmodels.cli.config import Config, Spacing, config_error_context, validate
 from bayesmodels.cli.results import Results
 from bayesmodels.diagnostics.report import Status
 from bayesmodels.errors import FileError, OptionError, UndefinedError
-from bayesmodels.inference.fit import Fit
+from bayesmodels.results.fit import Fit
 from bayesmodels.studies.grids import PriorGrid, check_count, prior_grid
 
 CONNECT_SECONDS = 15
@@ -31,14 +31,14 @@ def read_grid(config: Config, source: Path) -> PriorGrid | None:
     for name, values in axes.items():
         if isinstance(values, dict):
             spacing = validate(Spacing, values, f"{source}, grid.{name}")
-            with about(source, f"grid.{name}"):
+            with config_error_context(source, f"grid.{name}"):
                 check_count(spacing.count)
                 if spacing.log and min(spacing.start, spacing.to) <= 0:
                     raise OptionError("With log = true, both ends must be positive.")
             axes[name] = (np.geomspace if spacing.log else np.linspace)(
                 spacing.start, spacing.to, spacing.count
             )
-    with about(source, "grid"):
+    with config_error_context(source, "grid"):
         return prior_grid(config.grid["prior"], **axes)
 
 
@@ -74,7 +74,7 @@ def claim_arguments(config: Config) -> dict[str, Any]:
 def tipping_sentence(config: Config, source: Path, fit: Fit) -> str:
     if (claim := config.claim) is None:
         return ""
-    with about(source, "claim"):
+    with config_error_context(source, "claim"):
         fit.probability(claim.parameter, above=claim.above, below=claim.below)
         if claim.prior_mean is not None or None in (claim.above, claim.below):
             with suppress(UndefinedError):  # not every model has a standard sceptic
@@ -88,15 +88,15 @@ def run_studies(
     """Those that need no second prior. They use the first."""
     name, fit = next(iter(fits.items()))
     if config.null is not None:
-        with about(source, "null"):
+        with config_error_context(source, "null"):
             _bayes_factors(results, config.null, fits)
     if config.sequential:
-        with about(source, "sequential"):
+        with config_error_context(source, "sequential"):
             sequence = bayesmodels.sequential(fit, ci_prob=config.ci_prob)
         results.table("sequential", "The estimates as the data arrive", sequence.table(), most=10)
         results.figure("sequential", "The estimates as the data arrive", sequence.plot())
     if config.simulate is not None:
-        with about(source, "simulate"):
+        with config_error_context(source, "simulate"):
             study = bayesmodels.simulate(
                 fit,
                 **config.simulate.model_dump(),
@@ -114,7 +114,7 @@ def run_studies(
         )
         results.figure("simulation", "The estimators as the sample grows", study.plot())
     if config.calibrate is not None:
-        with about(source, "calibrate"):
+        with config_error_context(source, "calibrate"):
             ranks = bayesmodels.calibrate(
                 fit,
                 **config.calibrate.model_dump(),

@@ -8,7 +8,7 @@ import numpy as np
 from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.console import quiet
-from bayesmodels.diagnostics.report import Check, Status, some
+from bayesmodels.diagnostics.report import Check, Status, abbreviate_labels
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -59,7 +59,8 @@ def check_chains(labels: Sequence[str], parts: Sequence[Convergence]) -> list[Ch
         mixing = Check("R-hat", Status.UNKNOWN, "R-hat needs two chains or more. Use chains=4.")
     elif highest > MAX_R_HAT:
         message = (
-            f"The chains disagree on {some(names[r_hat > MAX_R_HAT])} (R-hat up to {highest:.3f}). "
+            f"The chains disagree on {abbreviate_labels(names[r_hat > MAX_R_HAT])} (R-hat up to "
+            f"{highest:.3f}). "
             "Use more draws; if that does not help, the posterior may have several modes."
         )
         mixing = Check("R-hat", Status.PROBLEM, message)
@@ -69,7 +70,8 @@ def check_chains(labels: Sequence[str], parts: Sequence[Convergence]) -> list[Ch
         size = Check("ESS", Status.PROBLEM, "The chains never moved. Try a wider prior.")
     elif fewest < MIN_ESS:
         message = (
-            f"The bulk or tail ESS is as low as {fewest:.0f} for {some(names[ess < MIN_ESS])}, and "
+            f"The bulk or tail ESS is as low as {fewest:.0f} for "
+            f"{abbreviate_labels(names[ess < MIN_ESS])}, and "
             f"{MIN_ESS} are needed. Use more draws."
         )
         size = Check("ESS", Status.PROBLEM, message)

@@ -9,7 +9,7 @@ from scipy import special, stats
 from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.console import quiet
-from bayesmodels.diagnostics.report import Check, Status, some
+from bayesmodels.diagnostics.report import Check, Status, abbreviate_labels
 
 NAME = "prior-data conflict"
 POWERS = (0.99, 1.01)
@@ -129,12 +129,14 @@ def check_prior(
     pulled = np.isfinite(deviance).all() and stats.chi2.sf(deviance, free).mean() < SURPRISING
     if in_tail or pulled:
         message = (
-            f"The prior and the data conflict on {some(moved)}, so the posterior is a compromise "
+            f"The prior and the data conflict on {abbreviate_labels(moved)}, so the posterior is "
+            "a compromise "
             "that neither supports. Check the prior's location, scale and units."
         )
         return Check(NAME, Status.PROBLEM, message)
     message = (
-        f"The prior shapes the posterior of {some(moved)}, though the data do not contradict it. "
+        f"The prior shapes the posterior of {abbreviate_labels(moved)}, though the data do not "
+        "contradict it. "
         "Report other priors beside it, with bayesmodels.sensitivity."
     )
     return Check(NAME, Status.CAUTION, message)

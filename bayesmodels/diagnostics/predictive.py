@@ -10,7 +10,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.console import quiet
 from bayesmodels.diagnostics.power_scaling import FEWEST_DRAWS, max_pareto_k
-from bayesmodels.diagnostics.report import Check, Status, some
+from bayesmodels.diagnostics.report import Check, Status, abbreviate_labels
 
 SURPRISING = 0.01
 STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "minimum": np.min, "maximum": np.max}
@@ -64,7 +64,8 @@ def check_replicates(comparisons: Sequence[tuple[str, Array, Array, bool]]) -> C
     failed = [text for p_value, text in sorted(found) if p_value * len(found) < SURPRISING]
     if failed:
         message = (
-            f"Data simulated from the posterior do not reproduce the observed {some(failed)}. "
+            "Data simulated from the posterior do not reproduce the observed "
+            f"{abbreviate_labels(failed)}. "
             "Look for outliers or skew, or a prior that is far off."
         )
         return Check("predictive check", Status.PROBLEM, message)

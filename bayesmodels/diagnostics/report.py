@@ -68,7 +68,7 @@ class Diagnosis:
         return notebook_view(self.verdict, self.table())
 
 
-def some(labels: Iterable[object], most: int = 4) -> str:
+def abbreviate_labels(labels: Iterable[object], most: int = 4) -> str:
     labels = [str(label) for label in labels]
     more = f" and {len(labels) - most} more" if len(labels) > most else ""
     return ", ".join(labels[:most]) + more

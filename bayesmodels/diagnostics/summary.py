@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayesmodels.diagnostics.report import Check, Status, some
+from bayesmodels.diagnostics.report import Check, Status, abbreviate_labels
 
 NAME = "MAP as a summary"
 FAIR_GAP = 0.5  # posterior standard deviations
@@ -27,15 +27,19 @@ def check_map(table: pd.DataFrame) -> Check:
             return Check(
                 NAME,
                 Status.PROBLEM,
-                f"{text.format(some(table.index[where]))}. Report the posterior.",
+                f"{text.format(abbreviate_labels(table.index[where]))}. Report the posterior.",
             )
     if (heavy := notes.str.contains("tails are too heavy")).any():
-        message = f"The posterior of {some(table.index[heavy])} is too wide to have an sd."
+        message = (
+            f"The posterior of {abbreviate_labels(table.index[heavy])} is too wide to have an sd."
+        )
         return Check(NAME, Status.CAUTION, f"{message} Report the median and the interval.")
     largest = np.fmax.reduce(gap.to_numpy(), initial=0)
     if largest > FAIR_GAP:
         others = int((gap > FAIR_GAP).sum()) - 1
-        message = f"The MAP of {some([gap.idxmax()])} lies {largest:.2f} sd from the mean"
+        message = (
+            f"The MAP of {abbreviate_labels([gap.idxmax()])} lies {largest:.2f} sd from the mean"
+        )
         message += f", and that of {others:,} more over {FAIR_GAP} sd." if others else "."
         return Check(NAME, Status.CAUTION, f"{message} Report the interval beside it.")
     return Check(NAME, Status.OK, f"The MAP lies within {largest:.2f} sd of the posterior mean.")

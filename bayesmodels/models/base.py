@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels import lazy
+from bayesmodels.core.observed import Data, count_rows, merge, observations
+from bayesmodels.core.options import Options
 from bayesmodels.data.containers import as_frame, row_index
 from bayesmodels.data.labels import NO_GROUPS, Axis, listed_groups
 from bayesmodels.data.matching import column_axis, fitted_columns, named_table, with_companions
@@ -25,12 +27,10 @@ from bayesmodels.errors import (
     listing,
     suggestion,
 )
-from bayesmodels.families.user_graph import OBSERVATION
-from bayesmodels.inference.datatree import MAX_ROW_VALUES
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.observed import Data, count_rows, merge, observations
-from bayesmodels.inference.options import Options
+from bayesmodels.models.shared.user_graph import OBSERVATION
 from bayesmodels.priors import Prior, PriorLike, as_prior
+from bayesmodels.results.datatree import MAX_ROW_VALUES
+from bayesmodels.results.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Model(ABC):
     def priors(self, data: Data) -> list[Prior | None]:
         return [self.prior] * len(data)
 
-    def suited(self, data: Data) -> Data:
+    def adapt_to_prior(self, data: Data) -> Data:
         """A prior holds its numbers by position, so any labels must be in the parameters' order."""
         for given in getattr(self.prior, "label_orders", ()):
             axes = (axis for each in data for own in each.family.axes().values() for axis in own)
@@ -163,7 +163,7 @@ class Model(ABC):
         coordinates[OBSERVATION] = list(range(int(size)))
         with lazy.graph_settings(), lazy.pm.Model(coords=coordinates, model=None) as model:
             for each, prior, rows in zip(
-                data, self.priors(self.suited(data)), observations(data), strict=True
+                data, self.priors(self.adapt_to_prior(data)), observations(data), strict=True
             ):
                 prior = each.family.resolve(prior, each.statistics)
                 each.family.add_to_model(prior, each.statistics, rows, each.name)

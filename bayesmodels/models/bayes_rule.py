@@ -11,10 +11,10 @@ from bayesmodels.arrays import Array, Estimate, log
 from bayesmodels.data.containers import as_frame
 from bayesmodels.data.labels import label_index, unique_labels
 from bayesmodels.data.tables import numbers_of, require
+from bayesmodels.decisions.figures import densities_on_a_line, regions_in_a_plane
 from bayesmodels.decisions.loss import Loss, as_loss
 from bayesmodels.decisions.probabilities import class_probabilities, normalise
 from bayesmodels.errors import DataError, OptionError, UndefinedError, check_whole, show
-from bayesmodels.plots.classes import densities_on_a_line, regions_in_a_plane
 
 TAILS = np.concatenate([np.logspace(-300, -4, 600), special.expit(np.linspace(-9, 0, 2000))])
 

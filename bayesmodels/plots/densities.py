@@ -153,14 +153,14 @@ def component_choice(table: pd.DataFrame) -> Any:
         if table[column].isna().any():
             panel.set_title("gaps: no estimate", loc="right", fontsize="small")
     if with_loo:
-        shaky = table[table["note"].str.contains("unreliable")]
+        unreliable = table[table["note"].str.contains("unreliable")]
         panels[1].plot(
-            shaky.index,
-            shaky["elpd_loo"],
+            unreliable.index,
+            unreliable["elpd_loo"],
             "x",
             color="black",
             markersize=11,
-            label="unreliable" if len(shaky) else None,
+            label="unreliable" if len(unreliable) else None,
         )
         panels[1].set_title(
             "bars: the error of the difference from the best", loc="right", fontsize="small"

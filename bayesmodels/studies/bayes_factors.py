@@ -9,14 +9,11 @@ from scipy import special
 
 from bayesmodels.arrays import Array, Estimate, Parameters, as_batch
 from bayesmodels.data.tables import labelled_numbers, vector
+from bayesmodels.engine.evidence import Evidence
+from bayesmodels.engine.solution import ExactSolution, Solution
 from bayesmodels.errors import LimitError, OptionError, PriorError, UndefinedError, show
-from bayesmodels.families import mixed_priors
-from bayesmodels.inference import selection
-from bayesmodels.inference.evidence import Evidence
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.solutions import ExactSolution, Solution
-from bayesmodels.models.own.solution import GraphSolution
-from bayesmodels.plots.studies import bayes_factor_curve
+from bayesmodels.models.pymc_model.solution import GraphSolution
+from bayesmodels.models.shared import mixed_priors
 from bayesmodels.priors import (
     NormalInverseGamma,
     NormalInverseWishart,
@@ -24,6 +21,9 @@ from bayesmodels.priors import (
     Prior,
     as_prior,
 )
+from bayesmodels.results import selection
+from bayesmodels.results.fit import Fit
+from bayesmodels.studies.figures import bayes_factor_curve
 from bayesmodels.studies.subject import as_fit
 
 MAX_LOG_EVIDENCE = 1e11  # its rounding is then 1e-4 or so

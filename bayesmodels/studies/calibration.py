@@ -8,17 +8,17 @@ import pandas as pd
 from scipy import stats
 
 from bayesmodels.arrays import Array, as_batch, take
+from bayesmodels.core.options import Options, stream
 from bayesmodels.data.display import notebook_view
 from bayesmodels.data.labels import element_labels
+from bayesmodels.engine.solution import solve
 from bayesmodels.errors import UndefinedError, check_whole, show
-from bayesmodels.inference.options import Options, stream
-from bayesmodels.inference.solutions import solve
-from bayesmodels.plots.simulation import rank_uniformity
 from bayesmodels.priors import Prior, as_prior
 from bayesmodels.storage import netcdf
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
 from bayesmodels.studies.design import Design
+from bayesmodels.studies.simulation_figures import rank_uniformity
 from bayesmodels.studies.workers import Workers
 
 THINNED = 99  # draws that each truth is ranked among; far fewer than the effective ones

@@ -8,12 +8,12 @@ import pandas as pd
 
 from bayesmodels import lazy
 from bayesmodels.console import progress, quiet
+from bayesmodels.core.options import Options
 from bayesmodels.data.display import notebook_view
 from bayesmodels.errors import OptionError, SamplingError, UndefinedError, check_whole, show
-from bayesmodels.inference import datatree
-from bayesmodels.inference.options import Options
-from bayesmodels.models.mixture import GaussianMixture
+from bayesmodels.models.mixture.model import GaussianMixture
 from bayesmodels.plots.densities import component_choice
+from bayesmodels.results import datatree
 
 
 @dataclass(frozen=True, eq=False, repr=False)

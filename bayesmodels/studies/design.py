@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, Parameters, as_batch
+from bayesmodels.core.family import Family
+from bayesmodels.core.observed import Data, Observed, observations
+from bayesmodels.core.options import stream
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import labelled_numbers
 from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show, suggestion
-from bayesmodels.families import Family
-from bayesmodels.inference.fit import Fit, Specification
-from bayesmodels.inference.observed import Data, Observed, observations
-from bayesmodels.inference.options import stream
 from bayesmodels.models.base import Model
 from bayesmodels.priors import Prior
 from bayesmodels.priors.joint import is_covariance
+from bayesmodels.results.fit import Fit, Specification
 from bayesmodels.storage.codec import storable
 from bayesmodels.studies.subject import as_fit
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from bayesmodels.arrays import Array
-from bayesmodels.families.marginals import SampledMarginal
-from bayesmodels.families.stretched import stretched
-from bayesmodels.inference.solutions import Solution
+from bayesmodels.core.marginals import SampledMarginal
+from bayesmodels.core.stretched import stretched
+from bayesmodels.engine.solution import Solution
 
 # The quantiles at which distributions are compared. Neighbours are 0.02 apart at most.
 LEVELS = special.ndtr(np.linspace(-3.3, 3.3, 133))

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesmodels.arrays import Array
 from bayesmodels.console import progress
 from bayesmodels.data.display import in_given_order, notebook_view
-from bayesmodels.diagnostics.report import some
+from bayesmodels.diagnostics.report import abbreviate_labels
 from bayesmodels.errors import (
     BayesModelsError,
     LimitError,
@@ -22,14 +22,14 @@ from bayesmodels.errors import (
     suggestion,
     warn,
 )
-from bayesmodels.inference import checks, selection
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.table import Interval, summarise
-from bayesmodels.plots import studies as plots
 from bayesmodels.plots.forest import MAX_ROWS, forest
 from bayesmodels.priors import Prior, as_prior
+from bayesmodels.results import checks, selection
+from bayesmodels.results.fit import Fit
+from bayesmodels.results.table import Interval, summarise
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
+from bayesmodels.studies import figures as plots
 from bayesmodels.studies.distance import Distribution, distance, marginal_of
 from bayesmodels.studies.grids import PriorGrid, check_count
 from bayesmodels.studies.subject import as_fit, refit
@@ -425,12 +425,13 @@ def sensitivity(
         reason = next(note for note in study.notes if note.startswith("failed: ")).removeprefix(
             "failed: "
         )
-        warn(f"The prior {some(failed)} failed, and its rows are NaN. {reason}")
-    if shaky := [
+        warn(f"The prior {abbreviate_labels(failed)} failed, and its rows are NaN. {reason}")
+    if unreliable := [
         name for name, verdict in zip(named, study.verdicts, strict=True) if "unreliable" in verdict
     ]:
         warn(
-            f"The draws under {some(shaky)} are unreliable. See the table's diagnostics.",
+            f"The draws under {abbreviate_labels(unreliable)} are unreliable. See the table's "
+            "diagnostics.",
             SamplingWarning,
         )
     return study

@@ -9,10 +9,10 @@ import pandas as pd
 from bayesmodels.console import progress
 from bayesmodels.data.display import notebook_view
 from bayesmodels.errors import DataError, UndefinedError, check_whole
-from bayesmodels.inference import selection
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.table import Interval, as_table, summarise
-from bayesmodels.plots.studies import over_sizes
+from bayesmodels.results import selection
+from bayesmodels.results.fit import Fit
+from bayesmodels.results.table import Interval, as_table, summarise
+from bayesmodels.studies.figures import over_sizes
 from bayesmodels.studies.subject import as_fit, refit
 
 

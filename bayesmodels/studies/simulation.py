@@ -10,9 +10,12 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, divide
+from bayesmodels.core.observed import Data, Observed
+from bayesmodels.core.options import Options, stream
 from bayesmodels.data.display import in_given_order, notebook_view
 from bayesmodels.data.labels import Axis, element_labels
 from bayesmodels.data.rows import Rows
+from bayesmodels.engine.solution import ExactSolution, Solution, solve
 from bayesmodels.errors import (
     LimitError,
     OptionError,
@@ -24,16 +27,13 @@ from bayesmodels.errors import (
     suggestion,
     warn,
 )
-from bayesmodels.inference import checks
-from bayesmodels.inference.observed import Data, Observed
-from bayesmodels.inference.options import Options, stream
-from bayesmodels.inference.solutions import ExactSolution, Solution, solve
-from bayesmodels.inference.table import Interval, summarise
-from bayesmodels.plots.simulation import properties
+from bayesmodels.results import checks
+from bayesmodels.results.table import Interval, summarise
 from bayesmodels.storage import netcdf
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
 from bayesmodels.studies.design import Design
+from bayesmodels.studies.simulation_figures import properties
 from bayesmodels.studies.workers import Workers
 
 ESTIMATORS = ("mle", "map", "mean")
@@ -335,9 +335,9 @@ def simulate(
     ]
     results = np.concatenate(workers.map(_replicate, plan, items, "Replicates"), axis=1)
     results = results.reshape(len(FIELDS), len(sizes), repeats, -1).swapaxes(0, 1)
-    if (shaky := (results[:, -1] > 0).any(axis=-1)).mean() > 0.1:
+    if (unreliable := (results[:, -1] > 0).any(axis=-1)).mean() > 0.1:
         warn(
-            f"Sampling was unreliable in {shaky.sum():,} replicates. Use more draws.",
+            f"Sampling was unreliable in {unreliable.sum():,} replicates. Use more draws.",
             SamplingWarning,
         )
     return Simulation(plan, tuple(sizes), results, _cramer_rao(plan, sizes))

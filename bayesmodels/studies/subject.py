@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from bayesmodels.core.observed import Data
 from bayesmodels.errors import OptionError, show
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.observed import Data
+from bayesmodels.results.fit import Fit
 
 
 def as_fit(subject: Any) -> Fit:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
+from bayesmodels.core.family import Scale
 from bayesmodels.errors import OptionError, PriorError, UndefinedError, check_probability, show
-from bayesmodels.families.base import Scale
-from bayesmodels.inference import selection
-from bayesmodels.inference.fit import Fit
 from bayesmodels.priors import Beta, Dirichlet, Gamma, Normal, PerParameter, Prior, as_prior
+from bayesmodels.results import selection
+from bayesmodels.results.fit import Fit
 from bayesmodels.studies.sensitivity import describe_claim
 from bayesmodels.studies.subject import as_fit, refit
 

@@ -12,26 +12,24 @@ from hypothesis import strategies as st
 from scipy import sparse, special, stats
 
 from bayesmodels.arrays import as_batch, take
+from bayesmodels.core.observed import Observed
+from bayesmodels.core.options import Options
 from bayesmodels.data.labels import NO_GROUPS, Axis
 from bayesmodels.data.rows import Rows
-from bayesmodels.families import (
-    BernoulliFamily,
-    CategoricalFamily,
-    GaussianFamily,
-    MultinomialFamily,
-    PoissonFamily,
-)
-from bayesmodels.families.gaussian.covariance import STRUCTURES
-from bayesmodels.families.mixture.family import MixtureFamily
-from bayesmodels.families.network import NetworkFamily
-from bayesmodels.families.student import StudentFamily
-from bayesmodels.families.user_graph import OBSERVATION
-from bayesmodels.inference.observed import Observed
-from bayesmodels.inference.options import Options
-from bayesmodels.inference.solutions import solve
-from bayesmodels.inference.table import Interval, as_table, summarise
-from bayesmodels.networks.structure import Structure, Variables
+from bayesmodels.engine.solution import solve
+from bayesmodels.models.categorical.family import CategoricalFamily
+from bayesmodels.models.categorical.multinomial import MultinomialFamily
+from bayesmodels.models.coin.family import BernoulliFamily
+from bayesmodels.models.gaussian.covariance import STRUCTURES
+from bayesmodels.models.gaussian.family import GaussianFamily
+from bayesmodels.models.mixture.family import MixtureFamily
+from bayesmodels.models.network.family import NetworkFamily
+from bayesmodels.models.network.structure import Structure, Variables
+from bayesmodels.models.poisson.family import PoissonFamily
+from bayesmodels.models.robust.family import StudentFamily
+from bayesmodels.models.shared.user_graph import OBSERVATION
 from bayesmodels.priors import as_prior
+from bayesmodels.results.table import Interval, as_table, summarise
 from tests.support import assert_same_posterior
 
 GROUPS, COLUMNS = Axis("group", ("a", "b")), Axis("column", ("u", "v"))

@@ -11,8 +11,8 @@ from scipy import optimize, special
 
 import bayesmodels as bm
 from bayesmodels.errors import DataError, LimitError, OptionError, UndefinedError
-from bayesmodels.networks import cases, planning
-from bayesmodels.networks.structure import Structure, Variables
+from bayesmodels.models.network import cases, planning
+from bayesmodels.models.network.structure import Structure, Variables
 from tests.support import CONFIGS, texts
 
 ASIA = bm.read_bif(CONFIGS / "data/asia.bif")

@@ -13,9 +13,9 @@ import pytest
 from scipy import integrate, stats
 
 import bayesmodels as bm
+from bayesmodels.engine import density
 from bayesmodels.errors import OptionError, UndefinedError
-from bayesmodels.inference import compiled
-from bayesmodels.models.own.normalisation import is_normalised
+from bayesmodels.models.pymc_model.normalisation import is_normalised
 from bayesmodels.studies import workers
 
 NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
@@ -156,7 +156,7 @@ def test_what_cannot_be_fitted_is_named(build, message):
 
 
 def test_our_own_models_ignore_single_precision(monkeypatch):
-    monkeypatch.setattr(compiled, "_compile", compiled._compile.__wrapped__)
+    monkeypatch.setattr(density, "_compile", density._compile.__wrapped__)
     with pytensor.config.change_flags(floatX="float32"):
         fit = bm.Coin().fit(heads=6, trials=10, method="pymc", draws=0)
     assert float(fit.map["theta"]) == pytest.approx(0.6, abs=1e-9)

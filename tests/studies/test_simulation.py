@@ -5,7 +5,7 @@ from scipy import stats
 
 import bayesmodels as bm
 from bayesmodels.errors import OptionError, UndefinedError
-from bayesmodels.families.bernoulli import BetaPosterior
+from bayesmodels.models.coin.family import BetaPosterior
 from tests.support import texts
 
 

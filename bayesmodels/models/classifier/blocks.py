@@ -7,10 +7,10 @@ import numpy as np
 
 from bayesmodels.arrays import Array
 from bayesmodels.data.rows import Rows
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.solutions import Predictive, Solution, solve
+from bayesmodels.engine.solution import Predictive, Solution, solve
 from bayesmodels.models.classifier.constants import constant_columns, only_columns
 from bayesmodels.models.classifier.model import ClassConditional
+from bayesmodels.results.fit import Fit
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from bayesmodels.arrays import Array
+from bayesmodels.core.observed import Observed
 from bayesmodels.data.rows import Rows
-from bayesmodels.families.gaussian.covariance import Variances
-from bayesmodels.families.gaussian.moments import Moments, column_moments
-from bayesmodels.families.gaussian.priors import column_scales
-from bayesmodels.inference.observed import Observed
+from bayesmodels.models.gaussian.covariance import Variances
+from bayesmodels.models.gaussian.moments import Moments, column_moments
+from bayesmodels.models.gaussian.priors import column_scales
 
 
 def constant_columns(family: str, observed: Observed) -> Array:
@@ -61,6 +61,8 @@ def only_columns(observed: Observed, kept: Array) -> Observed:
         if incomplete := rows_of(getattr(whole, "incomplete", None)):
             statistics = replace(statistics, incomplete=family.statistics(incomplete).incomplete)
     # Only the priors of covariance="auto" need rows.
-    examples = rows_of(observed.rows or observed.stand_ins) if isinstance(whole, Moments) else None
+    examples = (
+        rows_of(observed.rows or observed.row_subsample) if isinstance(whole, Moments) else None
+    )
     missing = observed.missing[:, kept]
     return Observed(observed.name, family, statistics, None, observed.size, missing, examples)

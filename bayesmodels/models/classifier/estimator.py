@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from bayesmodels.arrays import Array
+from bayesmodels.core.observed import Data, merge
+from bayesmodels.core.options import Options
 from bayesmodels.data.containers import row_index
 from bayesmodels.data.labels import label_index, original, plain
 from bayesmodels.data.matching import check_rows_match
@@ -17,19 +19,16 @@ from bayesmodels.decisions import scores
 from bayesmodels.decisions.loss import Loss, as_loss
 from bayesmodels.decisions.probabilities import class_probabilities
 from bayesmodels.decisions.surfaces import Surface
+from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import DataError, OptionError, check_choice, listing
-from bayesmodels.families.network import NetworkFamily
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.observed import Data, merge
-from bayesmodels.inference.options import Options
-from bayesmodels.inference.solutions import ESTIMATES
-from bayesmodels.inference.table import Interval
-from bayesmodels.models.classifier import evaluation, explanation, figures
+from bayesmodels.models.classifier import evaluation, explanation, figures, performance_plots
 from bayesmodels.models.classifier.model import ClassConditional, class_labels, sample_weights
 from bayesmodels.models.classifier.trained import Trained
-from bayesmodels.networks.structure import Edges, as_edges
-from bayesmodels.plots import performance
+from bayesmodels.models.network.family import NetworkFamily
+from bayesmodels.models.network.structure import Edges, as_edges
 from bayesmodels.priors import as_prior
+from bayesmodels.results.fit import Fit
+from bayesmodels.results.table import Interval
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable
 
@@ -357,7 +356,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """Stated probabilities against observed frequencies. It takes rows as ``evaluate`` does."""
         classes = self.trained.classes
         tables = self._predictions(X, y, sample_weight, folds).each(scores.calibration)
-        return performance.calibration(tables, str(classes[1]) if len(classes) == 2 else "a class")
+        return performance_plots.calibration(
+            tables, str(classes[1]) if len(classes) == 2 else "a class"
+        )
 
     def plot_rejection(
         self,
@@ -373,7 +374,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         It takes rows as ``evaluate`` does.
         """
         matched = self.matched_loss(loss).among_classes()
-        return performance.rejection(
+        return performance_plots.rejection(
             self._predictions(X, y, sample_weight, folds).each(scores.rejection, matched)
         )
 
@@ -385,7 +386,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def plot_learning_curve(self, sizes: Sequence[int] | None = None, repeats: int = 20) -> Any:
         """Where the plug-ins catch up with the posterior."""
-        return performance.learning_curve(self.learning_curve(sizes, repeats))
+        return performance_plots.learning_curve(self.learning_curve(sizes, repeats))
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, from which ``bayesmodels.load`` gives back this classifier."""

@@ -9,16 +9,16 @@ import pandas as pd
 
 from bayesmodels.arrays import Array, divide
 from bayesmodels.console import progress
+from bayesmodels.core.observed import Observed
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.matching import check_rows_match
 from bayesmodels.data.rows import Rows
 from bayesmodels.decisions.loss import Loss
 from bayesmodels.decisions.scores import SCORES, scores
 from bayesmodels.errors import DataError, LimitError, OptionError, UndefinedError, check_whole
-from bayesmodels.inference.observed import Observed
-from bayesmodels.inference.selection import group_positions
 from bayesmodels.models.classifier.model import class_labels, sample_weights
 from bayesmodels.models.classifier.trained import Trained
+from bayesmodels.results.selection import group_positions
 
 ESTIMATES = ("mle", "map", "posterior")
 MAX_LEFT_OUT = 5_000

@@ -12,6 +12,7 @@ from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.decisions.probabilities import normalise
 from bayesmodels.decisions.surfaces import Surface, gaussian_surface
+from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import (
     LimitError,
     OptionError,
@@ -20,12 +21,11 @@ from bayesmodels.errors import (
     check_probability,
     listing,
 )
-from bayesmodels.families import GaussianFamily
-from bayesmodels.families.kernel import KernelFamily
-from bayesmodels.inference.selection import group_positions
-from bayesmodels.inference.solutions import ESTIMATES
 from bayesmodels.models.classifier.blocks import Block
 from bayesmodels.models.classifier.trained import Trained
+from bayesmodels.models.gaussian.family import GaussianFamily
+from bayesmodels.models.kernel.family import KernelFamily
+from bayesmodels.results.selection import group_positions
 
 INTERVAL_DRAWS = 1_000
 INTERVAL_VALUES = 20_000_000  # draws x rows x classes at a time

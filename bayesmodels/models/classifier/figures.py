@@ -9,11 +9,11 @@ import pandas as pd
 from bayesmodels.arrays import Array
 from bayesmodels.data.labels import plain
 from bayesmodels.data.rows import Rows
+from bayesmodels.decisions.figures import densities_on_a_line, regions_in_a_plane
 from bayesmodels.decisions.loss import Loss
 from bayesmodels.decisions.probabilities import normalise
 from bayesmodels.errors import OptionError, UndefinedError, show, suggestion
 from bayesmodels.models.classifier.trained import MEASURED, Trained
-from bayesmodels.plots.classes import densities_on_a_line, regions_in_a_plane
 
 MAX_POINTS = 3_000
 RESOLUTION = {1: 1500, 2: 180}

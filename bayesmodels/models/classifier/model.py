@@ -11,6 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from bayesmodels.arrays import Array
+from bayesmodels.core.family import Family
+from bayesmodels.core.observed import Data, Observed
 from bayesmodels.data.containers import as_series
 from bayesmodels.data.labels import ONE_COLUMN, Axis, Label, factorize, place, safe_name
 from bayesmodels.data.rows import Rows
@@ -27,22 +29,9 @@ from bayesmodels.errors import (
     show,
     warn,
 )
-from bayesmodels.families import (
-    BernoulliFamily,
-    CategoricalFamily,
-    Family,
-    GaussianFamily,
-    MultinomialFamily,
-    PoissonFamily,
-)
-from bayesmodels.families.gaussian.covariance import MAX_MATRIX_COLUMNS, STRUCTURES, structure
-from bayesmodels.families.gaussian.stacking import Stack, stack, thin
-from bayesmodels.families.kernel import KernelFamily, check_bandwidth
-from bayesmodels.families.mixture.family import MixtureFamily
-from bayesmodels.families.network import NetworkFamily
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.observed import Data, Observed
 from bayesmodels.models.base import Model
+from bayesmodels.models.categorical.family import CategoricalFamily
+from bayesmodels.models.categorical.multinomial import MultinomialFamily
 from bayesmodels.models.classifier.layout import (
     Layout,
     Table,
@@ -52,11 +41,20 @@ from bayesmodels.models.classifier.layout import (
     with_network,
 )
 from bayesmodels.models.classifier.priors import needs_independent_columns, share_out
-from bayesmodels.models.mixture import MAX_COMPONENTS
+from bayesmodels.models.classifier.stacking import Stack, stack, thin
+from bayesmodels.models.coin.family import BernoulliFamily
+from bayesmodels.models.gaussian.covariance import MAX_MATRIX_COLUMNS, STRUCTURES, structure
+from bayesmodels.models.gaussian.family import GaussianFamily
+from bayesmodels.models.kernel.family import KernelFamily, check_bandwidth
+from bayesmodels.models.mixture.family import MixtureFamily
+from bayesmodels.models.mixture.model import MAX_COMPONENTS
+from bayesmodels.models.network.family import NetworkFamily
 from bayesmodels.models.network.learned import read_states
-from bayesmodels.networks.structure import Edges, Structure, Variables, as_edges
-from bayesmodels.networks.tree import augmented_tree
+from bayesmodels.models.network.structure import Edges, Structure, Variables, as_edges
+from bayesmodels.models.network.tree import augmented_tree
+from bayesmodels.models.poisson.family import PoissonFamily
 from bayesmodels.priors import Dirichlet, PerParameter, Prior
+from bayesmodels.results.fit import Fit
 from bayesmodels.storage.codec import storable
 
 MAX_CLASSES = 5_000  # a loss has a cost for each pair of them
@@ -179,9 +177,9 @@ class ClassConditional(Model):
         too_wide = prior is None and columns > MAX_MATRIX_COLUMNS
         return "diagonal" if too_wide or needs_independent_columns(prior) else "full"
 
-    def suited(self, data: Data) -> Data:
+    def adapt_to_prior(self, data: Data) -> Data:
         """Under ``covariance="auto"``, the covariance's structure follows the prior."""
-        parts = list(super().suited(data))
+        parts = list(super().adapt_to_prior(data))
         for index, ((name, positions), part) in enumerate(
             zip(self.layout.blocks, data, strict=False)
         ):
@@ -207,7 +205,7 @@ class ClassConditional(Model):
         if not automatic or len(positions) > MAX_MATRIX_COLUMNS:
             return None
         if (observed := data[0]) not in _stacks:
-            rows = observed.stand_ins if observed.rows is None else observed.rows
+            rows = observed.row_subsample if observed.rows is None else observed.rows
             if rows is None:
                 raise OptionError(
                     "covariance='auto' needs the rows. Choose a covariance, such as 'full'."
@@ -241,8 +239,8 @@ class ClassConditional(Model):
     def forget_rows(self, data: Data) -> Data:
         """Only what a stream of batches must keep."""
         lean = [each.without_rows() for each in data]
-        if self.stack(data) and (rows := data[0].rows or data[0].stand_ins):
-            lean[0] = replace(lean[0], stand_ins=thin(rows, data[0].statistics))
+        if self.stack(data) and (rows := data[0].rows or data[0].row_subsample):
+            lean[0] = replace(lean[0], row_subsample=thin(rows, data[0].statistics))
         return tuple(lean)
 
     def observe(

@@ -7,22 +7,22 @@ from typing import Any, Self
 import numpy as np
 
 from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
+from bayesmodels.core.log_counts import zero_missing
+from bayesmodels.core.observed import Data
+from bayesmodels.core.options import Options
 from bayesmodels.data.labels import Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.decisions.probabilities import class_probabilities, normalise
+from bayesmodels.engine.solution import ESTIMATES, Predictive
 from bayesmodels.errors import OptionError, UndefinedError, check_choice
-from bayesmodels.families import MultinomialFamily
-from bayesmodels.families.counts import zero_missing
-from bayesmodels.families.gaussian.moments import Moments, column_moments
-from bayesmodels.families.gaussian.priors import column_scales
-from bayesmodels.families.gaussian.stacking import Stack
-from bayesmodels.families.network import NetworkFamily
-from bayesmodels.inference.fit import Fit, warn_of_few_draws
-from bayesmodels.inference.observed import Data
-from bayesmodels.inference.options import Options
-from bayesmodels.inference.solutions import ESTIMATES, Predictive
+from bayesmodels.models.categorical.multinomial import MultinomialFamily
 from bayesmodels.models.classifier.blocks import Block
 from bayesmodels.models.classifier.model import ClassConditional, ClassifierFit
+from bayesmodels.models.classifier.stacking import Stack
+from bayesmodels.models.gaussian.moments import Moments, column_moments
+from bayesmodels.models.gaussian.priors import column_scales
+from bayesmodels.models.network.family import NetworkFamily
+from bayesmodels.results.fit import Fit, warn_of_few_draws
 from bayesmodels.storage.codec import storable
 
 FAR_SCORE = -1e16  # beyond this, rounding hides the differences between classes
@@ -123,7 +123,7 @@ class Trained:
         """Log prior plus log likelihood, up to a term for each row: (rows, classes)."""
         check_choice("estimate", estimate, ESTIMATES)
         total: Any = self.log_class_prior(estimate, class_prior)
-        shaky: Any = False
+        low_ess: Any = False
         for index, own in enumerate(rows):
             scores, weak = self.block_scores(index, own, estimate)
             if (
@@ -134,11 +134,11 @@ class Trained:
                     index, self._nearer(index, own[far]), estimate
                 ).values
             scores += total
-            total, shaky = scores, shaky | weak
+            total, low_ess = scores, low_ess | weak
         if checked and np.any(
-            shaky
+            low_ess
         ):  # a class that is far behind may rest on few draws without harm
-            warn_of_few_draws(shaky & (total > total.max(axis=1, keepdims=True) - np.log(20)))
+            warn_of_few_draws(low_ess & (total > total.max(axis=1, keepdims=True) - np.log(20)))
         return total
 
     def discriminants(self, rows: list[Rows], estimate: str, class_prior: Any) -> Array:

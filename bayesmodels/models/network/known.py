@@ -12,12 +12,12 @@ from bayesmodels.arrays import Array
 from bayesmodels.data.display import notebook_view
 from bayesmodels.data.labels import plain, unique_labels
 from bayesmodels.data.tables import vector
+from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import DataError, check_choice, listing, show
-from bayesmodels.inference.solutions import ESTIMATES
+from bayesmodels.models.network import bif
 from bayesmodels.models.network.questions import Answering
-from bayesmodels.networks import bif
-from bayesmodels.networks.structure import Structure, Variables
-from bayesmodels.networks.tables import Tables
+from bayesmodels.models.network.structure import Structure, Variables
+from bayesmodels.models.network.tables import Tables
 from bayesmodels.storage import netcdf
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.codec import storable

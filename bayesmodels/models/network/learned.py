@@ -9,22 +9,22 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
+from bayesmodels.core.observed import Data, Observed
 from bayesmodels.data.containers import as_frame
 from bayesmodels.data.labels import NO_GROUPS, Axis, Label, factorize, plain
 from bayesmodels.data.matching import column_axis, fitted_columns
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import vector
+from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, suggestion, warn
-from bayesmodels.families.network import NetworkFamily
-from bayesmodels.inference.fit import Fit
-from bayesmodels.inference.observed import Data, Observed
-from bayesmodels.inference.solutions import ESTIMATES
-from bayesmodels.inference.table import Interval
 from bayesmodels.models.base import Model
+from bayesmodels.models.network.family import NetworkFamily
 from bayesmodels.models.network.questions import Answering, Graphical
-from bayesmodels.networks.structure import Edges, Structure, Variables, as_edges
-from bayesmodels.networks.tables import Evidence, Tables
+from bayesmodels.models.network.structure import Edges, Structure, Variables, as_edges
+from bayesmodels.models.network.tables import Evidence, Tables
 from bayesmodels.priors import Dirichlet
+from bayesmodels.results.fit import Fit
+from bayesmodels.results.table import Interval
 from bayesmodels.storage.codec import storable
 
 INTERVAL_DRAWS = 1_000

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayesmodels.core.options import as_seed
 from bayesmodels.data.labels import Label, label_index, original
 from bayesmodels.errors import OptionError, UndefinedError, check_whole, show
-from bayesmodels.inference.options import as_seed
-from bayesmodels.networks import bif
-from bayesmodels.networks.structure import Edges, Structure, Variables
-from bayesmodels.networks.tables import Tables
-from bayesmodels.plots.graph import draw
+from bayesmodels.models.network import bif
+from bayesmodels.models.network.drawing import draw
+from bayesmodels.models.network.structure import Edges, Structure, Variables
+from bayesmodels.models.network.tables import Tables
 from bayesmodels.storage.atomic import PathLike
 
 MAX_SAMPLED_CELLS = 200_000_000

@@ -1,1 +1,0 @@
-"""The Gaussian likelihood, in one column or many, under four covariance structures."""

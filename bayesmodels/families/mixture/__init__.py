@@ -1,1 +1,0 @@
-"""Gaussian mixtures: the Gaussian family, with responsibilities as the weights of its groups."""

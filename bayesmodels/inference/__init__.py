@@ -1,1 +1,0 @@
-"""From statistics and a prior to estimates, posteriors and a ``Fit``. No model is named here."""

@@ -1,0 +1,1 @@
+"""Labels, and rows of counts."""

@@ -1,0 +1,182 @@
+"""Rows of counts, such as words in documents: the multinomial, given each row's total."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse, special
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array, Parameters, as_batch, divide, has_missing, log
+from bayesmodels.core.family import ALL_GROUPS, ClosedForm, Family, Groups, Point, approximate
+from bayesmodels.core.log_counts import (
+    count_log_probability,
+    log_factorials,
+    log_rising,
+    project,
+    sum_log_rising,
+    zero_missing,
+)
+from bayesmodels.core.targets import Target, Tensors, Terms
+from bayesmodels.data.labels import Axis, Label
+from bayesmodels.data.rows import Rows
+from bayesmodels.errors import warn
+from bayesmodels.models.categorical import family as categorical
+from bayesmodels.models.categorical.family import CategoricalFamily, DirichletPosterior, Tallies
+from bayesmodels.models.shared import mixed_priors
+from bayesmodels.models.shared.em import UNSETTLED
+from bayesmodels.models.shared.user_graph import OBSERVATION, observe
+from bayesmodels.priors import Prior
+from bayesmodels.storage.codec import storable
+
+MAX_ITERATIONS = 10_000
+
+
+@storable("term_tallies")
+@dataclass(frozen=True, eq=False)
+class TermTallies(Tallies):
+    """With each group's multinomial coefficients, and the rows that have missing cells."""
+
+    constant: Array
+    incomplete: Rows | None = None
+
+
+def totals(rows: Rows) -> Array:
+    return np.asarray(zero_missing(rows.values).sum(axis=1))
+
+
+def present_cells(rows: Rows) -> Array | None:
+    """1 for each observed cell, or None if all are."""
+    return 1.0 - np.isnan(rows.values) if has_missing(rows.values) else None
+
+
+class TermPosterior(DirichletPosterior):
+    def log_predictive(self, rows: Rows, groups: Groups = ALL_GROUPS) -> Array:
+        """The Dirichlet-multinomial."""
+        present, own = present_cells(rows), self.concentration[groups]
+        size = own.sum(axis=1) if present is None else present @ own.T
+        return sum_log_rising(rows.values, own) - log_rising(size, totals(rows)[:, None])
+
+
+@storable("multinomial_family")
+@dataclass(frozen=True)
+class MultinomialFamily(CategoricalFamily):
+    """The columns are the categories. A row with missing cells is multinomial in the others."""
+
+    def axes(self) -> dict[str, tuple[Axis, ...]]:
+        return {"p": (self.groups, self.columns)}
+
+    def states(self) -> Sequence[tuple[Label, ...]]:
+        return ()
+
+    def union(self, other: Self) -> Self:
+        return Family.union(self, other)
+
+    def embed(self, part: Any, wider: Self) -> Any:
+        return Family.embed(self, part, wider)
+
+    def statistics(self, rows: Rows) -> TermTallies:
+        groups, present = len(self.groups), present_cells(rows)
+        incomplete = None
+        if present is not None:
+            incomplete = rows[~present.all(axis=1) & (totals(rows) * rows.weights > 0)] or None
+        constant = rows.totals(self.row_constant(rows)[:, None], groups)[:, 0]
+        return TermTallies(rows.totals(zero_missing(rows.values), groups), constant, incomplete)
+
+    def row_constant(self, rows: Rows) -> Array:
+        return special.gammaln(totals(rows) + 1) - log_factorials(rows.values)
+
+    def log_density(self, parameters: Parameters, rows: Rows) -> Array:
+        density = count_log_probability(zero_missing(rows.values), parameters["p"])
+        if (present := present_cells(rows)) is None:
+            return density
+        share = project(present, parameters["p"])
+        return density - totals(rows)[:, None] * log(np.where(share > 0, share, 1))
+
+    def log_likelihood(self, parameters: Parameters, statistics: Any) -> Array:
+        total = super().log_likelihood(parameters, statistics) + statistics.constant.sum()
+        if rows := statistics.incomplete:
+            share = project(present_cells(rows), parameters["p"])[
+                :, np.arange(len(rows)), rows.groups
+            ]
+            total -= log(share) @ (totals(rows) * rows.weights)
+        return total
+
+    def simulate(self, parameters: Parameters, rows: Rows, rng: np.random.Generator) -> Array:
+        p = parameters["p"][:, rows.groups]
+        if (present := present_cells(rows)) is not None:
+            p = p * present + 1e-300
+        return rng.multinomial(
+            np.round(totals(rows)).astype(np.int64), p / p.sum(-1, keepdims=True)
+        )
+
+    def _completed(self, statistics: TermTallies, extra: Any) -> TermTallies:
+        """The counts expected at the mode, with ``extra`` added to them.
+
+        Each step divides a term's count by its exposure, so a seldom seen term is no slower.
+        """
+        if not (rows := statistics.incomplete):
+            return statistics
+        present, groups = ~np.isnan(rows.values), len(statistics.counts)
+        p = counts = statistics.counts + extra
+        whole = counts.sum(axis=1, keepdims=True) - rows.totals(totals(rows)[:, None], groups)
+        for _ in range(MAX_ITERATIONS):
+            p = previous = divide(p, p.sum(axis=1, keepdims=True), 0)
+            lengths = divide(totals(rows), (p[rows.groups] * present).sum(axis=1), 0)[:, None]
+            p = divide(counts, np.maximum(whole, 0) + rows.totals(present * lengths, groups), 0)
+            if np.allclose(p, previous, rtol=1e-12, atol=0):
+                break
+        else:
+            warn(UNSETTLED)
+        unseen = p * rows.totals(~present * lengths, groups)
+        return replace(statistics, counts=statistics.counts + unseen, incomplete=None)
+
+    def maximum_likelihood(self, prior: Prior, statistics: Any) -> Point:
+        point = super().maximum_likelihood(prior, self._completed(statistics, 0))
+        if not statistics.incomplete:
+            return point
+        best = self.log_likelihood(as_batch({"p": np.nan_to_num(point.values["p"])}), statistics)
+        return Point(point.values, point.notes, {}, float(best[0]))
+
+    def conjugate(self, prior: Prior, statistics: Any) -> ClosedForm | None:
+        if mixed_priors.is_joint(prior):
+            return mixed_priors.posterior(self, prior, statistics)
+        concentration = self.concentration(prior)
+        counts = self._completed(statistics, np.maximum(concentration - 1, 0)).counts
+        if statistics.incomplete:
+            notes = approximate("p", statistics.counts, counts)
+            return TermPosterior(concentration + counts, notes=notes)
+        return TermPosterior(concentration + counts, concentration, statistics.constant)
+
+    def target(self, prior: Prior, statistics: Any, around: Parameters) -> Target:
+        target = super().target(prior, statistics, around)
+        if not (rows := statistics.incomplete):
+            return target
+        data = {
+            "row_group": np.eye(len(self.groups))[rows.groups],
+            "row_present": present_cells(rows),
+            "row_total": totals(rows) * rows.weights,
+        }
+        return replace(target, build=build_incomplete_terms, data=target.data | data)
+
+    def add_to_model(self, prior: Prior, statistics: Any, rows: Rows, observed: str) -> None:
+        p, counts = self.add_probabilities(prior)[rows.groups], zero_missing(rows.values)
+        if (present := present_cells(rows)) is not None:
+            p = p * np.where(present.any(axis=1, keepdims=True), present, 1)
+            p /= p.sum(axis=-1, keepdims=True)
+        counts = counts.toarray() if sparse.issparse(counts) else counts
+        if np.any(counts != np.round(counts)):  # PyMC would round them
+            lazy.pm.Potential(
+                observed, (rows.weights[:, None] * counts * lazy.pt.log(p + (counts == 0))).sum()
+            )
+            return
+        dims, whole = (OBSERVATION, self.columns.name), counts.astype(np.int64)
+        observe(observed, lazy.pm.Multinomial, whole, rows.weight, dims, n=whole.sum(axis=1), p=p)
+
+
+def build_incomplete_terms(position: Tensors, data: Tensors) -> Terms:
+    pt, terms = lazy.pt, categorical.build_terms(position, data)
+    p = pt.exp(categorical.stick_log_probabilities(position["sticks"]))
+    share = (data["row_group"] @ p * data["row_present"]).sum(axis=1)
+    return terms._replace(log_likelihood=terms.log_likelihood - data["row_total"] @ pt.log(share))

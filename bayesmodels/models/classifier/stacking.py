@@ -1,0 +1,316 @@
+"""Class covariances shrunk by strengths that the data choose: stacking over a grid of priors.
+
+Each prior is a normal-inverse-Wishart worth ``pooling`` rows. Its mean covariance is the pooled
+one, itself pulled toward its diagonal by ``diagonal`` rows. Each Student t predictive has a twin
+of the same mean and covariance with heavy tails. Their class probabilities are averaged with the
+weights that maximise the leave-one-out log probability of the class (Yao et al. 2018).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesmodels.arrays import CACHED_VALUES, DRAWN_VALUES, Array, chunks
+from bayesmodels.data.rows import Rows
+from bayesmodels.models.gaussian.completion import at_mean
+from bayesmodels.models.gaussian.conjugate import NormalWishart
+from bayesmodels.models.gaussian.covariance import Matrices, inverse_factor, radial_log_density
+from bayesmodels.models.gaussian.moments import Moments
+from bayesmodels.models.gaussian.priors import (
+    column_scales,
+    parse_gaussian_prior,
+    weak_kappa,
+    weak_prior,
+)
+from bayesmodels.priors import NormalInverseWishart
+from bayesmodels.storage.codec import storable
+
+POOLING, DIAGONAL = (1, 4, 16, 64, 256), (0.1, 1, 10, 100)  # and each 100 times the rows
+HEAVY_FREEDOM = 5.0
+SCORED_ROWS, SCORED_PAIRS = 4_000, 2_000_000  # each row is scored under each class
+WEIGHT_PRIOR = 2.0  # rows' worth of belief in equal weights
+NEGLIGIBLE = 1e-3
+STRUCTURE, TINY = Matrices(), np.finfo(float).tiny
+
+
+class Basis(NamedTuple):
+    """Each class's axes, which whiten the prior's covariance and make the scatter diagonal."""
+
+    axes: Array
+    scatter: Array
+    log_determinant: float
+
+
+@storable("stack")
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Everything is in standardised units, and without the constant columns.
+
+    Attributes
+    ----------
+    count, mean, scatter : each class's, once the weak prior on its mean is added
+    weights : (diagonal, pooling, 2), for the Student t and its heavy-tailed twin
+    """
+
+    varies: Array
+    centre: Array
+    unit: Array
+    kappa: float
+    count: Array
+    mean: Array
+    scatter: Array
+    diagonal: Array
+    pooling: Array
+    weights: Array
+
+    @property
+    def _spare_rows(self) -> float:
+        return max(float(self.count.sum() - (self.count > 0).sum()), 0.0)
+
+    def _target(self, diagonal: float) -> Array:
+        pooled = self.scatter.sum(axis=0)
+        return (pooled + diagonal * np.eye(len(pooled))) / (self._spare_rows + diagonal)
+
+    def _standard(self, values: Array) -> Array:
+        standard = values - self.centre
+        standard /= self.unit
+        return standard if self.varies.all() else standard[:, self.varies]
+
+    def _only(self, kept: Array) -> "Stack":
+        varies = self.varies.copy()
+        varies[varies] = kept
+        return replace(
+            self, varies=varies, mean=self.mean[:, kept], scatter=self.scatter[:, kept][:, :, kept]
+        )
+
+    @cached_property
+    def _bases(self) -> list[Basis]:
+        bases = []
+        for diagonal in self.diagonal:
+            whitener = inverse_factor(self._target(diagonal))
+            values, vectors = np.linalg.eigh(whitener @ self.scatter @ whitener.T)
+            log_determinant = -2 * np.log(np.diagonal(whitener)).sum()
+            bases.append(Basis(whitener.T @ vectors, np.maximum(values, 0), log_determinant))
+        return bases
+
+    def table(self) -> pd.DataFrame:
+        levels = {"diagonal": self.diagonal, "pooling": self.pooling, "tails": ["student", "heavy"]}
+        index = pd.MultiIndex.from_product(levels.values(), names=list(levels))
+        return pd.DataFrame({"weight": self.weights.ravel()}, index)
+
+    def central_prior(self) -> NormalInverseWishart:
+        """One prior for the parameters, at the weighted geometric mean of each strength."""
+        diagonal = np.exp(self.weights.sum(axis=(1, 2)) @ np.log(self.diagonal))
+        pooling = np.exp(self.weights.sum(axis=(0, 2)) @ np.log(self.pooling))
+        psi = np.eye(len(self.unit))
+        psi[np.ix_(self.varies, self.varies)] = self._target(diagonal)
+        psi = pooling * (psi + psi.T) / 2 * np.outer(self.unit, self.unit)
+        return NormalInverseWishart(self.centre, self.kappa, pooling + len(psi) + 1, psi)
+
+    def class_scores(self, values: Array) -> Array:
+        """Log class likelihoods up to a term for each row: (rows, classes)."""
+        standard = self._standard(values)
+        seen = ~np.isnan(standard).all(axis=0)
+        if not seen.any():
+            return np.zeros((len(values), len(self.count)))
+        if not seen.all():
+            return self._only(seen).class_scores(values)
+        scores, log_share = (
+            np.empty((len(values), len(self.count))),
+            np.log(self.count + 1)[:, None],
+        )
+        weights = self.weights[self.weights > 0, None]
+        incomplete = np.isnan(standard).any(axis=1)
+        for members, densities in ((~incomplete, self._complete), (incomplete, self._incomplete)):
+            index = np.flatnonzero(members)
+            for part in chunks(len(index), len(self.count) * len(weights), 2 * CACHED_VALUES):
+                shares = densities(standard[index[part]]) + log_share
+                shares -= shares.max(axis=1, keepdims=True)
+                np.exp(shares, out=shares)
+                averaged = np.einsum("pcr,pr->cr", shares, weights / shares.sum(axis=1))
+                scores[index[part]] = (np.log(np.maximum(averaged, TINY)) - log_share).T
+        return scores
+
+    def _complete(self, standard: Array) -> Array:
+        """The log density under each prior that has weight: (priors, classes, rows)."""
+        parts = []
+        for basis, weights in zip(self._bases, self.weights, strict=True):
+            if (used := weights.any(axis=1)).any():
+                pooling = self.pooling[used]
+                spreads = pooling[:, None] + basis.scatter[:, None, :]
+                squares = ((standard - self.mean[:, None]) @ basis.axes) ** 2
+                distance = np.moveaxis((1 / spreads) @ squares.mT, 1, 0)
+                volume = (basis.log_determinant + np.log(spreads).sum(axis=-1)).T[..., None]
+                both = self._densities(distance, volume, pooling, self.count[:, None])
+                parts.append(both[weights[used] > 0])
+        return np.concatenate(parts)
+
+    def _shapes(self, pooling: Any, count: Array) -> list[tuple[Array, Array]]:
+        """The degrees of freedom of both twins, and what turns psi into their shape matrices."""
+        freedom, spread = pooling + count + 2, 1 + 1 / (count + self.kappa)
+        heavy = np.minimum(freedom, HEAVY_FREEDOM)
+        return [(each, spread * (each - 2) / (each * (freedom - 2))) for each in (freedom, heavy)]
+
+    def _densities(self, distance: Array, volume: Array, pooling: Array, count: Array) -> Array:
+        """From distances and log determinants under psi: (pooling, 2, classes, rows)."""
+        size = self.mean.shape[1]
+        twins = [
+            radial_log_density(distance / factor, size, freedom)
+            - (volume + size * np.log(factor)) / 2
+            for freedom, factor in self._shapes(pooling[:, None, None], count)
+        ]
+        return np.stack(twins, axis=1)
+
+    def _psi(self, diagonal: int, pooling: int) -> Array:
+        return self.pooling[pooling] * self._target(self.diagonal[diagonal]) + self.scatter
+
+    def _incomplete(self, standard: Array) -> Array:
+        parts = []
+        for diagonal, pooling, twin in np.argwhere(self.weights > 0):
+            freedom, factor = self._shapes(self.pooling[pooling], self.count[:, None])[twin]
+            shape = self._psi(diagonal, pooling) * factor[..., None]
+            parts.append(
+                STRUCTURE.log_density(standard, self.mean[None], shape[None], freedom[None])[0].T
+            )
+        return np.array(parts)
+
+    def leave_one_out(self, rows: Rows) -> Array:
+        """Each row's log probability of its own class, had it been left out: (priors, rows).
+
+        Removing a row changes its class's scatter and the pooled one by the same rank-one term.
+        """
+        standard, own = (
+            self._standard(rows.values),
+            np.arange(len(self.count))[:, None] == rows.groups,
+        )
+        removed, kappa = np.minimum(rows.weights, 1), self.count[rows.groups] + self.kappa
+        residuals, stretch = standard - self.mean[rows.groups], kappa / (kappa - removed)
+        count, scores = self.count[:, None] - own * removed, []
+        for basis, diagonal in zip(self._bases, self.diagonal, strict=True):
+            rest = max(self._spare_rows - 1, 0) + diagonal
+            pooling = self.pooling * (self._spare_rows + diagonal) / rest
+            distance, volume = np.empty((2, len(pooling), *own.shape))
+            for group, (axes, scatter) in enumerate(zip(basis.axes, basis.scatter, strict=True)):
+                inverse, residual = 1 / (pooling[:, None] + scatter), residuals @ axes
+                gap = np.where(
+                    own[group, :, None],
+                    residual * stretch[:, None],
+                    (standard - self.mean[group]) @ axes,
+                )
+                loss = removed * stretch * (self.pooling[:, None] / rest + own[group])
+                kept = np.maximum(1 - loss * (inverse @ (residual**2).T), 1e-12)
+                distance[:, group] = (
+                    inverse @ (gap**2).T + loss * (inverse @ (gap * residual).T) ** 2 / kept
+                )
+                volume[:, group] = np.log(kept) - np.log(inverse).sum(axis=1, keepdims=True)
+            joint = self._densities(distance, volume, self.pooling, count) + np.log(count + 1)
+            scores.append(
+                special.log_softmax(joint, axis=2)[:, :, rows.groups, np.arange(len(rows))]
+            )
+        return np.reshape(scores, (self.weights.size, len(rows)))
+
+    def drawn_log_densities(self, values: Array, size: int, rng: np.random.Generator) -> Array:
+        """Under draws of a prior by its weight, then of parameters: (draws, rows, classes)."""
+        standard, parts = self._standard(values), []
+        shares = np.diff(np.round(np.cumsum(self.weights) * size), prepend=0).astype(int)
+        for (diagonal, pooling, heavy), share in zip(
+            np.ndindex(self.weights.shape), shares, strict=True
+        ):
+            if share:
+                nu = self.count[:, None] + self.pooling[pooling] + self.mean.shape[1] + 1
+                kappa = self.count[:, None] + self.kappa
+                psi = self._psi(diagonal, pooling)
+                posterior = NormalWishart(STRUCTURE, self.mean, kappa, nu, psi)
+                for block in chunks(share, psi.size, DRAWN_VALUES):
+                    draws = posterior.sample(block.stop - block.start, rng)
+                    shape = draws["cov"] * (1 - heavy * 2 / HEAVY_FREEDOM)
+                    freedom = HEAVY_FREEDOM if heavy else None
+                    parts.append(STRUCTURE.log_density(standard, draws["mu"], shape, freedom))
+        return rng.permutation(np.concatenate(parts))
+
+
+def stack(moments: Moments, rows: Rows) -> Stack | None:
+    """Weigh the grid on some rows that the moments include. None if no column varies."""
+    centre, variance, constant = column_scales(moments)
+    if constant.all():
+        return None
+    groups, varies, unit = len(moments.mean), ~constant, np.sqrt(variance)
+    kappa, rows = weak_kappa(moments), thin(rows, moments)
+    moments = moments.only_columns(np.flatnonzero(varies))
+    if moments.scatter.ndim == 2:
+        moments = replace(moments, scatter=moments.scatter[..., None])
+    weak = parse_gaussian_prior(
+        weak_prior(STRUCTURE, moments), STRUCTURE, groups, int(varies.sum())
+    ).wishart
+    moments = at_mean(moments, weak, tolerance=1e-6).moments
+    count, own_unit = moments.count, unit[varies]
+    gap = np.where(count > 0, moments.mean - centre[varies], 0) / own_unit
+    scatter = moments.scatter / own_unit / own_unit[:, None] + moments.outer(
+        gap, kappa * count / (kappa + count)
+    )
+    strongest = 100 * max(count.sum(), 10)
+    diagonal = _grid(DIAGONAL, np.linalg.eigvalsh(scatter.sum(axis=0))[0], strongest)
+    pooling = _grid(POOLING, np.linalg.eigvalsh(scatter).min(), strongest)
+    equal = np.full((len(diagonal), len(pooling), 2), 1 / (2 * len(diagonal) * len(pooling)))
+    result = Stack(
+        varies,
+        centre,
+        unit,
+        kappa,
+        count[:, 0],
+        gap * count / (kappa + count),
+        scatter,
+        diagonal,
+        pooling,
+        equal,
+    )
+    has_others = count[rows.groups, 0] >= 1.5 * np.minimum(rows.weights, 1)  # in its class
+    rows = rows[has_others]
+    if len(rows):
+        scores = [result.leave_one_out(rows[part]) for part in chunks(len(rows), groups)]
+        equal[:] = stacking_weights(np.hstack(scores), rows.weights).reshape(equal.shape)
+    return result
+
+
+def _grid(strengths: tuple[float, ...], least_scatter: float, strongest: float) -> Array:
+    """Strengths that the scatter dwarfs all give one answer, so the largest stands for them."""
+    dwarfed = sum(each < least_scatter / 200 for each in strengths)
+    return np.array([*strengths[max(dwarfed - 1, 0) :], strongest])
+
+
+def stacking_weights(log_scores: Array, counts: Array) -> Array:
+    """By EM, under a symmetric Dirichlet that keeps a few rows from deciding everything."""
+    scores = np.exp(log_scores - log_scores.max(axis=0))
+    weights = np.full(len(scores), 1 / len(scores))
+    for _ in range(200):
+        weights = weights * (scores @ (counts / (weights @ scores))) + WEIGHT_PRIOR / len(weights)
+        weights /= weights.sum()
+    weights = np.maximum(weights - NEGLIGIBLE, 0)
+    return weights / weights.sum()
+
+
+def thin(rows: Rows, moments: Moments) -> Rows:
+    """The complete rows, or weighted stand-ins spread evenly over classes and distances from them.
+
+    The choice depends on neither the rows' order nor the columns' units.
+    """
+    _, variance, constant = column_scales(moments)
+    means, groups, distance = moments.by_column().mean, rows.groups, np.empty(len(rows))
+    for part in chunks(len(rows), len(variance), 100_000):
+        gaps = rows.values[part] - means[groups[part]]
+        distance[part] = (gaps**2)[:, ~constant] @ (1 / variance[~constant])
+    usable = np.flatnonzero(~np.isnan(distance) & (rows.weights > 0))
+    most = min(SCORED_ROWS, SCORED_PAIRS // len(means))
+    if len(usable) <= most:
+        return rows[usable]
+    order = usable[np.argsort(rows.groups[usable] - 1 / (2 + distance[usable]))]
+    reached = np.cumsum(rows.weights[order])
+    step = reached[-1] / most
+    chosen, times = np.unique(
+        np.searchsorted(reached, (np.arange(most) + 0.5) * step), return_counts=True
+    )
+    return replace(rows[order[chosen]], weight=times * step)

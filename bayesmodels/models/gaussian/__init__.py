@@ -1,0 +1,1 @@
+"""The Gaussian, in one column or many, under four covariance structures."""

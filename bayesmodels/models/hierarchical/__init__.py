@@ -1,0 +1,1 @@
+"""Groups that learn from each other."""

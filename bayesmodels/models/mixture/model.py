@@ -1,0 +1,213 @@
+"""The Gaussian mixture."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesmodels.arrays import Array, as_batch, chunks, take
+from bayesmodels.core.observed import Data, Observed
+from bayesmodels.data.containers import result_index
+from bayesmodels.data.rows import Rows
+from bayesmodels.data.tables import measurements, numbers_of
+from bayesmodels.engine.solution import ESTIMATES
+from bayesmodels.errors import UndefinedError, check_choice, check_whole
+from bayesmodels.models.base import Model, grouped_rows, new_table, table_of
+from bayesmodels.models.gaussian.covariance import STRUCTURES, structure
+from bayesmodels.models.kernel.model import shown_columns, widen
+from bayesmodels.models.mixture.family import MixtureFamily
+from bayesmodels.models.mixture.fitting import Restarts
+from bayesmodels.plots import densities
+from bayesmodels.results.fit import Fit
+from bayesmodels.storage.codec import storable
+
+MAX_COMPONENTS = 200
+PLOTTED_DRAWS = 200
+
+
+@storable("mixture_fit")
+@dataclass(frozen=True, eq=False, repr=False)
+class MixtureFit(Fit):
+    """A ``Fit`` with responsibilities, EM's history and the density."""
+
+    @property
+    def _family(self) -> MixtureFamily:
+        family = self.solutions[0].family
+        assert isinstance(family, MixtureFamily)
+        return family
+
+    def _log_joint(self, rows: Rows, estimate: str | None, most: int | None = None) -> Array:
+        """Each component's weight times density, averaged over the draws: (rows, components)."""
+        solution = self.solutions[0]
+        estimate = estimate or ("posterior" if self.options.draws else "map")
+        check_choice("estimate", estimate, ESTIMATES)
+        if estimate == "posterior":
+            batch = take(
+                solution.require_sample().draws,
+                slice(None, None, -(-self.options.size // (most or self.options.size))),
+            )
+        else:
+            batch = as_batch(solution.plug_in(estimate))
+        draws, _, size = batch["weight"].shape
+        parts = (
+            self._family.log_joint(batch, rows[part])[:, :, 0]
+            for part in chunks(len(rows), draws * size, 4_000_000)
+        )
+        return np.concatenate([special.logsumexp(part, axis=0, b=1 / draws) for part in parts])
+
+    def responsibilities(self, x: Any = None, estimate: str | None = None) -> pd.DataFrame:
+        """Each row's probability of each component, for the fitted rows or for new ones.
+
+        ``estimate`` defaults to the posterior, or to the MAP if there are no draws.
+        """
+        rows = self.data[0].statistics if x is None else self.model.new_rows(x, self.data, {})[0]
+        if x is None and (estimate or "posterior") == "posterior" and self.options.draws:
+            # These rows have already shaped the draws, so each draw's own probabilities are
+            # averaged.
+            draws = self.solutions[0].require_sample().draws
+            parts = chunks(len(rows), self.options.size * self._family.n_components, 4_000_000)
+            shares = np.concatenate(
+                [
+                    special.softmax(
+                        self._family.log_joint(draws, rows[part])[:, :, 0], axis=-1
+                    ).mean(axis=0)
+                    for part in parts
+                ]
+            )
+        else:
+            shares = special.softmax(self._log_joint(rows, estimate), axis=1)
+        index = result_index(x, len(shares))
+        index = pd.RangeIndex(len(shares), name="position") if index is None else index
+        return pd.DataFrame(shares, index, pd.RangeIndex(shares.shape[1], name="component"))
+
+    def _restarts(self) -> dict[str, Restarts]:
+        solution, family = self.solutions[0], self._family
+        estimates = ("mle", "map") if family.has_em(solution.prior) else ("mle",)
+        return {
+            name: family.restarts(solution.prior, self.data[0].statistics, name == "mle")
+            for name in estimates
+        }
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """EM's ``objective`` on its way to the best maximum, by ``estimate`` and ``iteration``."""
+        climbs: dict[str, Any] = {
+            name: each.runs[0].history if each.runs else []
+            for name, each in self._restarts().items()
+        }
+        return pd.concat(
+            {name: pd.DataFrame({"objective": each}) for name, each in climbs.items()},
+            names=["estimate", "iteration"],
+        )
+
+    @property
+    def modes(self) -> pd.DataFrame:
+        """The likelihood's distinct maxima, and how many ``starts`` led to each or collapsed."""
+        found = self._restarts()["mle"]
+        rows = [
+            (run.objective, starts, "" if run.converged else "not settled")
+            for run, starts in zip(found.runs, found.found_by, strict=True)
+        ]
+        rows += [(np.nan, found.collapsed, "collapsed")] * bool(found.collapsed)
+        return pd.DataFrame(rows, columns=["log_likelihood", "starts", "note"])
+
+    def plot_history(self) -> Any:
+        """EM's objective at each iteration."""
+        names = {"mle": "log likelihood", "map": "log likelihood + log prior"}
+        return densities.histories(
+            {
+                names[name]: [run.history for run in each.runs]
+                for name, each in self._restarts().items()
+            }
+        )
+
+    def plot_density(self, columns: Any = None) -> Any:
+        """The data under the mixture, in one or two columns with the others marginalised."""
+        rows, axis = self.data[0].statistics, self._family.columns
+        positions, main = (
+            shown_columns(axis, columns),
+            "posterior predictive" if self.options.draws else "MAP",
+        )
+
+        def curves(points: Array) -> Mapping[str, Array]:
+            grid = Rows(widen(points, positions, len(axis)))
+            parts = np.exp(self._log_joint(grid, None, PLOTTED_DRAWS))
+            found = {main: parts.sum(axis=1)}
+            with suppress(UndefinedError):
+                found["MLE"] = np.exp(self._log_joint(grid, "mle")).sum(axis=1)
+            return found | {f"component {index}": part for index, part in enumerate(parts.T)}
+
+        shown = rows[:: -(-len(rows) // densities.MAX_POINTS)] if len(positions) == 2 else rows
+        component = (
+            self._log_joint(shown, None, PLOTTED_DRAWS).argmax(axis=1)
+            if len(positions) == 2
+            else None
+        )
+        labels = ["value" if axis.labels == (0,) else axis.labels[each] for each in positions]
+        return densities.density(
+            shown.values[:, positions], shown.weights, labels, curves, component
+        )
+
+
+@storable("gaussian_mixture")
+@dataclass(frozen=True, init=False)
+class GaussianMixture(Model):
+    """``weight``, ``mu``, and ``sigma`` or ``cov`` of Gaussians, ordered by their first mean.
+
+    The MLE and the MAP come from EM, and the posterior from NUTS started there. ``draws=0`` runs
+    EM alone. ``fit`` also takes ``weights=``.
+
+    Parameters
+    ----------
+    covariance : ``"full"``, ``"shared"``, ``"diagonal"`` or ``"spherical"``
+    prior : a conjugate prior for every component, or a dict with any of ``weight``, ``mu``,
+        ``sigma`` and ``cov``. By default weak, and in the data's units
+    n_starts : EM's restarts
+
+    Examples
+    --------
+    >>> GaussianMixture(2).fit([0, 1, 2, 10, 11, 12], draws=0).mle["mu"].values.round(6).tolist()
+    [1.0, 11.0]
+    """
+
+    n_components: int = 2
+    covariance: str = "full"
+    n_starts: int = 20
+
+    fit_type = MixtureFit
+
+    def __init__(
+        self, n_components: int, covariance: str = "full", prior: Any = None, n_starts: int = 20
+    ) -> None:
+        check_choice("covariance", covariance, STRUCTURES)
+        object.__setattr__(
+            self, "n_components", check_whole("n_components", n_components, 1, MAX_COMPONENTS)
+        )
+        object.__setattr__(self, "n_starts", check_whole("n_starts", n_starts, 1, 10_000))
+        object.__setattr__(self, "covariance", covariance)
+        super().__init__(prior)
+
+    def observe(self, data: Any, like: Data | None, *, weights: Any = None) -> Data:
+        frame, columns = table_of(data, like)
+        rows, groups = grouped_rows(measurements(frame), None, weights)
+        family = MixtureFamily(
+            groups,
+            columns,
+            structure(self.covariance, len(columns)),
+            self.n_components,
+            self.n_starts,
+        )
+        return (Observed.of(family, rows),)
+
+    def example(self, truth: Mapping[str, Any], named: dict[str, Any]) -> Data:
+        columns = max(np.size(truth.get("mu", 0)) // self.n_components, 1)
+        return self.read(
+            np.random.default_rng(0).normal(size=(20 * self.n_components, columns)), None, named
+        )
+
+    def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
+        return [Rows(numbers_of(new_table(values, like, named)))]

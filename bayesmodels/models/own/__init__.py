@@ -1,1 +1,0 @@
-"""A user's own PyMC model, under the same table, diagnostics and studies."""

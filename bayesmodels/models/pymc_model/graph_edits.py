@@ -1,0 +1,232 @@
+"""Copies of a user's model, some with other priors. The original is never touched."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesmodels import lazy
+from bayesmodels.data.labels import Axis, plain
+from bayesmodels.errors import BayesModelsError, OptionError, PriorError, listing, show, suggestion
+from bayesmodels.models.pymc_model.normalisation import usual_transform
+from bayesmodels.models.shared.truncated_prior import POSITIVE, REAL, UNIT, TruncatedPrior
+from bayesmodels.priors import Dirichlet, Flat, PerParameter, Prior
+from bayesmodels.priors.base import broadcast
+
+
+def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
+    """A copy with its data frozen, and the initial values, which PyMC cannot copy."""
+    try:
+        _require_supported(model)
+        initial = _initial_values(model)
+    except BayesModelsError:
+        raise
+    except (ValueError, NotImplementedError) as error:
+        raise OptionError(
+            f"PyMC cannot evaluate this model, so pm.sample would fail too: {error}"
+        ) from error
+    bare, given = object.__new__(type(model)), model.rvs_to_initial_values
+    bare.__dict__.update(model.__dict__, rvs_to_initial_values=dict.fromkeys(given))
+    return lazy.pm.model.transform.optimization.freeze_dims_and_data(bare), initial
+
+
+def _initial_values(model: Any) -> dict[str, Any]:
+    """Those that the user gave, as numbers: some are tensors, or draws from the prior."""
+    named = [rv.name for rv, value in model.rvs_to_initial_values.items() if value is not None]
+    if not named:
+        return {}
+    with lazy.graph_settings(mode="FAST_COMPILE"):
+        point = lazy.pm.initial_point.make_initial_point_fn(model=model, return_transformed=False)(
+            0
+        )
+    return {name: point[name] for name in named}
+
+
+def _require_supported(model: Any) -> None:
+    if not isinstance(model, lazy.pm.Model):
+        raise OptionError(
+            f"from_pymc needs a pm.Model, not {show(model)}. For Bambi: model.build(), then "
+            "model.backend.model."
+        )
+    if not model.free_RVs:
+        raise OptionError("The model has no free variables, so there is nothing to estimate.")
+    if imputed := [each.name for each in model.free_RVs if _is_imputed(model, each.name)]:
+        raise OptionError(
+            f"PyMC has imputed missing values as {listing(imputed)}, and optimising over them "
+            "would bias the MLE and the MAP. Observe only the values that are not NaN."
+        )
+    if discrete := [each.name for each in model.free_RVs if not each.dtype.startswith("float")]:
+        raise OptionError(
+            f"The latent variable {listing(discrete)} is discrete, and find_MAP and NUTS need "
+            "gradients. Sum it out, as pm.Mixture does, or use pm.sample directly."
+        )
+    if single := [each.name for each in model.free_RVs if each.dtype != "float64"]:
+        raise OptionError(
+            f"{listing(single)} is in single precision, which is too coarse to verify an optimum. "
+            "Build the model inside pytensor.config.change_flags(floatX='float64')."
+        )
+    variables = [*model.basic_RVs, *model.deterministics, *model.potentials]
+    if labelled := [
+        each.name for each in variables if not isinstance(each, lazy.pt.TensorVariable)
+    ]:
+        raise OptionError(
+            f"{listing(labelled)} comes from pymc.dims, which from_pymc cannot read. Use PyMC's "
+            "ordinary distributions, with dims=."
+        )
+    if random := [
+        each.name for each in (*model.observed_RVs, *model.potentials) if _is_random(model, each)
+    ]:
+        raise OptionError(
+            f"The density of {listing(random)} is random or rescaled, as under pm.Minibatch, "
+            "total_size or pm.Simulator. Observe all the data, with an explicit likelihood."
+        )
+
+
+def _is_random(model: Any, variable: Any) -> bool:
+    pm, pytensor = lazy.pm, lazy.pytensor
+    minibatch = pm.variational.minibatch_rv.MinibatchRandomVariable
+    if isinstance(getattr(variable.owner, "op", None), minibatch):
+        return True
+    return any(
+        isinstance(each.type, pytensor.tensor.random.type.RandomType)
+        for each in pytensor.graph.traversal.graph_inputs([model.logp([variable])])
+    )
+
+
+def _is_imputed(model: Any, name: str) -> bool:
+    """PyMC splits a variable with gaps in two, and joins the parts in a deterministic."""
+    whole = name.removesuffix("_unobserved")
+    return whole != name and whole in model.named_vars and f"{whole}_observed" in model.named_vars
+
+
+def axes_of(model: Any, name: str, shape: tuple[int, ...]) -> tuple[Axis, ...]:
+    """Under the user's dims, as far as xarray allows: with no slash, and each once."""
+    dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
+    axes = []
+    for position, (dim, length) in enumerate(zip(dims, shape, strict=True)):
+        labels = model.coords.get(dim)
+        own = f"{name}_dim_{position}" if dim is None or dim in dims[:position] else str(dim)
+        labels = tuple(map(plain, range(length) if labels is None else labels))
+        axes.append(Axis(own.replace("/", "%2F"), labels))
+    return tuple(axes) or (Axis(f"{name}_dim", hidden=True),)
+
+
+def range_of(model: Any, name: str) -> tuple[float, float]:
+    """The real line, its positive half or (0, 1). An interval's own ends belong to its prior."""
+    variable = model[name]
+    transform = model.rvs_to_transforms.get(variable)
+    if transform is None and variable in model.free_RVs:
+        transform = usual_transform(variable)
+    kind = getattr(transform, "name", "")
+    if kind != "interval":
+        return {"log": POSITIVE, "logodds": UNIT, "simplex": UNIT}.get(kind, REAL)
+    lower, upper = (
+        _constant(end, default)
+        for end, default in zip(transform.args_fn(*variable.owner.inputs), REAL, strict=True)
+    )
+    return REAL if np.any(lower < 0) else UNIT if np.all(upper <= 1) else POSITIVE
+
+
+def _constant(value: Any, otherwise: float) -> Any:
+    if value is None:
+        return otherwise
+    (folded,) = lazy.pm.pytensorf.constant_fold(
+        [lazy.pt.as_tensor(value)], raise_not_constant=False
+    )
+    return folded if isinstance(folded, np.ndarray | np.number) else otherwise
+
+
+def count_observations(variable: Any, shape: tuple[int, ...]) -> int:
+    """A row of a multivariate distribution is one observation; a series has one for each step."""
+    operation = variable.owner.op
+    width = getattr(operation, "ndim_supp", 0)
+    by_row = len(shape) > width and "timeseries" not in type(operation).__module__
+    return int(np.prod(shape[: len(shape) - width] if by_row else shape))
+
+
+def with_priors(model: Any, priors: Prior | None) -> Any:
+    """The model with the named variables' priors swapped. A number fixes its variable."""
+    if priors is None:
+        return model
+    names = [each.name for each in model.free_RVs]
+    if not isinstance(priors, PerParameter):
+        raise PriorError(
+            f"{show(priors)} does not say which variable it describes. Write {{{names[0]!r}: ...}}."
+        )
+    for name in (each for each in priors if each not in names):
+        raise PriorError(f"The model has no free variable {show(name)}. {suggestion(name, names)}")
+    tools, shapes = lazy.pm.model.fgraph, model.eval_rv_shapes()
+    fgraph, memo = tools.fgraph_from_model(model)
+    fixed, replacements = {}, []
+    for name, prior in priors.items():
+        old, shape = memo[model[name]], tuple(map(int, shapes[name]))
+        if not isinstance(prior, Prior):
+            fixed[name] = broadcast(prior, shape, priors)
+            continue
+        variable, transform = _distribution(model, name, shape, prior)
+        value = (
+            variable if transform is None else transform.forward(variable, *variable.owner.inputs)
+        ).type()
+        value.name = name if transform is None else f"{name}_{transform.name}__"
+        replacements.append(
+            (old, tools.model_free_rv(variable, value, transform, name, *old.owner.op.dims))
+        )
+    lazy.pm.pytensorf.toposort_replace(fgraph, replacements)
+    changed = tools.model_from_fgraph(fgraph, mutate_fgraph=True)
+    if len(fixed) == len(names):
+        raise PriorError(f"{show(priors)} fixes every variable. Leave at least one free.")
+    return lazy.pm.do(changed, fixed, make_interventions_shared=False) if fixed else changed
+
+
+def _distribution(model: Any, name: str, shape: tuple[int, ...], prior: Prior) -> tuple[Any, Any]:
+    pm, transform = lazy.pm, model.rvs_to_transforms[model[name]]
+    kind, axes = (
+        getattr(transform, "name", None),
+        [Axis(f"axis{at}", tuple(range(n))) for at, n in enumerate(shape)],
+    )
+    if (kind == "simplex") != isinstance(prior, Dirichlet) or kind not in (
+        None,
+        "log",
+        "logodds",
+        "interval",
+        "simplex",
+    ):
+        raise PriorError(
+            f"{show(prior)} cannot take the place of the prior of {name}, whose transform is "
+            f"{kind}. Rewrite the model."
+        )
+    with pm.Model(coords={axis.name: axis.labels for axis in axes}, model=None) as scratch:
+        if isinstance(prior, Dirichlet):
+            pm.Dirichlet("new", broadcast(prior.a, shape, prior))
+        elif isinstance(prior, Flat):
+            flat = {REAL: pm.Flat, POSITIVE: pm.HalfFlat, UNIT: pm.Uniform}[range_of(model, name)]
+            flat("new", shape=shape)
+        else:
+            bounds = range_of(model, name)
+            start = np.full(shape, {REAL: 0.0, POSITIVE: 1.0, UNIT: 0.5}[bounds])
+            TruncatedPrior(prior, name, shape, bounds).check().add_to_model("new", axes, start)
+    scratch = lazy.pm.model.transform.optimization.freeze_dims_and_data(scratch)
+    return scratch["new"], scratch.rvs_to_transforms[scratch["new"]]
+
+
+def check_potentials(model: Any, roles: Any) -> dict[str, str]:
+    names = [each.name for each in model.potentials]
+    if not isinstance(roles, Mapping | None):
+        raise OptionError(
+            f"potentials must map names to 'prior' or 'likelihood', not {show(roles)}."
+        )
+    for name, role in (roles or {}).items():
+        if name not in names or role not in ("prior", "likelihood"):
+            raise OptionError(
+                f"potentials has {show(name)}: {show(role)}. Map any of {listing(names) or 'none'} "
+                "to 'prior' or 'likelihood'."
+            )
+    return dict(roles or {})
+
+
+def check_names(model: Any, given: Any) -> tuple[str, ...]:
+    names = [each.name for each in (*model.basic_RVs, *model.potentials)]
+    given = tuple(given) if isinstance(given, list | tuple | set) else (given,)
+    for name in (each for each in given if each not in names):
+        raise OptionError(f"The model has no variable {show(name)}. {suggestion(name, names)}")
+    return given

@@ -1,0 +1,1 @@
+"""GaussianPrior of priors, graphs and EM that several models use."""

@@ -1,1 +1,0 @@
-"""Discrete networks: graphs, tables, exact inference and BIF. Learning is in ``families``."""
