@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import bayesmodels as bm
-from bayesmodels.engine import sample, solution
+from bayesmodels.engine import posteriors, sample, solution
 from bayesmodels.errors import LimitError
 from bayesmodels.models.classifier import stacking
 
@@ -77,8 +77,8 @@ def test_intervals_need_no_whole_sample(covariance, rng, monkeypatch):
     X = rng.normal(y[:, None], 2, (120, 4))
     expected = bm.BayesClassifier(covariance, random_state=1).fit(X, y).predict_interval(X[:9])
     monkeypatch.setattr(sample, "MAX_DRAWN_VALUES", 50_000)
-    monkeypatch.setattr(solution, "MAX_SAVED_EXACT_VALUES", 0)
-    for module in (solution, stacking):
+    monkeypatch.setattr(posteriors, "MAX_HELD_EXACT_VALUES", 0)
+    for module in (solution, posteriors, stacking):
         monkeypatch.setattr(module, "DRAWN_VALUES", 2_000)
     classifier = bm.BayesClassifier(covariance, random_state=1).fit(X, y)
     np.testing.assert_allclose(classifier.predict_interval(X[:9]), expected, atol=0.05)

@@ -16,9 +16,9 @@ from bayesmodels.data.labels import Label, label_index, original
 from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import DataError, FileError, show
 from bayesmodels.loading import load
-from bayesmodels.models.categorical.model import Poisson
 from bayesmodels.models.classifier.estimator import BayesClassifier
 from bayesmodels.models.hierarchical.model import HierarchicalFit
+from bayesmodels.models.poisson.model import Poisson
 from bayesmodels.results.fit import Fit
 from bayesmodels.storage.atomic import replacing
 

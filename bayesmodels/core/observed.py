@@ -1,17 +1,19 @@
-"""Data as the engines see it: a family, its statistics, and the rows if they were kept."""
+"""Validated data: a family, its statistics, and the rows if they were kept."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bayesmodels.arrays import Array
-from bayesmodels.core.family import Family
+from bayesmodels.arrays import Array, has_missing
+from bayesmodels.core.family import Family, LatentGroups
 from bayesmodels.data.rows import Rows
-from bayesmodels.storage.codec import storable
+from bayesmodels.priors import Prior
+
+if TYPE_CHECKING:
+    from bayesmodels.core.row_problem import RowProblem
 
 
-@storable("observed")
 @dataclass(frozen=True, eq=False)
 class Observed:
     """The data of one family. ``+`` merges two batches, even if their labels differ.
@@ -35,10 +37,20 @@ class Observed:
 
     @classmethod
     def of(cls, family: Family, rows: Rows, name: str = "y") -> Self:
-        missing, rows = family.count_missing(rows), family.consolidated(rows)
+        missing = _count_missing(rows, len(family.groups))
+        rows = family.one_row_each(rows) if isinstance(family, LatentGroups) else rows
         used = rows.informative
         size = np.count_nonzero(used) if rows.weight is None else rows.weight.sum(where=used)
         return cls(name, family, family.statistics(rows), rows, float(size), missing)
+
+    @classmethod
+    def of_statistics(cls, family: Family, statistics: Any = None) -> Self:
+        """For a piece of a larger model, such as one node of a network."""
+        return cls("y", family, statistics, None, 0.0, np.zeros((1, 1)))
+
+    def under(self, prior: Prior | None) -> "RowProblem[Any, Any]":
+        """These data under a prior. None stands for the family's default."""
+        return self.family.problem(self, prior)
 
     def without_rows(self) -> Self:
         """Forget the rows, unless the family has no statistics that sum them up."""
@@ -55,7 +67,7 @@ class Observed:
     def __add__(self, other: Self) -> Self:
         family = self.family.union(other.family)
         first, second = self.widened(family), other.widened(family)
-        if family.latent():  # new rows of an old group join its one row
+        if isinstance(family, LatentGroups):  # new rows of an old group join its one row
             merged = self.of(family, first.statistics + second.statistics, self.name)
             return replace(merged, missing=first.missing + second.missing)
         whole = first.rows is not None and second.rows is not None
@@ -71,6 +83,14 @@ class Observed:
         )
 
 
+def _count_missing(rows: Rows, groups: int) -> Array:
+    """The missing cells, by group and column."""
+    if not has_missing(rows.values):
+        return np.zeros((groups, rows.values.shape[1]))
+    counted = replace(rows, weight=None if rows.weight is None else rows.weight > 0)
+    return counted.totals(np.isnan(rows.values).astype(float), groups)
+
+
 def _join(first: Rows | None, second: Rows | None) -> Rows | None:
     return None if first is None or second is None else first + second
 
@@ -83,12 +103,12 @@ def merge(first: Data, second: Data) -> Data:
 
 
 def count_rows(data: Data) -> float:
-    """How many rows ``observations`` would give."""
+    """How many rows ``single_rows`` would give."""
     _, weight = _used(data)
     return float(weight.sum() if _is_whole(weight) else len(weight))
 
 
-def observations(data: Data, most: int | None = None, rng: Any = None) -> list[Rows]:
+def single_rows(data: Data, most: int | None = None, rng: Any = None) -> list[Rows]:
     """Each part's rows, one for each observation, or a random ``most`` of them.
 
     A row of whole weight is repeated that often. Fractional weights stay weights.

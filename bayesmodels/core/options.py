@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayesmodels.errors import OptionError, check_choice, check_whole
-from bayesmodels.storage.codec import storable
 
 METHODS = ("auto", "exact", "pymc")
 FEWEST_DRAWS = 4  # R-hat splits each chain in halves of at least two
 
 
-@storable("options")
 @dataclass(frozen=True)
 class Options:
     method: str = "auto"
@@ -22,7 +20,6 @@ class Options:
     chains: int = 4
     random_seed: Any = None
     weights_column: str | None = None  # which update looks for too
-    exact_mle: bool = False  # even on the PyMC route, if it has a closed form
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)

@@ -1,4 +1,4 @@
-"""A family's working graph: standardised coordinates, and sufficient statistics as data."""
+"""A problem's working graph: standardised coordinates, and sufficient statistics as data."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -34,10 +34,11 @@ class Coordinate:
     ----------
     lower, upper : just inside the prior's support, where that is narrower than the parameter's
         range
-    reach : an optimum beyond this size lies at the edge of the range
-    lowest, highest : the parameter's own values at the two ends
-    ends : the same without the prior
+    reach : finite for a coordinate like a log or a logit, whose infinities are the edges of a
+        range. No search goes further than this
+    lowest, highest : the parameter's own values at ``lower`` and ``upper``
     corner, corner_width : where the prior has a kink, and how near to it rounding can be trusted
+    period : for an angle, the length of one turn
     """
 
     start: Array
@@ -48,7 +49,7 @@ class Coordinate:
     highest: Any = np.nan
     corner: Any = np.nan
     corner_width: Any = 0.0
-    ends: tuple[float, float] = (np.nan, np.nan)
+    period: Any = np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,7 @@ class Target:
     constrain : turns a batch of coordinates into a batch of parameters
     check_bounds : keep PyMC's checks of each distribution's parameters. They are needless only
         where the coordinates cannot leave the support
+    whitened : the coordinates are nearly uncorrelated, so the sampler need only scale them
     """
 
     build: Callable[..., Terms]
@@ -70,6 +72,7 @@ class Target:
     constrain: Callable[[Parameters], Parameters]
     structure: tuple[Hashable, ...] = field(default=())
     check_bounds: bool = False
+    whitened: bool = True
 
     def flat(self, attribute: str) -> Array:
         """One field of all the coordinates, as a vector."""
@@ -91,7 +94,7 @@ class Target:
 
     def parameters(self, vectors: Array) -> Parameters:
         """The parameters at a batch of vectors."""
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             return self.constrain(self.split(vectors))
 
 

@@ -15,13 +15,11 @@ import pandas as pd
 from bayesmodels.arrays import Array
 from bayesmodels.data.containers import as_series, row_index
 from bayesmodels.errors import DataError, DataTypeError, listing, show
-from bayesmodels.storage.codec import storable
 from bayesmodels.storage.object_labels import ObjectLabel, object_label
 
 type Label = str | int | float | bool
 
 
-@storable("axis")
 @dataclass(frozen=True)
 class Axis:
     """One axis of a parameter. A hidden axis has length one, and results leave it out."""

@@ -8,10 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from bayesmodels.arrays import Array
-from bayesmodels.storage.codec import storable
 
 
-@storable("rows")
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Rows of numbers, with NaN for a missing cell.

@@ -3,22 +3,22 @@
 import numpy as np
 import pandas as pd
 
+from bayesmodels.arrays import Array
 from bayesmodels.diagnostics.report import Check, Status, abbreviate_labels
 
 NAME = "MAP as a summary"
 FAIR_GAP = 0.5  # posterior standard deviations
 
 
-def check_map(table: pd.DataFrame) -> Check:
-    """From the table of ``compare`` with its default interval."""
-    mode, gap, notes = table["map"], table["map_gap"].abs(), table["note"]
+def check_map(table: pd.DataFrame, on_boundary: Array, several_modes: Array) -> Check:
+    """From the table of ``compare`` with its default interval, and two marks for each row."""
+    mode, gap = table["map"], table["map_gap"].abs()
     if table["median"].isna().all():
         return Check(NAME, Status.UNKNOWN, "The posterior was not sampled.")
     faults = {
         "There is no MAP of {}": mode.isna(),
-        "The MAP of {} lies on a boundary": notes.str.contains("MAP on the boundary")
-        & (table["sd"] != 0),
-        "The posterior of {} has several modes": notes.str.contains(r"posterior has \d+ modes"),
+        "The MAP of {} lies on a boundary": on_boundary & (table["sd"] != 0),
+        "The posterior of {} has several modes": several_modes,
         "The MAP of {} lies outside its 95% interval": (mode < table["eti95_lb"])
         | (mode > table["eti95_ub"]),
     }
@@ -29,7 +29,7 @@ def check_map(table: pd.DataFrame) -> Check:
                 Status.PROBLEM,
                 f"{text.format(abbreviate_labels(table.index[where]))}. Report the posterior.",
             )
-    if (heavy := notes.str.contains("tails are too heavy")).any():
+    if (heavy := table["sd"].isna() & table["eti95_lb"].notna()).any():
         message = (
             f"The posterior of {abbreviate_labels(table.index[heavy])} is too wide to have an sd."
         )

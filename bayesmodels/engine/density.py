@@ -1,6 +1,5 @@
-"""A family's working graph as a PyMC model, compiled once for each structure and shape."""
+"""A problem's working graph as a PyMC model, compiled once for each structure and shape."""
 
-import ctypes
 from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache
 from typing import Any
@@ -10,12 +9,13 @@ import numpy as np
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
 from bayesmodels.core.targets import MAX_FREE_PARAMETERS, Target, Tensors, Terms
-from bayesmodels.engine.newton import Box
+from bayesmodels.engine.backend import CompiledLogDensity
+from bayesmodels.engine.box import Box
 from bayesmodels.errors import LimitError
 
 FAR = 1e300  # stands for an infinite bound, which the graph could not subtract
-# Of nutpie's log density: the size, then the position, gradient, value and data by address
-SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
+MAX_DENSE = 300  # past this many coordinates, they are scaled but not decorrelated
+VARIABLE = "free"
 
 type Layout = tuple[tuple[str, tuple[int, ...]], ...]
 
@@ -46,9 +46,10 @@ def _compile(
     with lazy.graph_settings(mode="FAST_COMPILE"):
         with pm.Model(model=None, check_bounds=check_bounds) as model:
             numbers = _unpack(pm.Data("numbers", np.ones(length)), data)
-            free = pm.Flat("free", shape=size)
+            free, scale = pm.Flat(VARIABLE, shape=size), numbers["scale"]
             below, above = pt.softplus(numbers["low"] - free), pt.softplus(free - numbers["high"])
-            position = numbers["centre"] + numbers["scale"] * (free + below - above)
+            folded = free + below - above
+            position = numbers["centre"] + (scale @ folded if scale.ndim == 2 else scale * folded)
             terms = build(_unpack(position, coordinates), numbers, *structure)
             pm.Potential("likelihood", terms.log_likelihood)
             pm.Potential("prior", numbers["prior_on"] * terms.log_prior)
@@ -75,16 +76,22 @@ class Density:
 
     @cached_property
     def box(self) -> Box:
-        flat, reach = self.target.flat, self.target.flat("reach")
+        flat, box = self.target.flat, Box.open(self.target.flat("reach"))
         if not self.prior:
-            return Box.open(reach)
-        return Box(flat("lower"), flat("upper"), reach, flat("corner"), flat("corner_width"))
+            return box
+        corners = flat("corner"), flat("corner_width")
+        return Box(flat("lower"), flat("upper"), box.reach, *corners, box.widest)
 
-    def model(self, centre: Any = 0.0, scale: Any = 1.0, low: Any = -FAR, high: Any = FAR) -> Any:
+    @property
+    def takes_matrix(self) -> bool:
+        """Whether ``model`` takes a matrix as its ``scale``, to decorrelate the coordinates."""
+        return not self.target.whitened and 1 < len(self.start) <= MAX_DENSE
+
+    def model(self, centre: Any, scale: Array, low: Any = -FAR, high: Any = FAR) -> Any:
         """nutpie's model of ``(x - centre) / scale``, which is folded into ``low`` to ``high``."""
-        target = self.target
-        frame = {"centre": centre, "scale": scale, "low": low, "high": high}
+        target, frame = self.target, {"centre": centre, "low": low, "high": high}
         data = target.data | {"prior_on": self.prior, "jacobian_on": self.jacobian}
+        data["scale"] = scale
         data |= {name: np.broadcast_to(value, self.start.shape) for name, value in frame.items()}
         compiled = _compile(
             target.build,
@@ -96,31 +103,17 @@ class Density:
         return compiled.with_data(numbers=np.concatenate([np.ravel(v) for v in data.values()]))
 
     @cached_property
-    def _compiled(self) -> tuple[Any, Callable[[int, int, int], int]]:
-        """nutpie's model, and its function of the addresses of a position, gradient and value."""
-        model = self.model()
-        call = SIGNATURE(model.compiled_logp_func.address)
-        size, data = model.n_dim, model.user_data.ctypes.data
-        return model, lambda position, gradient, value: call(size, position, gradient, value, data)
+    def _compiled(self) -> CompiledLogDensity:
+        ones = np.ones(len(self.start))
+        return CompiledLogDensity(self.model(0.0, np.diag(ones) if self.takes_matrix else ones))
 
     def __call__(self, position: Array) -> tuple[float, Array]:
-        """Minus infinity where the density or its gradient fails."""
-        size = len(self.start)
-        memory = np.zeros(2 * size + 1)
-        memory[:size], address = position, memory.ctypes.data
-        if self._compiled[1](address, address + 8 * size, address + 16 * size):
-            return -np.inf, np.zeros(size)
-        return float(memory[-1]), memory[size:-1]
+        """The log density and its gradient. It is minus infinity where either fails."""
+        return self._compiled(position)
 
     def at_each(self, positions: Array) -> Array:
         """The log density at each row."""
-        size, call = len(self.start), self._compiled[1]
-        memory, gradient = np.zeros((len(positions), size + 1)), np.zeros(size)
-        memory[:, :size], first, scratch = positions, memory.ctypes.data, gradient.ctypes.data
-        rows = range(first, first + memory.nbytes, 8 * (size + 1))
-        return np.where(
-            [call(row, scratch, row + 8 * size) for row in rows], -np.inf, memory[:, -1]
-        )
+        return self._compiled.at_each(positions)
 
 
 def fold(free: Array, low: Array, high: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The evidence where it has no closed form: importance sampling on randomised Sobol points."""
+"""The evidence: in closed form, or else by importance sampling on randomised Sobol points."""
 
 from typing import NamedTuple
 
@@ -6,15 +6,21 @@ import numpy as np
 from scipy import special, stats
 
 from bayesmodels.arrays import Array
+from bayesmodels.core.options import Options
+from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import BlindStarts, Relabelling
 from bayesmodels.engine.modes import Mode, Search
+from bayesmodels.engine.nuts import leaves_support
+from bayesmodels.engine.typical_set import centres
 from bayesmodels.engine.unseen_mass import unseen_share
-from bayesmodels.errors import UndefinedError
+from bayesmodels.errors import LimitError, UndefinedError
 
 REPLICATES, POINTS = 8, 512
 FREEDOM = 4.0  # of the Student t proposal, whose tails must cover the posterior's
 FEWEST_EFFECTIVE = 100
 MOST_UNSEEN = 0.05  # of the mass, beyond the proposal's reach; less counts toward the error
 MOST_PARAMETERS = 150  # the effective points shrink by some 6% with each, so more are hopeless
+STARTS_PER_MODE, MOST_MODES = 12, 8  # where the starts are blind
 
 
 class Evidence(NamedTuple):
@@ -26,9 +32,48 @@ class Evidence(NamedTuple):
         return self.log_value - other.log_value, float(np.hypot(self.error, other.error))
 
 
-def estimate_evidence(search: Search, modes: list[Mode], rng: np.random.Generator) -> Evidence:
+def evidence(problem: Problem, options: Options) -> Evidence:
+    """The integral of prior times likelihood. It lacks any constant that the likelihood lacks."""
+    problem.require_normalised(likelihood=False)
+    if problem.closed_form and (parts := problem.closed_form.log_evidence()) is not None:
+        return Evidence(float(np.sum(parts)))
+    return estimate_evidence(problem, options.rng(problem.name, "evidence"))
+
+
+def _all_modes(problem: Problem) -> list[Mode]:
+    """An integral must miss none, so blind starts are added for as long as they find more."""
+    modes, expected = list[Mode](), 0
+    while isinstance(problem, BlindStarts) and (not expected or len(modes) > expected):
+        if (expected := max(len(modes), 1)) > MOST_MODES:
+            raise UndefinedError(
+                f"The evidence could not be estimated, as the posterior has over {MOST_MODES} "
+                "modes. Compare models with az.loo, or use GaussianMixture for a mixture."
+            )
+        modes = Search(problem).dominant_modes(problem.random_starts(STARTS_PER_MODE * expected))
+    first = (modes := modes or centres(problem))[0]
+    steps = np.vstack([length * first.optimum.axes for length in (-4, 4)])
+    # A posterior that the support cuts off at its peak has no mode, and yet a centre will do.
+    if not first.is_regular and not leaves_support(first.density, first.optimum.position + steps):
+        raise UndefinedError(
+            "The evidence could not be estimated, as the posterior has no regular mode. "
+            "Compare models with az.loo."
+        )
+    return modes
+
+
+def _log_symmetries(problem: Problem) -> float:
+    return problem.log_symmetries() if isinstance(problem, Relabelling) else 0.0
+
+
+def estimate_evidence(problem: Problem, rng: np.random.Generator) -> Evidence:
     """Each mode has its own proposal, and counts the points that are nearest to it."""
-    heights = {mode: search.height(mode) for mode in modes}
+    if problem.dimension > MOST_PARAMETERS:
+        raise LimitError(
+            f"Without a closed form, the evidence takes {MOST_PARAMETERS} parameters at most, and "
+            f"this model has {problem.dimension:,}. Use a conjugate prior, or compare with az.loo."
+        )
+    search, modes = Search(problem), _all_modes(problem)
+    heights = {mode: search.height(mode.values) for mode in modes}
     parts = [_log_weights(search, mode, heights, rng) for mode in modes]
     logs, shares = map(np.array, zip(*parts, strict=True))
     weights = np.exp(logs - logs.max())
@@ -46,30 +91,29 @@ def estimate_evidence(search: Search, modes: list[Mode], rng: np.random.Generato
         )
     replicates = weights.sum(axis=0).mean(axis=-1)
     error = np.hypot(stats.sem(replicates) / replicates.mean(), unseen)
-    return Evidence(
-        float(np.log(replicates.mean()) + logs.max() + search.family.log_symmetries()), float(error)
-    )
+    log_value = np.log(replicates.mean()) + logs.max() + _log_symmetries(problem)
+    return Evidence(float(log_value), float(error))
 
 
 def _log_weights(
     search: Search, mode: Mode, heights: dict[Mode, float], rng: np.random.Generator
 ) -> tuple[Array, float]:
     """The log weights by replicate and point, and the share of this mode that they miss."""
-    optimum, density = mode.optimum, mode.density
+    optimum, density, problem = mode.optimum, mode.density, search.problem
     size, (lower, upper) = len(optimum.position), density.box.limits
-    slope = np.where(optimum.free, 0, density(optimum.position)[1])
-    widths = np.minimum(1 / np.hypot(1 / optimum.scale, slope), upper - lower)
-    axes = optimum.axes()
-    covariance = axes.T @ axes if len(axes) == size else np.diag(widths**2)
-    centre, factor = optimum.position, np.linalg.cholesky(covariance)
+    half_turn = density.target.flat("period") / 2  # the density repeats along an angle
+    centre, factor = optimum.position, np.diag(np.minimum(mode.widths, upper - lower))
+    if len(optimum.axes) == size:  # the covariance's Cholesky factor, without squaring the axes
+        factor = np.linalg.qr(optimum.axes, mode="r").T
+        factor = factor * np.sign(np.diagonal(factor))
 
     def counted(points: Array) -> Array:
-        own, symmetric = np.ones(len(points), bool), search.family.log_symmetries()
-        if not symmetric and len(heights) == 1:
+        own = np.all(abs(points - optimum.position) <= half_turn, axis=1)
+        if not _log_symmetries(problem) and len(heights) == 1:
             return own
         batch = density.target.parameters(points)
-        if symmetric:  # count one labelling, and multiply later
-            relabelled = search.family.aligned(batch, mode.values)
+        if isinstance(problem, Relabelling):  # count one labelling, and multiply later
+            relabelled = problem.aligned(batch, mode.values)
             for name, values in batch.items():
                 own &= (values == relabelled[name]).all(axis=tuple(range(1, values.ndim)))
         if len(heights) > 1:
@@ -102,7 +146,7 @@ def _nearest(batch: dict[str, Array], heights: dict[Mode, float]) -> Array:
     def distance(mode: Mode) -> Array:
         gaps = [
             ((values - mode.values[name])[:, error > 0] / error[error > 0]) ** 2
-            for (name, values), error in zip(batch.items(), mode.errors.values(), strict=True)
+            for (name, values), error in zip(batch.items(), mode.spread.values(), strict=True)
         ]
         return np.hstack(gaps).sum(axis=1)
 

@@ -8,7 +8,7 @@ from scipy import optimize
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array
-from bayesmodels.engine.newton import Function
+from bayesmodels.engine.box import Function
 
 
 @cache

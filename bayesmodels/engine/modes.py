@@ -1,25 +1,57 @@
-"""The search for a family's modes from several starts, each in coordinates whitened around it."""
+"""The search for a problem's modes from several starts, each in coordinates standardised there."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesmodels.arrays import Array, Parameters, as_batch, chunks, take
-from bayesmodels.core.family import Family, Note
+from bayesmodels.core.notes import ABSENT, Note, noted
+from bayesmodels.core.problem import Problem
+from bayesmodels.core.targets import Target
+from bayesmodels.engine.box import Box
+from bayesmodels.engine.climbing import climb, rough_optimiser
 from bayesmodels.engine.density import Density
-from bayesmodels.engine.find_map import find_map
-from bayesmodels.engine.newton import Box, Optimum, climb, polish
-from bayesmodels.priors import Prior
+from bayesmodels.engine.newton import Optimum, polish
 
 MAX_RECENTRINGS = 10
 RIVAL_LOG_MASS = -7.0  # a mode with a thousandth of the best one's mass is a rival
 RIVAL_LOG_DENSITY = -20.0
 
 
+@np.errstate(all="ignore")
+def responses(target: Target, position: Array, steps: Array) -> Parameters:
+    """By element, the root sum of squares of its derivatives along some steps."""
+    values = take(target.parameters(position[None]), 0)
+
+    def by_differences(length: float) -> Parameters:
+        total = {name: np.zeros(value.shape) for name, value in values.items()}
+        for part in chunks(len(steps), sum(value.size for value in total.values())):
+            ahead = target.parameters(position + length * steps[part])
+            behind = target.parameters(position - length * steps[part])
+            for name in total:
+                change = np.hypot.reduce(ahead[name] - behind[name], axis=0, initial=0)
+                total[name] = np.hypot(total[name], change / (2 * length))
+        return total
+
+    # Far from zero, a short step is lost to rounding. There a longer one is as good.
+    found = by_differences(length := 1e-3)
+    for longer in (0.03, 1.0):
+        lost = {
+            name: (found[name] > 0) & (found[name] * length < 1e6 * np.spacing(abs(value)))
+            for name, value in values.items()
+        }
+        if any(where.any() for where in lost.values()):
+            again = by_differences(length := longer)
+            found = {name: np.where(lost[name], again[name], found[name]) for name in found}
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Mode:
+    """An optimum of a density, and the parameters there."""
+
     density: Density
     optimum: Optimum
 
@@ -27,140 +59,155 @@ class Mode:
     def values(self) -> Parameters:
         return take(self.density.target.parameters(self.optimum.position[None]), 0)
 
-    @np.errstate(all="ignore")
-    def changes(self, steps: Array, length: float = 1e-3) -> Parameters:
-        """The length of each element's response to some steps, by central differences."""
-        position, parameters = self.optimum.position, self.density.target.parameters
-        total = {name: np.zeros(value.shape) for name, value in self.values.items()}
-        for part in chunks(len(steps), sum(value.size for value in total.values())):
-            ahead, behind = (parameters(position + sign * length * steps[part]) for sign in (1, -1))
-            for name in total:
-                response = np.hypot.reduce(ahead[name] - behind[name], axis=0, initial=0)
-                total[name] = np.hypot(total[name], response / (2 * length))
-        return total
+    @cached_property
+    def widths(self) -> Array:
+        """Of each coordinate. Against a bound or a kink, the slope sets it."""
+        optimum = self.optimum
+        slope = np.where(optimum.free, 0, self.density(optimum.position)[1])
+        return 1 / np.hypot(1 / optimum.scale, slope)
 
     @cached_property
-    def errors(self) -> Parameters:
-        """Standard errors from the observed information, by the delta method."""
-        return self.changes(self.optimum.axes())
+    def spread(self) -> Parameters:
+        """Each element's standard deviation around this mode, roughly."""
+        steps = np.vstack([self.optimum.axes, np.diag(self.widths)[~self.optimum.free]])
+        return responses(self.density.target, self.optimum.position, steps)
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether it is a peak, and not a slope, a ridge or the neck of a funnel."""
+        within_reach = np.all(abs(self.optimum.position) < self.density.box.reach)
+        return self.optimum.is_regular and bool(within_reach)
 
     def differs_from(self, other: "Mode") -> bool:
         return any(
-            np.any(abs(value - other.values[name]) > self.errors[name] / 2 + 1e-12 * abs(value))
+            np.any(abs(value - other.values[name]) > self.spread[name] / 2 + 1e-12 * abs(value))
             for name, value in self.values.items()
         )
 
 
+class Climb(NamedTuple):
+    """A rough search: its ``start``, and the parameters at its ``end``."""
+
+    start: Parameters
+    end: Parameters
+
+
 @dataclass(frozen=True, eq=False)
 class Search:
-    """What to maximise. The elements in ``no_mode`` are held still."""
+    """What to maximise. The elements that ``absent`` says have no optimum are held still."""
 
-    family: Family
-    prior: Prior
-    statistics: Any
+    problem: Problem
     with_prior: bool = True
     jacobian: bool = False
-    no_mode: tuple[Note, ...] = ()
+    absent: tuple[Note, ...] = ()
 
     def score(self, batch: Parameters) -> Array:
-        """The log density in NumPy, which unlike a graph's keeps its constants."""
+        """The log density without the Jacobian. Unlike a working graph's, it has its constants."""
+        problem = self.problem
         with np.errstate(all="ignore"):
-            total = self.family.log_likelihood(batch, self.statistics)
-            if self.with_prior:
-                total = total + self.family.total_log_prior(self.prior, batch)
+            total = (problem.log_joint if self.with_prior else problem.log_likelihood)(batch)
         return np.nan_to_num(total, nan=-np.inf, neginf=-np.inf)
 
-    def _box(self, density: Density) -> Box:
-        """Coordinates that bear a parameter's name are held singly, and the others by group."""
-        coordinates, held = density.target.coordinates, []
-        for name, each in coordinates.items():
-            mask = np.zeros(each.start.shape, bool)
-            for note in self.no_mode:
-                if note.parameter == name:
-                    mask |= note.where
-                elif note.parameter not in coordinates and name not in self.family.axes():
-                    mask |= np.reshape(note.where, (len(note.where), -1)).any(1, keepdims=True)
-            held.append(mask.ravel())
-        return density.box.pinned(np.concatenate(held), density.start)
+    def height(self, point: Parameters) -> float:
+        return float(self.score(as_batch(point))[0])
+
+    def standardised(self, around: Parameters) -> tuple[Density, Box]:
+        """The density around a point, with each coordinate held that moves an absent element."""
+        density = Density(self.problem.target(around), self.with_prior, self.jacobian)
+        if not any(note.holds for note in self.absent):
+            return density, density.box
+        start, held = density.start, np.zeros(len(density.start), bool)
+        here = density.target.parameters(start[None])
+        for part in chunks(len(start), self.problem.size):
+            moved = density.target.parameters(start + np.eye(len(start))[part] / 2)
+            for name, each in self.problem.parameters.items():
+                absent = noted(self.absent, ABSENT, name, each.shape)
+                held[part] |= (moved[name] != here[name])[:, absent].any(axis=1)
+        return density, density.box.pinned(held, start)
 
     def local_search(self, around: Parameters) -> tuple[Density, Array]:
-        """Climb, and whiten again around the result until it stays near."""
+        """Climb roughly, and standardise again around the result until it stays near."""
         for _ in range(MAX_RECENTRINGS):
-            target = self.family.target(self.prior, self.statistics, around)
-            density = Density(target, self.with_prior, self.jacobian)
-            position = climb(density, density.start, self._box(density))
-            if np.all(abs(position - density.start) < 1) or np.any(
-                abs(position) >= density.box.reach
-            ):
+            density, box = self.standardised(around)
+            position = climb(density, density.start, box, rough_optimiser)
+            if np.all(abs(position - density.start) < 1) or np.any(abs(position) >= box.reach):
                 break
-            around = take(target.parameters(position[None]), 0)
+            around = take(density.target.parameters(position[None]), 0)
         return density, position
 
-    def candidates(self, starts: list[Parameters]) -> list[tuple[Density, Array]]:
-        """The end of each climb, the highest first. Independent cells each take their own best."""
+    def _ranked(self, starts: list[Parameters]) -> list[tuple[Climb, tuple[Density, Array]]]:
         ends = [self.local_search(start) for start in starts]
-        if len(ends) == 1:
-            return ends
-        points = [take(density.target.parameters(at[None]), 0) for density, at in ends]
-        order = np.argsort([-self.score(as_batch(point))[0] for point in points], kind="stable")
-        if np.prod(self.family.independent_cells(self.prior)) <= 1:
-            return [ends[index] for index in order]
-        best = points[order[0]]
-        for point in points:
-            best = self._cross(best, point, 1e-9)
-        rivals = [self._cross(best, point, RIVAL_LOG_DENSITY) for point in points]
-        return [self.local_search(point) for point in (best, *rivals)]
+        climbs = [
+            (Climb(start, take(density.target.parameters(position[None]), 0)), (density, position))
+            for start, (density, position) in zip(starts, ends, strict=True)
+        ]
+        if len(climbs) == 1:
+            return climbs
+        heights = np.array([self.height(each.end) for each, _ in climbs])
+        # Of climbs that end as high as each other, the one from the likeliest start comes first.
+        heights[heights > heights.max() - 1e-7] = heights.max()
+        return [climbs[index] for index in np.argsort(-heights, kind="stable")]
 
-    def _cross(self, best: Parameters, other: Parameters, least_gain: float) -> Parameters:
-        cells = self.family.independent_cells(self.prior)
+    def best_climb(self, starts: list[Parameters]) -> Climb:
+        """The one that ends highest. Independent cells each take their own best."""
+        return self._best_of([each for each, _ in self._ranked(starts)])
 
-        def swapped(mask: Array) -> Parameters:
+    def _best_of(self, climbs: list[Climb]) -> Climb:
+        best = climbs[0]
+        if np.prod(self.problem.independent_cells) > 1:
+            for other in climbs[1:]:
+                best = self._crossed(best, other, 1e-7)
+        return best
+
+    def _crossed(self, best: Climb, other: Climb, least_gain: float) -> Climb:
+        """``best``, with ``other``'s values in each cell where that gains enough."""
+        cells = self.problem.independent_cells
+
+        def swapped(mask: Array, own: Parameters, theirs: Parameters) -> Parameters:
             return {
                 name: np.where(
-                    mask.reshape(mask.shape + (1,) * (a.ndim - len(cells))), other[name], a
+                    mask.reshape(mask.shape + (1,) * (value.ndim - len(cells))), theirs[name], value
                 )
-                for name, a in best.items()
+                for name, value in own.items()
             }
 
         singly = np.eye(np.prod(cells), dtype=bool).reshape(-1, *cells)
-        scores = [self.score(swapped(singly[part])) for part in chunks(len(singly), len(singly))]
+        scores = [
+            self.score(swapped(singly[part], best.end, other.end))
+            for part in chunks(len(singly), len(singly))
+        ]
         with np.errstate(invalid="ignore"):
-            gain = np.concatenate(scores) - self.score(as_batch(best))
-        return swapped(gain.reshape(cells) > least_gain)
-
-    def highest(self, starts: list[Parameters]) -> Mode:
-        """The highest mode, by ``pm.find_MAP`` from the best scout, then verified."""
-        density, position = self.candidates(starts)[0]
-        box = self._box(density)
-        return Mode(density, polish(density, climb(density, position, box, find_map), box))
-
-    def height(self, mode: Mode) -> float:
-        """The log density at a mode, with its constants and without the Jacobian."""
-        return float(self.score(as_batch(mode.values))[0])
+            mask = (np.concatenate(scores) - self.height(best.end)).reshape(cells) > least_gain
+        return Climb(*(swapped(mask, *pair) for pair in zip(best, other, strict=True)))
 
     def _graph_height(self, mode: Mode) -> float:
         return Density(mode.density.target, self.with_prior)(mode.optimum.position)[0]
 
     def log_offset(self, mode: Mode) -> float:
         """The constant that the graph leaves out."""
-        return self.height(mode) - self._graph_height(mode)
+        return self.height(mode.values) - self._graph_height(mode)
 
     def _log_mass(self, mode: Mode) -> float:
         """The graph's height may be vast, so it is used only for the Jacobian's share in it."""
         log_jacobian = mode.optimum.value - self._graph_height(mode)
-        return self.height(mode) + log_jacobian + mode.optimum.log_volume()
+        return self.height(mode.values) + log_jacobian + mode.optimum.log_volume()
 
     @np.errstate(all="ignore")
     def dominant_modes(self, starts: list[Parameters]) -> list[Mode]:
-        """The modes that hold the posterior's mass by Laplace's approximation, largest first."""
-        search = replace(self, jacobian=True, no_mode=())
+        """The peaks that hold the posterior's mass by Laplace's approximation, largest first."""
+        search, cells = replace(self, jacobian=True), np.prod(self.problem.independent_cells)
+        climbs, ends = zip(*search._ranked(starts), strict=True)
+        if cells > 1 and len(climbs) > 1:
+            best = search._best_of(list(climbs))
+            rivals = [search._crossed(best, each, RIVAL_LOG_DENSITY) for each in climbs]
+            ends = tuple(search.local_search(each.end) for each in (best, *rivals))
         modes: list[Mode] = []
-        for density, position in search.candidates(starts):
+        for density, position in ends:
             mode = Mode(density, polish(density, position, density.box))
-            if not modes or (mode.optimum.verified and all(m.differs_from(mode) for m in modes)):
+            if mode.is_regular and all(each.differs_from(mode) for each in modes):
                 modes.append(mode)
-        if len(modes) == 1:
+        if len(modes) < 2:
             return modes
         masses = np.array([self._log_mass(mode) for mode in modes])
-        least = masses.max() + RIVAL_LOG_MASS * np.prod(self.family.independent_cells(self.prior))
+        least = masses.max() + RIVAL_LOG_MASS * cells
         return [modes[index] for index in np.argsort(-masses) if masses[index] >= least]

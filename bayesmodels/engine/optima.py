@@ -1,93 +1,133 @@
-"""The MLE and the MAP by ``pm.find_MAP``, with a note wherever there is no plain answer."""
+"""The MLE and the MAP by ``pm.find_MAP``.
+
+It climbs from a rough start, and Newton's method only finishes and verifies. A closed form may say
+that an optimum does not exist, but never supplies one.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from bayesmodels.arrays import as_batch
-from bayesmodels.core.family import Note, Point
+from bayesmodels.arrays import Array, Parameters, take
+from bayesmodels.core.estimates import Point
+from bayesmodels.core.notes import ABSENT, Code, Note, noted
+from bayesmodels.core.parameters import Role
+from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import BlindStarts
+from bayesmodels.engine.box import Box, rounding
+from bayesmodels.engine.climbing import climb
+from bayesmodels.engine.curvature import curvature
+from bayesmodels.engine.density import Density
+from bayesmodels.engine.edges import Edges, onto_edges
+from bayesmodels.engine.find_map import find_map
 from bayesmodels.engine.modes import Mode, Search
+from bayesmodels.engine.newton import polish
+from bayesmodels.engine.points import as_point, nowhere
+from bayesmodels.engine.typical_set import centres
+
+MAX_ROUNDS = 12
+NEWTON_FINISHES = 0.05  # standard deviations; from further away, find_MAP must climb again
 
 
-def is_regular(point: Point) -> bool:
-    return not any(np.any(note.where) for note in point.notes)
+def maximum_likelihood(problem: Problem, direct: Point | None) -> Point:
+    """With standard errors from the observed information.
+
+    ``direct``, the MLE in closed form or by EM, is read only for what it says does not exist.
+    """
+    notes = direct.notes if direct else problem.no_mle()
+    notes = tuple(each for each in notes if each.code in (*ABSENT, Code.NO_STANDARD_ERROR))
+    if not _nothing_exists(problem, notes):
+        search = Search(problem, with_prior=False, absent=notes)
+        mode, edges = highest_mode(search, _starts(problem) or problem.likelihood_starts())
+        best = search.height(mode.values) if mode.optimum.verified else np.nan
+        point = replace(as_point(problem, mode, edges, "MLE", notes), log_likelihood=best)
+    elif direct:
+        return direct
+    else:
+        point = nowhere(problem, notes)
+    if any(each.holds and each.code == Code.UNBOUNDED for each in point.notes):
+        return replace(point, log_likelihood=np.inf)
+    return point
 
 
-def maximum_likelihood(search: Search) -> Point:
-    """Where a closed form shows that the optimum is missing or on a boundary, it is the answer."""
-    family, prior, statistics = search.family, search.prior, search.statistics
-    closed = family.maximum_likelihood(prior, statistics)
-    if closed is not None and not is_regular(closed):
-        return closed
-    search = replace(search, with_prior=False, no_mode=family.no_mle(prior, statistics))
-    mode = search.highest([closed.values] if closed else family.starts(prior, statistics))
-    point = as_point(mode, "MLE", search.no_mode)
-    if closed is not None and not is_regular(point):
-        return closed
-    best = search.score(as_batch(mode.values))[0] if mode.optimum.verified else np.nan
-    best = (
-        np.inf
-        if any(np.any(note.where) and "no data" not in note.text for note in search.no_mode)
-        else best
-    )
-    errors = closed.errors if closed and closed.errors else point.errors
-    errors = {
-        name: error * (np.nan if name in family.latent() else 1) for name, error in errors.items()
-    }
-    return replace(point, errors=errors, log_likelihood=float(best))
+def maximum_a_posteriori(problem: Problem, notes: tuple[Note, ...]) -> Point:
+    """``notes`` say which elements are known to have no MAP."""
+    notes = tuple(each for each in notes if each.code in ABSENT)
+    if _nothing_exists(problem, notes):
+        return replace(nowhere(problem, notes), errors={})
+    mode, edges = highest_mode(Search(problem, absent=notes), _starts(problem) or problem.starts())
+    return replace(as_point(problem, mode, edges, "MAP", notes), errors={})
 
 
-def maximum_a_posteriori(search: Search, closed: Point | None) -> Point:
-    if closed is not None and not is_regular(closed):
-        return closed
-    mode = search.highest(search.family.starts(search.prior, search.statistics))
-    point = as_point(mode, "MAP", search.no_mode)
-    return closed if closed is not None and not is_regular(point) else replace(point, errors={})
+def with_standard_errors(problem: Problem, mle: Point) -> Point:
+    """An MLE that EM found, with its standard errors from the graph's curvature there."""
+    density, box = Search(problem, with_prior=False).standardised(mle.values)
+    mode = Mode(density, polish(density, density.start, box, NEWTON_FINISHES))
+    if mode.is_regular:
+        return replace(mle, errors={name: mode.spread[name] for name in mle.values})
+    reason = "the likelihood has no clear peak there"
+    notes = tuple(Note(name, True, Code.NO_STANDARD_ERROR, reason) for name in mle.values)
+    return replace(mle, notes=notes, errors=nowhere(problem, ()).errors)
 
 
-def as_point(mode: Mode, what: str, absent: tuple[Note, ...] = ()) -> Point:
-    """An optimum in the user's parameters, with NaN for whatever it does not determine."""
-    optimum, density = mode.optimum, mode.density
-    values = {name: value.copy() for name, value in mode.values.items()}
-    if not optimum.verified:
-        text = f"no {what}: the search found no maximum that passes the gradient check"
-        missing = {name: value * np.nan for name, value in values.items()}
-        return Point(missing, tuple(Note(name, True, text) for name in values), missing)
-    if len(ridges := optimum.ridges()):
-        text = f"no {what}: the density is flat along a ridge, so the value is not identified"
-        along, across = mode.changes(ridges), mode.changes(np.diag(optimum.scale))
-        absent += tuple(Note(name, along[name] > 1e-3 * across[name], text) for name in values)
+def _nothing_exists(problem: Problem, notes: tuple[Note, ...]) -> bool:
+    free = {name: each for name, each in problem.parameters.items() if each.role == Role.FREE}
+    return all(noted(notes, ABSENT, name, each.shape).all() for name, each in free.items())
 
-    lower, upper = density.box.limits
-    low, high = (
-        ~optimum.free & at for at in (optimum.position <= lower, optimum.position >= upper)
-    )
-    target, notes = density.target, list(absent)
-    edge = {name: np.zeros(value.shape, bool) for name, value in values.items()}
-    for name, coordinate in target.coordinates.items():
-        at_low, at_high = target.split(low)[name], target.split(high)[name]
-        if name in values:
-            ends = (coordinate.lowest, coordinate.highest) if density.prior else coordinate.ends
-            own = values[name].reshape(at_low.shape)
-            values[name] = np.select([at_low, at_high], list(ends), own).reshape(values[name].shape)
-            edge[name] |= (at_low | at_high).reshape(edge[name].shape)
-        elif np.any(at_low | at_high) and "cov" not in values:
-            text = f"no {what}: the density keeps rising toward the edge of the range"
-            notes += (added := [Note(other, True, text) for other in values])
-            absent += tuple(added)
-        elif np.any(at_low | at_high):  # the scales of a covariance matrix
-            edge["cov"].reshape(len(at_low), -1)[(at_low | at_high).any(axis=1)] = True
-    errors = dict(mode.errors) if what == "MLE" else {}
-    suffix = ", so it has no standard error" if errors else ""
-    for name in values:
-        gone = np.zeros(edge[name].shape, bool)
-        for note in absent:
-            gone |= note.where if note.parameter == name else False
-        endless = np.isinf(values[name]) & ~gone
-        notes.append(Note(name, endless, f"no {what}: the density keeps rising as it grows"))
-        gone |= endless
-        notes.append(Note(name, edge[name] & ~gone, f"{what} on the boundary{suffix}"))
-        values[name] = np.where(gone, np.nan, values[name])
-        if errors:
-            errors[name] = np.where(gone | edge[name], np.nan, errors[name])
-    return Point(values, tuple(notes), errors)
+
+def _starts(problem: Problem) -> list[Parameters]:
+    """Where a problem's own starts know nothing of the data, those of the posterior's mass."""
+    return [each.values for each in centres(problem)] if isinstance(problem, BlindStarts) else []
+
+
+def highest_mode(search: Search, starts: list[Parameters]) -> tuple[Mode, Edges]:
+    """Of several starts, rough climbs choose the one from which ``pm.find_MAP`` sets out."""
+    if len(starts) == 1:
+        return _ascend(search, starts[0], 0.5)
+    best = search.best_climb(starts)
+    mode, edges = _ascend(search, best.start, 0.5)
+    if mode.optimum.verified and search.height(mode.values) > search.height(best.end) - 1e-4:
+        return mode, edges
+    # It was led to a lower peak than the rough climb reached, so it starts again nearer to that.
+    again = _ascend(search, best.end, 0.2)
+    return again if again[0].optimum.verified else (mode, edges)
+
+
+@np.errstate(all="ignore")
+def _ascend(search: Search, start: Parameters, offset: float) -> tuple[Mode, Edges]:
+    """From ``offset`` standard deviations beside ``start``, which may be an optimum already."""
+    density, box = search.standardised(start)
+    home = np.clip(density.start, *box.limits)
+    first_scale = curvature(density, home, box, np.ones(len(home)))[1]
+    position, holding = _displaced(density, home, offset * first_scale, box), box
+    for attempt in range(MAX_ROUNDS):
+        before = density(position)[0]
+        position = climb(density, position, holding, find_map, decorrelate=attempt > 0)
+        position, edges = onto_edges(density, position, home, box)
+        holding = box.pinned(edges.side != 0, position)
+        optimum = polish(density, position, holding, NEWTON_FINISHES)
+        if not optimum.is_regular:
+            # Where the density levels off, its own curvature suggests steps that are too long.
+            capped = replace(holding, widest=np.minimum(box.widest, first_scale))
+            careful = polish(density, position, capped, NEWTON_FINISHES)
+            optimum = careful if careful.verified else optimum
+        mode = Mode(density, optimum)
+        if optimum.verified or (attempt and density(position)[0] <= before + rounding(before)):
+            break
+        if not edges.side.any():
+            travelled = position - home
+            density, box = search.standardised(take(density.target.parameters(position[None]), 0))
+            position, home, holding = density.start, density.start - travelled, box
+    return mode, edges
+
+
+def _displaced(density: Density, position: Array, step: Array, box: Box) -> Array:
+    """A step in a fixed, arbitrary direction; a shorter one if the model rules that out."""
+    step = step * np.random.default_rng(0).choice([-1, 1], len(step))
+    lower, upper = box.smooth_piece(position)
+    lowest = density(position)[0] - 10 * len(step)
+    for length in 0.5 ** np.arange(40):
+        moved = np.clip(position + length * step, lower, upper)
+        if density(moved)[0] > lowest:
+            return moved
+    return position

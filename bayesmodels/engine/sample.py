@@ -6,15 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from bayesmodels.arrays import Array, Parameters
+from bayesmodels.core.problem import Problem
 from bayesmodels.diagnostics.convergence import Convergence, check_trajectories, convergence
 from bayesmodels.diagnostics.report import Check
 from bayesmodels.errors import LimitError
-from bayesmodels.storage.codec import storable
 
 MAX_DRAWN_VALUES = 100_000_000
 
 
-@storable("sample")
 @dataclass(frozen=True, eq=False)
 class Sample:
     """A batch of draws, chain after chain, and the sampler's statistics as (chains, draws)."""
@@ -42,9 +41,10 @@ class Sample:
         }
 
 
-def check_size(draws: int, parameters: int, cause: str) -> None:
-    if draws * parameters > MAX_DRAWN_VALUES:
+def check_size(draws: int, problem: Problem) -> None:
+    """Refuse a number of draws that would be too many to hold."""
+    if draws * problem.size > MAX_DRAWN_VALUES:
         raise LimitError(
-            f"{draws:,} draws of {parameters:,} parameters are past the limit of "
-            f"{MAX_DRAWN_VALUES:,} values. {cause}"
+            f"{draws:,} draws of {problem.size:,} parameters are past the limit of "
+            f"{MAX_DRAWN_VALUES:,} values. {problem.advice_on_size()}"
         )

@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels import lazy
-from bayesmodels.core.observed import Data, count_rows, merge, observations
+from bayesmodels.core.observations import OBSERVATION
+from bayesmodels.core.observed import Data, count_rows, merge, single_rows
 from bayesmodels.core.options import Options
+from bayesmodels.core.problem import Problem
 from bayesmodels.data.containers import as_frame, row_index
 from bayesmodels.data.labels import NO_GROUPS, Axis, listed_groups
 from bayesmodels.data.matching import column_axis, fitted_columns, named_table, with_companions
@@ -27,7 +29,6 @@ from bayesmodels.errors import (
     listing,
     suggestion,
 )
-from bayesmodels.models.shared.user_graph import OBSERVATION
 from bayesmodels.priors import Prior, PriorLike, as_prior
 from bayesmodels.results.datatree import MAX_ROW_VALUES
 from bayesmodels.results.fit import Fit
@@ -49,17 +50,35 @@ class Model(ABC):
         """The same model under another prior."""
         return dataclasses.replace(self, prior=prior)
 
-    def amended(self, changes: Prior, data: Data, priors: Sequence[Prior]) -> Prior:
-        """``changes`` as a whole prior. ``priors`` are a fit's, for each part and in full."""
-        return data[0].family.amended(priors[0], changes)
+    def amended(self, changes: Prior, problems: Sequence[Problem]) -> Prior:
+        """``changes`` as a whole prior, given the parts of a fit."""
+        return problems[0].amended(changes)
 
     def priors(self, data: Data) -> list[Prior | None]:
+        """The prior of each part of the data."""
         return [self.prior] * len(data)
+
+    def problems(self, data: Data) -> Sequence[Problem]:
+        """Each part of the data under its prior. The parts are independent."""
+        return [each.under(prior) for each, prior in zip(data, self.priors(data), strict=True)]
+
+    def named_priors(self, problems: Sequence[Problem]) -> dict[str, Prior]:
+        """Each part's prior, under the names of the parameters that it describes."""
+        return {
+            ", ".join(each.name for each in problem.parameters.values()): problem.prior
+            for problem in problems
+            if problem.parameters
+        }
 
     def adapt_to_prior(self, data: Data) -> Data:
         """A prior holds its numbers by position, so any labels must be in the parameters' order."""
         for given in getattr(self.prior, "label_orders", ()):
-            axes = (axis for each in data for own in each.family.axes().values() for axis in own)
+            axes = (
+                axis
+                for each in data
+                for own in each.family.parameters.values()
+                for axis in own.axes
+            )
             orders = [tuple(map(str, axis.labels)) for axis in axes if not axis.hidden]
             numbering = given == tuple(map(str, range(len(given))))
             alike = [
@@ -158,15 +177,14 @@ class Model(ABC):
                 f"A graph observes {MAX_ROW_VALUES:,} values at most, and there are {size:,.0f} "
                 "rows. Use fit, which needs only their statistics."
             )
-        axes = [axis for each in data for axis in each.family.graph_axes()]
+        data = self.adapt_to_prior(data)
+        problems = [each.under(prior) for each, prior in zip(data, self.priors(data), strict=True)]
+        axes = [axis for each in problems for axis in each.graph_axes()]
         coordinates = {axis.name: axis.coordinate for axis in axes if not axis.hidden}
         coordinates[OBSERVATION] = list(range(int(size)))
         with lazy.graph_settings(), lazy.pm.Model(coords=coordinates, model=None) as model:
-            for each, prior, rows in zip(
-                data, self.priors(self.adapt_to_prior(data)), observations(data), strict=True
-            ):
-                prior = each.family.resolve(prior, each.statistics)
-                each.family.add_to_model(prior, each.statistics, rows, each.name)
+            for problem, rows in zip(problems, single_rows(data), strict=True):
+                problem.add_to_model(rows)
         return model
 
 

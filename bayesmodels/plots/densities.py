@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesmodels.arrays import Array
 from bayesmodels.plots import style
@@ -91,79 +90,5 @@ def density(
         )
         panel.plot([], [], color="black", linewidth=0.8, label=f"{name}: 50%, 90%, 99%")
         panel.set(xlabel=style.text(labels[0]), ylabel=style.text(labels[1]))
-    style.legend(figure)
-    return figure
-
-
-def histories(runs: Mapping[str, Sequence[Array]]) -> Any:
-    """For each objective, the climb to each distinct maximum; the best is first."""
-    figure, panels = style.grid(len(runs), 4, 3)
-    for panel, (objective, climbs) in zip(panels, runs.items(), strict=True):
-        for index, history in reversed(list(enumerate(climbs))):
-            look = (
-                {"color": style.PRIOR, "linewidth": 0.8}
-                if index
-                else {"color": style.POSTERIOR, "marker": "."}
-            )
-            panel.plot(
-                np.arange(1, len(history) + 1),
-                history,
-                label="to a lower maximum" if index else "to the best maximum",
-                **look,
-            )
-        panel.set(xlabel="iteration", ylabel=objective)
-        style.log_axis(panel)
-    style.legend(figure)
-    return figure
-
-
-def component_choice(table: pd.DataFrame) -> Any:
-    with_loo = "elpd_loo" in table
-    figure, panels = style.grid(1 + with_loo, 4, 3)
-    shown = [
-        ("bic", "BIC (lower is better)", None),
-        ("elpd_loo", "elpd by LOO (higher is better)", "elpd_diff_se"),
-    ]
-    for panel, (column, label, error) in zip(panels, shown, strict=False):
-        panel.errorbar(
-            table.index,
-            table[column],
-            table[error] if error else None,
-            marker="o",
-            capsize=2,
-            color=style.POSTERIOR,
-        )
-        if table[column].notna().any():
-            best = table[column].idxmin() if column == "bic" else table[column].idxmax()
-            panel.plot(
-                best,
-                table[column][best],
-                "o",
-                markersize=12,
-                fillstyle="none",
-                color=style.MLE,
-                label="best",
-            )
-        panel.set(
-            xlabel="components",
-            ylabel=label,
-            xticks=table.index,
-            xlim=(table.index[0] - 0.4, table.index[-1] + 0.4),
-        )
-        if table[column].isna().any():
-            panel.set_title("gaps: no estimate", loc="right", fontsize="small")
-    if with_loo:
-        unreliable = table[table["note"].str.contains("unreliable")]
-        panels[1].plot(
-            unreliable.index,
-            unreliable["elpd_loo"],
-            "x",
-            color="black",
-            markersize=11,
-            label="unreliable" if len(unreliable) else None,
-        )
-        panels[1].set_title(
-            "bars: the error of the difference from the best", loc="right", fontsize="small"
-        )
     style.legend(figure)
     return figure

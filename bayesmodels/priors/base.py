@@ -70,6 +70,11 @@ class Prior:
         if not np.asarray(condition).all():
             raise PriorError(f"{show(self, 120)} is not a distribution: {rule}.")
 
+    @property
+    def joint_components(self) -> tuple["Prior", ...]:
+        """If this is a mixture of priors on all the parameters together, its components."""
+        return ()
+
     def replace(self, **changes: Any) -> Self:
         """A copy with some parameters changed."""
         return type(self)(**{**self.parameters, **changes})

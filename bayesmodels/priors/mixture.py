@@ -52,6 +52,10 @@ class Mixture(Prior):
     def is_univariate(self) -> bool:
         return isinstance(self.comp_dists[0], Univariate)
 
+    @property
+    def joint_components(self) -> tuple[Prior, ...]:
+        return () if self.is_univariate else tuple(self.comp_dists)
+
     # A mixture of one variable answers as a univariate prior does.
 
     @cached_property

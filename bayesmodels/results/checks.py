@@ -1,21 +1,19 @@
 """Gathers from a fit's parts what each diagnostic needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bayesmodels.arrays import Array, element_of, take
+from bayesmodels.arrays import element_of, take
+from bayesmodels.core.notes import Code
+from bayesmodels.core.observations import Observations
 from bayesmodels.diagnostics import convergence, power_scaling, predictive, summary
 from bayesmodels.diagnostics.report import Check, Diagnosis, Status
-from bayesmodels.core.family import APPROXIMATE
-from bayesmodels.results import datatree
-from bayesmodels.core.observed import observations
-from bayesmodels.results.selection import Element
-from bayesmodels.results.selection import elements
 from bayesmodels.engine.solution import Solution
-from bayesmodels.results.table import Interval
-from bayesmodels.results.table import as_table
-from bayesmodels.results.table import summarise
+from bayesmodels.results import datatree
+from bayesmodels.results.selection import Element, elements
+from bayesmodels.results.table import Interval, as_table, rows_noted, summarise
 
 MAX_ELEMENTS = 200  # for power-scaling
 MAX_LOO_ROWS = 2_000
@@ -23,36 +21,30 @@ MAX_EXAMINED_VALUES, FEWEST_EXAMINED_DRAWS = 10_000_000, 1_000  # of independent
 MAX_REPLICATED_ROWS, MAX_REPLICATED_VALUES = 20_000, 10_000_000
 
 
-def _row_checks(solutions: Sequence[Solution]) -> list[Check]:
-    if any(each.observed.rows is None or each.observed.size == 0 for each in solutions):
-        message = "The fit holds no rows, so Pareto k and the predictive check cannot run."
-        return [Check("predictive check", Status.UNKNOWN, message)]
-    return [_influence(solutions), _replication(solutions)]
-
-
-def diagnose(
-    solutions: Sequence[Solution],
-    row_checks: Callable[[Sequence[Solution]], list[Check]] = _row_checks,
-) -> Diagnosis:
+def diagnose(solutions: Sequence[Solution]) -> Diagnosis:
     table = as_table(summarise(solutions, Interval(), check_exact=False), "parameter")
-    fairness = summary.check_map(table)
+    marks = (rows_noted(solutions, code) for code in (Code.MAP_ON_BOUNDARY, Code.SEVERAL_MODES))
+    fairness = summary.check_map(table, *marks)
     if not solutions[0].options.draws:
         message = "No draws were made, so most checks cannot run. Fit with draws=1000."
         return Diagnosis((Check("sampling", Status.UNKNOWN, message), fairness))
-    size = sum(each.size for each in solutions)
+    size = sum(each.problem.size for each in solutions)
     large = size * solutions[0].options.size > MAX_EXAMINED_VALUES
-    if large and all(each.method == "exact" for each in solutions):
+    if large and all(each.posterior.is_exact for each in solutions):
         most = max(MAX_EXAMINED_VALUES // size, FEWEST_EXAMINED_DRAWS)
-        solutions = [each.with_fewer_draws(most) for each in solutions]
+        solutions = [replace(s, posterior=s.posterior.with_fewer_draws(most)) for s in solutions]
     scaling = scale_powers(solutions)
-    checks = [*sampling(solutions), _prior(solutions, scaling), fairness, *row_checks(solutions)]
+    checks = [*sampling(solutions), _prior(solutions, scaling), fairness, *_row_checks(solutions)]
     return Diagnosis(tuple(checks), scaling.table())
 
 
 def sampling(solutions: Sequence[Solution]) -> list[Check]:
-    sampled = [each for each in solutions if each.method != "exact" and each.sample()]
-    exact = (each for each in solutions if each.method == "exact")
-    if not sampled and any(n.text == APPROXIMATE for s in exact for n in s.posterior_notes()):
+    """R-hat and ESS; and for NUTS, divergences, BFMI and tree depth."""
+    posteriors = [each.posterior for each in solutions]
+    sampled = [
+        (each.problem, each.sample) for each in posteriors if not each.is_exact and each.sample
+    ]
+    if not sampled and any(n.code == Code.APPROXIMATE for each in posteriors for n in each.notes):
         message = (
             "The draws treat missing cells as seen, so they are too narrow where many are "
             "missing. Use method='pymc' before you report intervals."
@@ -61,12 +53,11 @@ def sampling(solutions: Sequence[Solution]) -> list[Check]:
     if not sampled:
         message = "The draws are independent and exact, so R-hat, ESS and divergences cannot fail."
         return [Check("sampling", Status.OK, message)]
-    parts = [(each, name) for each in sampled for name in each.parameters]
     chains = convergence.check_chains(
-        [label for each, name in parts for label in each.labels(name)],
-        [each.require_sample().convergence[name] for each, name in parts],
+        [label for own, _ in sampled for each in own.estimated.values() for label in each.labels],
+        [sample.convergence[name] for own, sample in sampled for name in own.estimated],
     )
-    return chains + convergence.check_trajectories([s.require_sample().stats for s in sampled])
+    return chains + convergence.check_trajectories([sample.stats for _, sample in sampled])
 
 
 def _examined(solutions: Sequence[Solution]) -> list[Element]:
@@ -76,48 +67,57 @@ def _examined(solutions: Sequence[Solution]) -> list[Element]:
 
 
 def scale_powers(solutions: Sequence[Solution]) -> power_scaling.PowerScaling:
-    by_chain, examined = solutions[0].require_sample().by_chain, _examined(solutions)
-    log_prior = np.sum([part for s in solutions for part in s.log_priors().values()], axis=0)
-    log_likelihood = np.sum([each.log_likelihoods() for each in solutions], axis=0)
+    by_chain, examined = solutions[0].posterior.require_sample().by_chain, _examined(solutions)
+    log_prior = np.sum([part for each in solutions for part in each.log_priors.values()], axis=0)
+    log_likelihood = np.sum([each.log_likelihoods for each in solutions], axis=0)
     draws = {each.label: by_chain(each.draws) for each in examined}
     return power_scaling.scale_powers(draws, by_chain(log_prior), by_chain(log_likelihood))
 
 
 def _prior(solutions: Sequence[Solution], scaling: power_scaling.PowerScaling) -> Check:
     pairs = {
-        each.label: (element_of(each.solution.prior_draws[each.parameter], each.index), each.draws)
+        each.label: (element_of(each.solution.prior_draws[each.key], each.index), each.draws)
         for each in _examined(solutions)
-        if each.parameter in each.solution.prior_draws
+        if each.key in each.solution.prior_draws
     }
     best = sum(each.point("mle").log_likelihood for each in solutions)
-    deviance = 2 * (best - np.sum([each.log_likelihoods() for each in solutions], axis=0))
-    free = sum(each.family.count_free(each.prior) for each in solutions)
+    deviance = 2 * (best - np.sum([each.log_likelihoods for each in solutions], axis=0))
+    free = sum(each.problem.dimension for each in solutions)
     return power_scaling.check_prior(scaling, pairs, deviance, free)
 
 
-def _influence(solutions: Sequence[Solution]) -> Check:
-    data = tuple(each.observed for each in solutions)
-    rows = observations(data, MAX_LOO_ROWS, solutions[0].rng("influence"))
-    values = solutions[0].require_sample().by_chain(datatree.pointwise(solutions, rows))
-    return predictive.check_influence(values, len(rows[0]) >= MAX_LOO_ROWS)
+def _row_checks(solutions: Sequence[Solution]) -> list[Check]:
+    observations = datatree.observations_of(solutions)
+    if observations.lack or not (observations.count or solutions[0].log_likelihoods.any()):
+        message = "The fit holds no rows, so Pareto k and the predictive check cannot run."
+        return [Check("predictive check", Status.UNKNOWN, message)]
+    return [*_influence(solutions, observations), _replication(solutions, observations)]
 
 
-def _replication(solutions: Sequence[Solution]) -> Check:
-    data, options = tuple(each.observed for each in solutions), solutions[0].options
-    width = sum(len(each.family.columns) for each in data)
-    most = int(np.clip(MAX_REPLICATED_VALUES // (500 * width), 50, MAX_REPLICATED_ROWS))
-    rows = observations(data, most, solutions[0].rng("replication"))
-    count = int(np.clip(MAX_REPLICATED_VALUES // (len(rows[0]) * width), 10, options.size))
-    chosen = np.linspace(0, options.size - 1, count).astype(int)
-    comparisons: list[tuple[str, Array, Array, bool]] = []
-    for solution, own in zip(solutions, rows, strict=True):
-        family, draws = solution.family, take(solution.require_sample().draws, chosen)
-        seen, copies = own.dense, datatree.replicate(solution, draws, own, "check")
-        apart = not family.groups.hidden and not family.latent()
-        for group, members in own.by_group() if apart else [(0, slice(None))]:
-            inside = "" if not apart else f" in {family.groups.labels[group]}"
-            for column, label in enumerate(family.columns.labels):
-                name = solution.observed.name if family.columns.hidden else label
-                pair = seen[members, column], copies[:, members, column]
-                comparisons.append((f"{name}{inside}", *pair, family.discrete))
-    return predictive.check_replicates(comparisons)
+def _influence(solutions: Sequence[Solution], observations: Observations) -> list[Check]:
+    first = solutions[0].posterior
+    some = observations.subsample(MAX_LOO_ROWS, first.rng("influence"))
+    if some.count > MAX_LOO_ROWS and some.count * first.options.size > datatree.MAX_ROW_VALUES:
+        return []
+    if not (found := some.log_likelihood([each.posterior.draws for each in solutions])):
+        return []
+    values = np.hstack([each.values.reshape(first.options.size, -1) for each in found.values()])
+    values = values[:, :: -(-values.shape[1] // MAX_LOO_ROWS)]
+    subsampled = values.shape[1] < observations.count
+    return [predictive.check_influence(first.require_sample().by_chain(values), subsampled)]
+
+
+def _replication(solutions: Sequence[Solution], observations: Observations) -> Check:
+    first, replicates = solutions[0].posterior, {}
+    if observations.n_values:
+        width = observations.n_values / observations.count
+        most = int(np.clip(MAX_REPLICATED_VALUES // (500 * width), 50, MAX_REPLICATED_ROWS))
+        observations = observations.subsample(most, first.rng("replication"))
+        count = np.clip(MAX_REPLICATED_VALUES // observations.n_values, 10, first.options.size)
+        chosen = np.linspace(0, first.options.size - 1, int(count)).astype(int)
+        draws = [take(each.posterior.draws, chosen) for each in solutions]
+        replicates = observations.replicate(draws, lambda name: first.options.rng(name, "check"))
+    if not replicates:
+        message = "The observations cannot be replicated, or are too many."
+        return Check("predictive check", Status.UNKNOWN, message)
+    return predictive.check_replicates(list(observations.series(replicates)))

@@ -12,16 +12,12 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import Array, bisect, log
-from bayesmodels.errors import LimitError, OptionError, check_choice, show
-from bayesmodels.models.shared import mixed_priors
-from bayesmodels.core.marginals import Marginal
-from bayesmodels.core.marginals import SampledMarginal
-from bayesmodels.core.stretched import LogitBeta
-from bayesmodels.core.stretched import stretched
-from bayesmodels.results.selection import Element
-from bayesmodels.results.selection import elements
-from bayesmodels.results.selection import group_positions
+from bayesmodels.core.marginals import Marginal, SampledMarginal
+from bayesmodels.core.parameters import Support
+from bayesmodels.core.stretched import LogitBeta, stretched
 from bayesmodels.engine.solution import Solution
+from bayesmodels.errors import LimitError, OptionError, check_choice, show
+from bayesmodels.results.selection import Element, elements, group_positions
 from bayesmodels.results.table import Interval
 
 MAX_PAIRS = 1_000
@@ -93,13 +89,12 @@ def contrast(
 ) -> pd.DataFrame:
     check_choice("kind", kind, KINDS)
     found = elements(solutions, [parameter])
-    solution, name = found[0].solution, found[0].parameter
-    axes = solution.family.axes()[name]
+    axes = found[0].parameter.axes
     if len(found) < 2:
         raise OptionError(
             f"{show(parameter)} has one element, so nothing to contrast. Fit with groups=."
         )
-    lowest, highest = solution.family.range_of(name, found[-2].index)
+    lowest, highest = found[-2].bounds
     if (kind == "odds_ratio" and (lowest, highest) != (0, 1)) or (
         kind == "ratio" and lowest < 0 and min(e.draws.min() for e in found) <= 0
     ):
@@ -160,17 +155,21 @@ def _exact_difference(own: Marginal, other: Marginal, kind: str, unit: bool) -> 
 
 def _posterior(first: Element, second: Element, place: int, kind: str) -> Contrast:
     """By quadrature if the two are independent, and otherwise from the draws."""
-    solution, name, link = first.solution, first.parameter, KINDS[kind][0]
-    family, shape = solution.family, solution.family.shape(name)
-    marginal = solution.marginals().get(name)
-    exact = solution.method == "exact" and not mixed_priors.is_joint(solution.prior)
-    in_one_simplex = name in family.simplexes() and place == len(shape) - 1
-    independent = place < len(family.independent_cells(solution.prior)) and name != "cov"
-    if exact and (independent or name in family.simplexes()) and marginal is not None:
+    posterior, parameter, link = first.solution.posterior, first.parameter, KINDS[kind][0]
+    problem, shape, marginal = (
+        posterior.problem,
+        parameter.shape,
+        posterior.marginals.get(first.key),
+    )
+    exact = posterior.is_exact and not problem.prior.joint_components
+    simplex = parameter.support == Support.SIMPLEX
+    in_one_simplex = simplex and place == len(shape) - 1
+    independent = place < len(problem.independent_cells) and parameter.support != Support.COVARIANCE
+    if exact and (independent or simplex) and marginal is not None:
         own: Any = marginal.at(first.index, shape)
         other: Any = marginal.at(second.index, shape)
         if not in_one_simplex:
-            unit = family.range_of(name, first.index) == (0, 1)
+            unit = first.bounds == (0, 1)
             # The order of two numbers is that of their logs or logits, which never round to a tie.
             order = _exact_difference(own, other, "odds_ratio" if stretched(own) else kind, unit)
             return Contrast(
@@ -213,7 +212,7 @@ def _row(
     tail = (1 - interval.probability) / 2
     with np.errstate(all="ignore"):
         for estimate in ("mle", "map"):
-            values = first.solution.point(estimate).values[first.parameter]
+            values = first.solution.point(estimate).values[first.key]
             row[estimate] = float(back(link(first.pick(values)) - link(second.pick(values))))
         if kind == "difference":  # a ratio often has no mean
             row |= {"mean": float(mean), "sd": float(sd)}

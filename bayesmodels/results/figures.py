@@ -7,17 +7,14 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, element_of
-from bayesmodels.errors import LimitError
-from bayesmodels.results.selection import Element
-from bayesmodels.results.selection import elements
+from bayesmodels.core.parameters import Support
+from bayesmodels.core.protocols import Curves
 from bayesmodels.engine.solution import Solution
-from bayesmodels.results.table import Interval
-from bayesmodels.results.table import as_table
-from bayesmodels.results.table import summarise
+from bayesmodels.errors import LimitError
 from bayesmodels.plots.forest import MAX_ROWS, forest
-from bayesmodels.results.posterior_plot import MAX_PANELS
-from bayesmodels.results.posterior_plot import Panel
-from bayesmodels.results.posterior_plot import panels
+from bayesmodels.results.posterior_plot import MAX_PANELS, Panel, panels
+from bayesmodels.results.selection import Element, elements
+from bayesmodels.results.table import Interval, as_table, summarise
 
 
 def plot(solutions: Sequence[Solution], names: Any, interval: Interval) -> Any:
@@ -26,10 +23,10 @@ def plot(solutions: Sequence[Solution], names: Any, interval: Interval) -> Any:
         found = [
             each
             for each in found
-            if each.parameter != "cov" or each.index[-2:][0] >= each.index[-1]
+            if each.parameter.support != Support.COVARIANCE or each.index[-2] >= each.index[-1]
         ]
         if len(found) > MAX_ROWS:
-            found = [each for each in found if each.parameter == found[0].parameter][:MAX_ROWS]
+            found = [each for each in found if each.key == found[0].key][:MAX_ROWS]
     if len(found) > MAX_ROWS:
         raise LimitError(
             f"A figure holds {MAX_ROWS} elements at most, and var_names gives {len(found):,}. "
@@ -39,7 +36,7 @@ def plot(solutions: Sequence[Solution], names: Any, interval: Interval) -> Any:
     table = table.loc[[each.label for each in found]]
     table = table.rename(columns=dict(zip(interval.names, ("lower", "upper"), strict=True)))
     if len(found) > MAX_PANELS:
-        facets = [each.solution.family.public_name(each.parameter) for each in found]
+        facets = [each.parameter.name for each in found]
         return forest(table, facets, interval.probability)
     rows = (row for _, row in table.iterrows())
     return panels(
@@ -47,13 +44,18 @@ def plot(solutions: Sequence[Solution], names: Any, interval: Interval) -> Any:
     )
 
 
+def _curves(element: Element, grid: Array) -> tuple[Array | None, Array | None]:
+    """The log prior and the log likelihood, where the problem can draw them."""
+    problem, place = element.solution.problem, (element.key, element.index, grid)
+    if not isinstance(problem, Curves):
+        return None, None
+    return problem.prior_curve(*place), problem.likelihood_curve(*place)
+
+
 def _panel(element: Element, row: Any) -> Panel:
-    solution, name, index = element.solution, element.parameter, element.index
-    family, statistics = solution.family, solution.observed.statistics
-    grid = _grid(element, row)
+    solution, name, index, grid = element.solution, element.key, element.index, _grid(element, row)
     with np.errstate(all="ignore"):
-        prior = family.prior_curve(solution.prior, name, index, grid)
-        likelihood = family.likelihood_curve(solution.prior, statistics, name, index, grid)
+        prior, likelihood = _curves(element, grid)
         posterior = posterior_curve(element, grid)
         if prior is not None and not np.isnan(prior).all():
             prior = np.exp(prior)
@@ -69,28 +71,19 @@ def _panel(element: Element, row: Any) -> Panel:
 
 def posterior_curve(element: Element, grid: Array) -> Array | None:
     """The density on a grid: in closed form, as prior times likelihood, or from the draws."""
-    marginal = element.solution.marginals().get(element.parameter)
-    if marginal is not None:
-        density = marginal.log_density(grid.reshape(-1, *[1] * len(element.index)))
+    solution, shape = element.solution, element.parameter.shape
+    if (marginal := solution.posterior.marginals.get(element.key)) is not None:
+        density = marginal.log_density(grid.reshape(-1, *[1] * len(shape)))
         if density is not None:
-            shape = (len(grid), *element.solution.family.shape(element.parameter))
-            if not np.isnan(
-                own := element_of(np.broadcast_to(density, shape), element.index)
-            ).all():
+            own = element_of(np.broadcast_to(density, (len(grid), *shape)), element.index)
+            if not np.isnan(own).all():
                 return np.exp(own)
-    solution, place = element.solution, (element.parameter, element.index, grid)
     if not solution.options.draws:
         return None
-    family, prior = solution.family, solution.prior
-    if len(solution.parameters) == 1 and family.independent_cells(prior) == family.shape(
-        element.parameter
-    ):
-        curves = (
-            family.prior_curve(prior, *place),
-            family.likelihood_curve(prior, solution.observed.statistics, *place),
-        )
-        if curves[0] is not None and curves[1] is not None:
-            product = np.exp(curves[0] + curves[1] - np.max(curves[0] + curves[1]))
+    if len(solution.problem.estimated) == 1 and solution.problem.independent_cells == shape:
+        prior, likelihood = _curves(element, grid)
+        if prior is not None and likelihood is not None:
+            product = np.exp(prior + likelihood - np.max(prior + likelihood))
             shown = np.mean((element.draws >= grid[0]) & (element.draws <= grid[-1]))
             return product * shown / np.trapezoid(product, grid)
     return smooth(element.draws, grid)
@@ -123,7 +116,7 @@ def _grid(element: Element, row: Any) -> Array:
     ends = [*np.ravel(spans), *marks]
     margin = 0.03 * np.ptp(ends)
     spans.append((min(ends) - margin, max(ends) + margin))
-    lowest, highest = element.solution.family.range_of(element.parameter, element.index)
+    lowest, highest = element.bounds
     grids = [np.linspace(max(a, lowest), min(b, highest), 400) for a, b in spans]
     grid = np.unique(np.concatenate(grids))
     inset = 1e-4 * np.ptp(grid)

@@ -11,38 +11,25 @@ import xarray as xr
 
 from bayesmodels.arrays import Array
 from bayesmodels.console import printable
+from bayesmodels.core.family import ALL_GROUPS, Groups
+from bayesmodels.core.observed import Data, merge
+from bayesmodels.core.options import Options
+from bayesmodels.core.problem import Problem
 from bayesmodels.data.containers import is_one_value, result_index
 from bayesmodels.data.display import notebook_view
-from bayesmodels.data.labels import label_index
+from bayesmodels.data.labels import NO_GROUPS, label_index
 from bayesmodels.data.matching import column_names, with_companions
 from bayesmodels.data.rows import Rows
 from bayesmodels.diagnostics.report import Check, Diagnosis
+from bayesmodels.engine.methods import solve
+from bayesmodels.engine.posteriors import Predictive
+from bayesmodels.engine.solution import ESTIMATES, Solution
 from bayesmodels.errors import SamplingWarning, check_choice, warn
-from bayesmodels.core.family import ALL_GROUPS
-from bayesmodels.core.family import Groups
-from bayesmodels.results import checks
-from bayesmodels.results import contrasts
-from bayesmodels.results import datatree
-from bayesmodels.results import figures
-from bayesmodels.results import selection
-from bayesmodels.core.observed import Data
-from bayesmodels.core.observed import merge
-from bayesmodels.core.options import Options
-from bayesmodels.engine.solution import ESTIMATES
-from bayesmodels.engine.solution import MAX_SAVED_EXACT_VALUES
-from bayesmodels.engine.solution import Predictive
-from bayesmodels.engine.solution import Solution
-from bayesmodels.engine.solution import solve
-from bayesmodels.results.table import Interval
-from bayesmodels.results.table import as_table
-from bayesmodels.results.table import summarise
 from bayesmodels.priors import Prior, PriorLike, as_prior
-from bayesmodels.storage import netcdf
-from bayesmodels.storage.atomic import PathLike
-from bayesmodels.storage.codec import storable
+from bayesmodels.results import checks, contrasts, datatree, figures, selection
+from bayesmodels.results.table import Interval, as_table, summarise
+from bayesmodels.storage.saveable import Saveable
 
-MAX_SAVED_ROW_VALUES = 2_000_000
-MAX_SAVED_EXACT_PARAMETERS = 50  # each is several netCDF variables, which are slow to write
 MAX_DISPLAYED_ELEMENTS = 5_000
 GROUPS_AT_ONCE = 16
 
@@ -55,11 +42,13 @@ class Specification(Protocol):
 
     def with_prior(self, prior: PriorLike) -> Self: ...
 
-    def amended(self, changes: Prior, data: Data, priors: Sequence[Prior]) -> Prior:
-        """``changes`` as a whole prior, given each part's."""
+    def amended(self, changes: Prior, problems: Sequence[Problem]) -> Prior:
+        """``changes`` as a whole prior, given the parts of a fit."""
 
-    def priors(self, data: Data) -> list[Prior | None]:
-        """Each part's prior."""
+    def problems(self, data: Data) -> Sequence[Problem]:
+        """Each part, with its data and its prior."""
+
+    def named_priors(self, problems: Sequence[Problem]) -> dict[str, Prior]: ...
 
     def adapt_to_prior(self, data: Data) -> Data:
         """Data that were read under another prior, as this one would have read them."""
@@ -71,12 +60,12 @@ class Specification(Protocol):
         """Rows to predict, for each part."""
 
 
-@storable("fit")
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Saveable):
     """A model's MLE, MAP and posterior, given some data. Made by a model's ``fit``."""
 
     model: Specification
+    data: Data
     solutions: tuple[Solution, ...]
 
     @classmethod
@@ -89,8 +78,8 @@ class Fit:
         warns: bool = True,
     ) -> Self:
         data = model.adapt_to_prior(data)
-        pairs = zip(data, model.priors(data), strict=True)
-        fit = cls(model, tuple(solve(each, prior, options, progressbar) for each, prior in pairs))
+        solutions = tuple(solve(each, options, progressbar) for each in model.problems(data))
+        fit = cls(model, data, solutions)
         if warns:
             fit.warn_of_failed_sampling()
         return fit
@@ -104,13 +93,13 @@ class Fit:
             warn(f"The posterior draws are unreliable. {advice}", SamplingWarning)
 
     @property
-    def data(self) -> Data:
-        return tuple(solution.observed for solution in self.solutions)
+    def problems(self) -> list[Problem]:
+        return [each.problem for each in self.solutions]
 
     @property
     def parametric(self) -> list[Solution]:
         """The parts that have parameters, as a kernel density has not."""
-        return [each for each in self.solutions if each.family.axes()]
+        return [each for each in self.solutions if each.problem.parameters]
 
     @property
     def options(self) -> Options:
@@ -119,7 +108,8 @@ class Fit:
     @property
     def method(self) -> str:
         """``"exact"`` or ``"pymc"``."""
-        return "exact" if all(each.method == "exact" for each in self.solutions) else "pymc"
+        sampled = (each.posterior.method for each in self.solutions if not each.posterior.is_exact)
+        return max(sampled, default="exact")
 
     @property
     def random_seed(self) -> int:
@@ -129,14 +119,11 @@ class Fit:
     @property
     def priors(self) -> dict[str, Prior]:
         """The priors in full, defaults written out, by the parameters that they describe."""
-        return {
-            ", ".join(map(each.family.public_name, each.family.axes())): each.prior
-            for each in self.parametric
-        }
+        return self.model.named_priors(self.problems)
 
     @property
     def n_observations(self) -> float:
-        return max(each.size for each in self.data)
+        return max(each.n_observations for each in self.problems)
 
     @property
     def n_missing(self) -> int:
@@ -161,7 +148,8 @@ class Fit:
     def _estimate(self, estimate: str) -> xr.Dataset:
         arrays: dict[str, xr.DataArray] = {}
         for solution in self.solutions:
-            arrays |= datatree.parameter_arrays(solution, solution.point(estimate).values)
+            values = solution.point(estimate).values
+            arrays |= datatree.parameter_arrays(solution.problem.estimated, values)
         return xr.Dataset(arrays).copy(deep=True)
 
     @property
@@ -181,12 +169,13 @@ class Fit:
 
     def to_idata(self, max_values: float = datatree.MAX_ROW_VALUES) -> xr.DataTree:
         """A new DataTree, whose groups with an entry for each row may hold ``max_values`` each."""
-        tree, lack = self._tree(max_values)
+        tree, lack = self.arviz_groups(max_values)
         if lack:
             warn(f"idata has no log_likelihood and no predictive groups: {lack}.")
         return tree.copy(deep=True) if tree.nbytes < 1e8 else tree
 
-    def _tree(self, max_values: float) -> tuple[xr.DataTree, str | None]:
+    def arviz_groups(self, max_values: float) -> tuple[xr.DataTree, str | None]:
+        """The DataTree, and why it lacks the groups with an entry for each row, if it does."""
         tree, lack = datatree.build(self.parametric, max_values)
         if len(self.parametric) < len(self.solutions):  # it would cover only some of the columns
             tree = tree.drop_nodes("log_likelihood", errors="ignore")
@@ -268,7 +257,7 @@ class Fit:
         An array with one value a row, or a float for one value. If the fit has groups and none
         is given, a DataFrame with a column for each group.
         """
-        axis = self.data[0].family.groups
+        axis = self.data[0].family.groups if self.data else NO_GROUPS
         one_label = (isinstance(groups, str | tuple) and axis.has(groups)) or (
             isinstance(groups, str) and groups not in column_names(x)
         )
@@ -323,7 +312,7 @@ class Fit:
     @property
     def n_parameters(self) -> int:
         """The number of free parameters."""
-        return sum(each.family.count_free(each.prior) for each in self.solutions)
+        return sum(each.dimension for each in self.problems)
 
     @property
     def bic(self) -> float:
@@ -355,37 +344,7 @@ class Fit:
         """The prior that ``refit`` would use. None stands for the model's default."""
         if changes is None:
             return None
-        priors = [each.prior for each in self.solutions]
-        return self.model.amended(as_prior(changes), self.data, priors)
-
-    def save(self, path: PathLike) -> None:
-        """Write one netCDF file, which ``bayesmodels.load`` and ``arviz.from_netcdf`` both open."""
-        self.write(path, self.for_saving())
-
-    def for_saving(self) -> Self:
-        """With its exact draws, which another NumPy might not repeat, unless they are very many."""
-        if self._is_large_and_exact:
-            return self
-        return type(self)(self.model, tuple(each.for_saving() for each in self.solutions))
-
-    @property
-    def _is_large_and_exact(self) -> bool:
-        values = self.options.size * sum(each.size for each in self.solutions)
-        many = sum(len(each.parameters) for each in self.solutions) > MAX_SAVED_EXACT_PARAMETERS
-        return self.method == "exact" and (values > MAX_SAVED_EXACT_VALUES or many)
-
-    def write(self, path: PathLike, record: Any) -> None:
-        """Save a record that holds this fit, beside the fit's ArviZ groups."""
-        size = self.options.size * sum(each.size for each in self.solutions)
-        with_groups = size <= datatree.MAX_ROW_VALUES and not self._is_large_and_exact
-        tree = self._tree(MAX_SAVED_ROW_VALUES)[0] if with_groups else None
-        attributes = {
-            "model": repr(self.model),
-            "priors": str(self.priors),
-            "method": self.method,
-            "random_seed": str(self.random_seed),
-        }
-        netcdf.write(path, record, tree, attributes)
+        return self.model.amended(as_prior(changes), self.problems)
 
     def _headline(self) -> str:
         missing = f", {self.n_missing:,} missing" if self.n_missing else ""
@@ -396,7 +355,7 @@ class Fit:
         return f"<Fit of {self._headline()}>"
 
     def _repr_html_(self) -> str:
-        small = sum(each.size for each in self.solutions) <= MAX_DISPLAYED_ELEMENTS
+        small = sum(each.size for each in self.problems) <= MAX_DISPLAYED_ELEMENTS
         return notebook_view(self._headline(), self.compare() if small else None)
 
 

@@ -9,46 +9,53 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, element_of
+from bayesmodels.core.marginals import Marginal, SampledMarginal
+from bayesmodels.core.parameters import Parameter
 from bayesmodels.data.containers import as_series
 from bayesmodels.data.labels import Axis, factorize, place
-from bayesmodels.errors import DataError, OptionError, show, suggestion
-from bayesmodels.core.marginals import Marginal
-from bayesmodels.core.marginals import SampledMarginal
 from bayesmodels.engine.solution import Solution
+from bayesmodels.errors import DataError, OptionError, show, suggestion
 
 
 @dataclass(frozen=True, eq=False)
 class Element:
+    """One row of the table. ``key`` is its parameter's key in a batch."""
+
     solution: Solution
-    parameter: str
+    key: str
     index: tuple[int, ...]
     label: str
 
+    @property
+    def parameter(self) -> Parameter:
+        return self.solution.problem.parameters[self.key]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.parameter.bounds(self.index)
+
     def pick(self, values: Any) -> float:
         """This element of something that broadcasts to the parameter's shape."""
-        shape = self.solution.family.shape(self.parameter)
-        return float(np.broadcast_to(values, shape)[self.index])
+        return float(np.broadcast_to(values, self.parameter.shape)[self.index])
 
     @property
     def draws(self) -> Array:
-        return element_of(self.solution.require_sample().draws[self.parameter], self.index)
+        return element_of(self.solution.posterior.draws[self.key], self.index)
 
 
 def elements(solutions: Sequence[Solution], names: Any = None) -> list[Element]:
     """Every element, or those that ``names`` gives by their own label or their parameter's name."""
     found = [
-        Element(solution, parameter, index, label)
+        Element(solution, key, index, label)
         for solution in solutions
-        for parameter in solution.parameters
-        for index, label in zip(
-            np.ndindex(solution.family.shape(parameter)), solution.labels(parameter), strict=True
-        )
+        for key, parameter in solution.problem.estimated.items()
+        for index, label in zip(np.ndindex(parameter.shape), parameter.labels, strict=True)
     ]
     if names is None:
         return found
     by_name: dict[str, list[Element]] = {}
     for each in found:
-        by_name.setdefault(each.solution.family.public_name(each.parameter), []).append(each)
+        by_name.setdefault(each.parameter.name, []).append(each)
     by_name |= {each.label: [each] for each in found}
     names = list(names) if pd.api.types.is_list_like(names) else [names]
     for name in names or [None]:
@@ -90,11 +97,11 @@ def mass(marginal: Marginal, above: float | None, below: float | None) -> Array:
 def probability(solutions: Sequence[Solution], name: str, above: Any, below: Any) -> Any:
     check_claim(above, below)
     found = elements(solutions, [name])
-    solution, parameter = found[0].solution, found[0].parameter
-    marginal = solution.marginals().get(parameter)
+    posterior, key = found[0].solution.posterior, found[0].key
+    marginal = posterior.marginals.get(key)
     values = np.nan if marginal is None else mass(marginal, above, below)
     if np.isnan([each.pick(values) for each in found]).any():
-        drawn = SampledMarginal(solution.require_sample().draws[parameter])
+        drawn = SampledMarginal(posterior.draws[key])
         values = np.where(np.isnan(values), mass(drawn, above, below), values)
     if found[0].label == name:
         return found[0].pick(values)

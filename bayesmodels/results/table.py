@@ -1,18 +1,18 @@
 """The table that puts the MLE, the MAP and the posterior side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, divide
-from bayesmodels.errors import check_choice, check_probability
-from bayesmodels.core.family import WIDTH_UNKNOWN
-from bayesmodels.core.family import Note
-from bayesmodels.core.marginals import Marginal
-from bayesmodels.core.marginals import SampledMarginal
+from bayesmodels.core.marginals import Marginal, SampledMarginal
+from bayesmodels.core.notes import Code, Note, noted, texts
+from bayesmodels.core.parameters import Role
+from bayesmodels.engine.sample import Sample
 from bayesmodels.engine.solution import Solution
+from bayesmodels.errors import check_choice, check_probability
 
 MAX_CHECKED_EXACT = 1_000  # past this many elements, independent draws get no R-hat or ESS
 
@@ -44,12 +44,12 @@ def summarise(
     solutions: Sequence[Solution], interval: Interval, check_exact: bool = True
 ) -> Columns:
     """The table's columns, with the labels under ``parameter``."""
-    check_exact = check_exact and sum(each.size for each in solutions) <= MAX_CHECKED_EXACT
+    check_exact = check_exact and sum(each.problem.size for each in solutions) <= MAX_CHECKED_EXACT
     parts = [
-        _parameter(solution, name, marginals.get(name), interval, check_exact)
+        _rows(solution, name, marginals.get(name), interval, check_exact)
         for solution in solutions
-        for marginals in [solution.marginals()]
-        for name in solution.parameters
+        for marginals in [solution.posterior.marginals]
+        for name in solution.problem.estimated
     ]
     return concatenate(parts)
 
@@ -62,41 +62,39 @@ def as_table(columns: Columns, *index: str) -> pd.DataFrame:
     return pd.DataFrame(columns).set_index(list(index))
 
 
-def _parameter(
+def _rows(
     solution: Solution, name: str, marginal: Marginal | None, interval: Interval, check_exact: bool
 ) -> Columns:
+    """Those of one parameter."""
+    posterior, parameter = solution.posterior, solution.problem.parameters[name]
     mle, mode = solution.point("mle"), solution.point("map")
-    notes = [*mle.notes, *mode.notes, *solution.posterior_notes(), *_missing(solution, name)]
+    notes = [*mle.notes, *mode.notes, *posterior.notes, *solution.problem.data_notes(name)]
+    notes = [note for note in notes if note.parameter == name]
     mean, sd, ess, r_hat = np.full((4, 1), np.nan)
     quantiles = np.full(3, np.nan)
     if marginal is None:
-        notes.append(Note(name, True, "posterior not sampled: draws=0"))
+        notes.append(Note(name, True, Code.NOT_SAMPLED))
     else:
         mean, sd, order = marginal.mean(), marginal.sd(), marginal.tail_order()
         quantiles = np.array([marginal.quantile(0.5), *interval.of(marginal)])
-        heavy = "its tails are too heavy"
-        notes.append(Note(name, order <= 1, f"the posterior has no mean or sd: {heavy}"))
-        notes.append(Note(name, (order > 1) & (order <= 2), f"the posterior has no sd: {heavy}"))
-        if (lacking := np.isnan(quantiles[0])).any() and solution.can_draw:
-            drawn = SampledMarginal(solution.require_sample().draws[name])
+        notes.append(Note(name, order <= 1, Code.NO_MEAN))
+        notes.append(Note(name, (order > 1) & (order <= 2), Code.NO_SD))
+        if (lacking := np.isnan(quantiles[0])).any() and posterior.can_draw:
+            drawn = SampledMarginal(posterior.draws[name])
             quantiles = np.where(lacking, [drawn.quantile(0.5), *interval.of(drawn)], quantiles)
         elif lacking.any():
-            notes.append(Note(name, lacking, "no interval: it needs draws"))
-        for note in notes:
-            if (note.parameter, note.text) == (name, WIDTH_UNKNOWN):
-                sd, quantiles[1:] = (np.where(note.where, np.nan, v) for v in (sd, quantiles[1:]))
-        if solution.method != "exact" or (check_exact and solution.can_draw):
-            sample = solution.require_sample()
-            checks = sample.convergence[name]
+            notes.append(Note(name, lacking, Code.NO_INTERVAL))
+        for note in (note for note in notes if note.code == Code.WIDTH_UNKNOWN):
+            sd, quantiles[1:] = (np.where(note.where, np.nan, v) for v in (sd, quantiles[1:]))
+        if not posterior.is_exact or (check_exact and posterior.can_draw):
+            checks = posterior.require_sample().convergence[name]
             ess, r_hat = checks.ess_bulk, checks.r_hat
-            if solution.method != "exact":
-                notes.append(Note(name, checks.failed, "unreliable draws: R-hat or ESS fails"))
-                diverged = f"unreliable draws: {sample.divergences} divergences"
-                notes.append(Note(name, sample.divergences > 0, diverged))
-                notes += [
-                    Note(name, check.is_problem, f"unreliable draws: {check.name} fails")
-                    for check in sample.trajectory_checks[1:]
-                ]
+        if not posterior.is_exact:
+            notes += _sampling_notes(posterior.require_sample(), name)
+    if parameter.role == Role.LATENT:
+        notes.append(Note(name, True, Code.EMPIRICAL_BAYES))
+    if name not in mle.errors:
+        notes.append(Note(name, ~np.isnan(mle.values[name]), Code.STANDARD_ERROR_NOT_COMPUTED))
     numbers = {
         "mle": mle.values[name],
         "mle_se": mle.errors.get(name, np.nan),
@@ -108,38 +106,31 @@ def _parameter(
         "ess_bulk": ess,
         "r_hat": r_hat,
     }
-    shape = solution.family.shape(name)
-    latent = "its MLE and MAP are its mean, given the other parameters' (empirical Bayes)"
-    notes.append(Note(name, name in solution.family.latent(), latent))
-    if name not in mle.errors:
-        notes.append(
-            Note(name, ~np.isnan(mle.values[name]), "standard error only by method='pymc'")
-        )
+    zeros = np.zeros(parameter.shape)
     return {
-        "parameter": np.array(solution.labels(name), dtype=object),
-        **{column: (values + np.zeros(shape)).ravel() for column, values in numbers.items()},
-        "note": note_texts([note for note in notes if note.parameter == name], shape),
+        "parameter": np.array(parameter.labels, dtype=object),
+        **{column: (values + zeros).ravel() for column, values in numbers.items()},
+        "note": texts(notes, parameter.shape),
     }
 
 
-def note_texts(notes: Sequence[Note], shape: tuple[int, ...]) -> Array:
-    texts = np.full(shape, "", dtype=object)
-    for note in notes:
-        if np.count_nonzero(note.where):
-            where = np.broadcast_to(note.where, shape)
-            texts[where] = [f"{old}; {note.text}" if old else note.text for old in texts[where]]
-    return texts.ravel()
+def _sampling_notes(sample: Sample, name: str) -> list[Note]:
+    faults = [
+        (sample.convergence[name].failed, "R-hat or ESS fails"),
+        (sample.divergences > 0, f"{sample.divergences} divergences"),
+        *((check.is_problem, f"{check.name} fails") for check in sample.trajectory_checks[1:]),
+    ]
+    return [Note(name, where, Code.UNRELIABLE_DRAWS, fault) for where, fault in faults]
 
 
-def _missing(solution: Solution, name: str) -> Iterator[Note]:
-    """The count of missing values, beside the elements whose group and column they are in."""
-    family, counts = solution.family, solution.observed.missing
-    if not counts.any():
-        return
-    axes = family.axes()[name]
-    for position, axis in enumerate((family.groups, family.columns)):
-        if axes[position : position + 1] != (axis,):
-            counts = counts.sum(axis=position, keepdims=True)
-    counts = counts.reshape((counts.shape + (1,) * len(axes))[: len(axes)])
-    for count in np.unique(counts[counts > 0]):
-        yield Note(name, counts == count, f"{count:.0f} missing value{'s' * bool(count != 1)}")
+def rows_noted(solutions: Sequence[Solution], code: Code) -> Array:
+    """Which rows of the table have a note with this code on their MAP or their posterior."""
+    return np.concatenate(
+        [
+            noted(
+                (*each.point("map").notes, *each.posterior.notes), [code], name, own.shape
+            ).ravel()
+            for each in solutions
+            for name, own in each.problem.estimated.items()
+        ]
+    )

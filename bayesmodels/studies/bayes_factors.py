@@ -7,20 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import Array, Estimate, Parameters, as_batch
+from bayesmodels.arrays import Array, Estimate, Parameters
+from bayesmodels.core.options import Options
+from bayesmodels.core.parameters import Support
+from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import Curves, ExactBayesFactor, Widening
 from bayesmodels.data.tables import labelled_numbers, vector
-from bayesmodels.engine.evidence import Evidence
-from bayesmodels.engine.solution import ExactSolution, Solution
-from bayesmodels.errors import LimitError, OptionError, PriorError, UndefinedError, show
-from bayesmodels.models.pymc_model.solution import GraphSolution
-from bayesmodels.models.shared import mixed_priors
-from bayesmodels.priors import (
-    NormalInverseGamma,
-    NormalInverseWishart,
-    PerParameter,
-    Prior,
-    as_prior,
-)
+from bayesmodels.engine.evidence import Evidence, evidence
+from bayesmodels.engine.solution import Solution
+from bayesmodels.errors import LimitError, OptionError, PriorError, show
 from bayesmodels.results import selection
 from bayesmodels.results.fit import Fit
 from bayesmodels.studies.figures import bayes_factor_curve
@@ -34,16 +29,22 @@ class BayesFactor(Estimate):
     """The evidence for the model over the null: a float, with ``log`` and ``standard_error``."""
 
     log: float
-    _solution: Solution
+    _problem: Problem
     _null: Parameters
+    _options: Options
 
     def curve(self, widths: Any = None) -> pd.DataFrame:
         """The Bayes factor as the tested parameter's prior is made ``widths`` times as wide."""
         widths = WIDTHS if widths is None else vector(widths, "widths", rule="positive")
+        if not isinstance(problem := self._problem, Widening):
+            raise PriorError(
+                "A prior inside a PyMC model cannot be widened. Use sensitivity with a prior_grid, "
+                "whose table has log_evidence."
+            )
         rows = []
         for width in widths:
-            prior = _widened(self._solution, self._null, width)
-            factor = _factor(_under(self._solution, prior), self._null)
+            prior = problem.widened(self._null, width)
+            factor = _factor(problem.with_prior(prior), self._null, self._options)
             rows.append((repr(prior), float(factor), factor.standard_error, factor.log))
         columns = ["prior", "bayes_factor", "bayes_factor_se", "log_bayes_factor"]
         return pd.DataFrame(rows, pd.Index(widths, name="width"), columns)
@@ -65,7 +66,8 @@ def bayes_factor(fit: Any, null: Mapping[str, Any]) -> BayesFactor:
     >>> round(bayes_factor(Coin().fit(heads=58, trials=100), null={"theta": 0.5}), 6)
     0.444145
     """
-    return _factor(*_read_null(as_fit(fit), null))
+    solution, values = _read_null(as_fit(fit), null)
+    return _factor(solution.problem, values, solution.options)
 
 
 def _read_null(fit: Fit, null: Any) -> tuple[Solution, Parameters]:
@@ -80,26 +82,23 @@ def _read_null(fit: Fit, null: Any) -> tuple[Solution, Parameters]:
     )
     for name, given in null.items():
         found = selection.elements([solution], [name])
-        axes = solution.family.axes()[found[0].parameter] if len(found) > 1 else ()
+        axes = found[0].parameter.axes if len(found) > 1 else ()
         numbers = labelled_numbers(given, axes, f"The null of {name}")
         if len(numbers) not in (1, len(found)):
             raise OptionError(
                 f"{show(name)} has {len(found)} elements, but the null gives {len(numbers)}."
             )
         for each, number in zip(found, np.broadcast_to(numbers, len(found)), strict=True):
-            lowest, highest = solution.family.range_of(each.parameter, each.index)
-            if not lowest <= number <= highest or (
-                number == 0 and each.parameter in ("sigma", "cov") and lowest == 0
-            ):
+            if not each.parameter.allows(each.index, number):
+                lowest, highest = each.bounds
                 raise OptionError(
                     f"The null gives {each.label} {show(number)}, outside its range, {lowest:g} to "
                     f"{highest:g}."
                 )
-            values.setdefault(
-                each.parameter, np.full(solution.family.shape(each.parameter), np.nan)
-            )[each.index] = number
+            values.setdefault(each.key, np.full(each.parameter.shape, np.nan))[each.index] = number
     for name, value in values.items():
-        if name in solution.family.simplexes() and np.any(abs(value.sum(axis=-1) - 1) > 1e-6):
+        simplex = solution.problem.parameters[name].support == Support.SIMPLEX
+        if simplex and np.any(abs(value.sum(axis=-1) - 1) > 1e-6):
             raise OptionError(
                 f"The null's probabilities sum to {value.sum(axis=-1).flat[0]:.8g}. Make them "
                 "sum to 1."
@@ -107,55 +106,37 @@ def _read_null(fit: Fit, null: Any) -> tuple[Solution, Parameters]:
     return solution, values
 
 
-def _under(solution: Solution, prior: Prior) -> Solution:
-    """Enough of a solution to give its evidence; nothing is sampled."""
-    observed = solution.observed
-    return ExactSolution(
-        observed, observed.family.resolve(prior, observed.statistics), solution.options
-    )
-
-
-def _factor(solution: Solution, null: Parameters) -> BayesFactor:
-    if isinstance(solution, GraphSolution):
-        log, error = solution.log_bayes_factor(null)
-    else:
-        log, error = _log_factor(solution, null)
+def _factor(problem: Problem, null: Parameters, options: Options) -> BayesFactor:
+    log, error = _log_factor(problem, null, options)
     with np.errstate(over="ignore", invalid="ignore"):
         factor = BayesFactor(np.exp(log), np.exp(log) * error if error else 0.0)
-    factor.log, factor._solution, factor._null = log, solution, null
+    factor.log, factor._problem, factor._null, factor._options = log, problem, null, options
     return factor
 
 
-def _log_factor(solution: Solution, null: Parameters) -> tuple[float, float]:
-    """With its standard error."""
-    family, prior, evidence = solution.family, solution.prior, solution.evidence
-    statistics = solution.observed.statistics
-    whole = not any(np.isnan(value).any() for value in null.values())
-    if mixed_priors.is_joint(prior):  # under the null, the components keep their prior weights
-        parts = [_under(solution, each) for each in prior.comp_dists]
-        evidences = [part.evidence.log_value - _log_factor(part, null)[0] for part in parts]
-        errors = [part.evidence.error for part in parts]
-        log, error = evidence.over(Evidence(special.logsumexp(evidences, b=prior.w), max(errors)))
-    elif (closed := family.log_bayes_factor(prior, statistics, null)) is not None:
+def _log_factor(problem: Problem, null: Parameters, options: Options) -> tuple[float, float]:
+    """With its standard error. Any constant that the likelihood leaves out cancels."""
+    own = evidence(problem, options)
+    if problem.prior and (components := problem.prior.joint_components):
+        # Under the null, the components keep their prior weights.
+        parts = [problem.with_prior(each) for each in components]
+        models = [evidence(each, options) for each in parts]
+        factors = [_log_factor(each, null, options)[0] for each in parts]
+        nulls = np.subtract([each.log_value for each in models], factors)
+        largest_error = max(each.error for each in models)
+        log, error = own.over(Evidence(special.logsumexp(nulls, b=problem.prior.w), largest_error))
+    elif isinstance(problem, ExactBayesFactor) and (
+        (closed := problem.log_bayes_factor(null)) is not None
+    ):
         log, error = closed, 0.0
-    elif (ratio := _savage_dickey(solution, null)) is not None:
+    elif (ratio := _savage_dickey(problem, null)) is not None:
         return ratio, 0.0
-    elif whole and null.keys() >= set(solution.parameters) - family.latent():
-        point = as_batch(solution.fixed | null)
-        log, error = evidence.over(Evidence(float(family.log_likelihood(point, statistics)[0])))
-    elif whole and isinstance(prior, PerParameter | NormalInverseGamma | NormalInverseWishart):
-        fixed = {
-            name: value.reshape([n for n in value.shape if n > 1]) for name, value in null.items()
-        }
-        restricted = _under(solution, family.amended(prior, as_prior(fixed)))
-        log, error = evidence.over(restricted.evidence)
+    elif isinstance(restricted := problem.under_null(null), Problem):
+        log, error = own.over(evidence(restricted, options))
     else:
-        raise UndefinedError(
-            "This null leaves part of the model free, and has no closed form here. Fix all of a "
-            "parameter or all parameters; or under a conjugate prior, one element inside its range."
-        )
+        log, error = own.over(Evidence(restricted))
     # What is left is the difference of two log evidences, which must not drown in their rounding.
-    size = abs(evidence.log_value) + np.sum(np.abs(getattr(statistics, "constant", 0)))
+    size = abs(own.log_value) + problem.cancelled_terms
     if size > MAX_LOG_EVIDENCE and size > 1e9 * abs(log):
         raise LimitError(
             f"This Bayes factor is a difference of log likelihoods, of {MAX_LOG_EVIDENCE:.0e} at "
@@ -164,27 +145,16 @@ def _log_factor(solution: Solution, null: Parameters) -> tuple[float, float]:
     return log, error
 
 
-def _savage_dickey(solution: Solution, null: Parameters) -> float | None:
+def _savage_dickey(problem: Problem, null: Parameters) -> float | None:
     """The prior's density at the null over the posterior's, for one element or independent ones."""
-    family, (name, values) = solution.family, next(iter(null.items()))
-    if len(null) > 1 or solution.closed_form is None or solution.closed_form.notes:
+    posterior, (name, values) = problem.closed_form, next(iter(null.items()))
+    if len(null) > 1 or posterior is None or posterior.notes or not isinstance(problem, Curves):
         return None
     places = [tuple(index) for index in np.argwhere(~np.isnan(values))]
-    if len(places) > 1 and family.independent_cells(solution.prior) != values.shape:
+    if len(places) > 1 and problem.independent_cells != values.shape:
         return None
-    before: list[Any] = [
-        family.prior_curve(solution.prior, name, at, values[at][None]) for at in places
-    ]
-    after = solution.closed_form.marginals()[name].log_density(np.nan_to_num(values))
+    before: list[Any] = [problem.prior_curve(name, at, values[at][None]) for at in places]
+    after = posterior.marginals()[name].log_density(np.nan_to_num(values))
     if after is None or any(each is None or not np.isfinite(each[0]) for each in before):
         return None
     return float(np.sum(before) - np.broadcast_to(after, values.shape)[~np.isnan(values)].sum())
-
-
-def _widened(solution: Solution, null: Parameters, width: float) -> Prior:
-    if isinstance(solution, GraphSolution):
-        raise PriorError(
-            "A prior inside a PyMC model cannot be widened. Use sensitivity with a prior_grid, "
-            "whose table has log_evidence."
-        )
-    return solution.family.widened(solution.prior, null, width)

@@ -1,6 +1,7 @@
 """Simulation-based calibration (Talts et al. 2018; Modrák et al. 2023)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,14 @@ from scipy import stats
 
 from bayesmodels.arrays import Array, as_batch, take
 from bayesmodels.core.options import Options, stream
+from bayesmodels.core.parameters import Parameter
 from bayesmodels.data.display import notebook_view
-from bayesmodels.data.labels import element_labels
-from bayesmodels.engine.solution import solve
+from bayesmodels.engine.methods import solve
 from bayesmodels.errors import UndefinedError, check_whole, show
 from bayesmodels.priors import Prior, as_prior
-from bayesmodels.storage import netcdf
 from bayesmodels.storage.atomic import PathLike
-from bayesmodels.storage.codec import storable
-from bayesmodels.studies.design import Design
+from bayesmodels.storage.saveable import Saveable
+from bayesmodels.studies.design import Design, free_parameters
 from bayesmodels.studies.simulation_figures import rank_uniformity
 from bayesmodels.studies.workers import Workers
 
@@ -26,24 +26,19 @@ LEVEL = 0.01
 MAX_PANELS = 12
 
 
-@storable("calibration_plan")
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """``fitted_priors`` has one for each part. The truth is drawn from the design's own."""
+
     design: Design
-    true_priors: tuple[Prior, ...]
     fitted_priors: tuple[Prior, ...]
     size: int
     options: Options
 
-    def parameters(self) -> list[tuple[int, str]]:
-        return [
-            (index, name)
-            for index, (each, prior) in enumerate(
-                zip(self.design.example, self.fitted_priors, strict=True)
-            )
-            for name in each.family.axes()
-            if name not in each.family.fixed(prior) and name not in each.family.latent()
-        ]
+    @cached_property
+    def parameters(self) -> list[tuple[int, str, Parameter]]:
+        pairs = zip(self.design.problems, self.fitted_priors, strict=True)
+        return free_parameters([problem.with_prior(prior) for problem, prior in pairs])
 
 
 def _ranks(plan: Plan, repeat: int) -> Array:
@@ -52,21 +47,17 @@ def _ranks(plan: Plan, repeat: int) -> Array:
     The log likelihood is ranked too, as it exposes a posterior that ignores the data.
     """
     rng = stream(plan.options.random_seed, "calibrate", repeat)
-    families = [each.family for each in plan.design.example]
-    truth = [
-        take(family.sample_prior(prior, 1, rng), 0)
-        for family, prior in zip(families, plan.true_priors, strict=True)
-    ]
+    truth = [take(each.sample_prior(1, rng), 0) for each in plan.design.problems]
     options = replace(plan.options, random_seed=rng)
     data = plan.design.draw(truth, plan.size, rng)
     chosen = np.linspace(0, options.size - 1, min(THINNED, options.size)).astype(int)
     draws = [
-        take(solve(each, prior, options, False).require_sample().draws, chosen)
+        take(solve(each.under(prior), options, False).posterior.draws, chosen)
         for each, prior in zip(data, plan.fitted_priors, strict=True)
     ]
     gaps = [
         (draws[index][name] - truth[index][name]).reshape(len(chosen), -1)
-        for index, name in plan.parameters()
+        for index, name, _ in plan.parameters
     ]
     likelihood = sum(
         each.family.log_likelihood(drawn, each.statistics)
@@ -78,9 +69,8 @@ def _ranks(plan: Plan, repeat: int) -> Array:
     return (below + (ties + 1) * rng.random(len(below))) / (len(chosen) + 1)
 
 
-@storable("calibration")
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration:
+class Calibration(Saveable):
     """The result of ``calibrate``. Under a right posterior, each column of ``ranks`` is uniform."""
 
     labels: tuple[str, ...]
@@ -106,9 +96,6 @@ class Calibration:
         """ArviZ's plot of the ranks' distribution less the uniform, for up to twelve worst."""
         worst = np.sort(np.argsort(self.table()["p_value"].to_numpy())[:MAX_PANELS])
         return rank_uniformity({self.labels[index]: self.ranks[:, index] for index in worst})
-
-    def save(self, path: PathLike) -> None:
-        netcdf.write(path, self)
 
     def __repr__(self) -> str:
         return f"<Calibration of {len(self.ranks):,} fits: {'passes' if self.ok else 'FAILS'}>"
@@ -140,29 +127,19 @@ def calibrate(
     """
     options = Options(method, check_whole("draws", draws, 4), chains, random_seed)
     design = Design.of(model, {}, named)
-    priors = design.priors()
-    for each, prior in zip(design.example, priors, strict=True):
-        if (
-            each.family.axes().keys()
-            - each.family.sample_prior(prior, 1, options.rng("check")).keys()
-        ):
+    for problem in design.problems:
+        if problem.parameters.keys() - problem.sample_prior(1, options.rng("check")).keys():
             raise UndefinedError(
-                f"Calibration draws from the prior, and {show(prior)} is improper. Use a "
+                f"Calibration draws from the prior, and {show(problem.prior)} is improper. Use a "
                 "proper one."
             )
-    fitted = priors
+    fitted = design
     if fit_prior is not None:
-        whole = design.model.amended(as_prior(fit_prior), design.example, priors)
-        fitted = replace(design, model=design.model.with_prior(whole)).priors()
-    plan = Plan(
-        design, tuple(priors), tuple(fitted), check_whole("size", size, 1, 10_000_000), options
-    )
+        whole = design.model.amended(as_prior(fit_prior), design.problems)
+        fitted = replace(design, model=design.model.with_prior(whole))
+    priors = tuple(each.prior for each in fitted.problems)
+    plan = Plan(design, priors, check_whole("size", size, 1, 10_000_000), options)
     items = range(check_whole("repeats", repeats, 10, 1_000_000))
     ranks = Workers(n_jobs, client, checkpoint, progressbar).map(_ranks, plan, items, "Calibrating")
-    families = [each.family for each in design.example]
-    labels = [
-        label
-        for index, name in plan.parameters()
-        for label in element_labels(families[index].public_name(name), families[index].axes()[name])
-    ]
+    labels = [label for _, _, each in plan.parameters for label in each.labels]
     return Calibration((*labels, "log likelihood"), np.array(ranks))

@@ -12,8 +12,8 @@ from bayesmodels.core.options import Options
 from bayesmodels.data.display import notebook_view
 from bayesmodels.errors import OptionError, SamplingError, UndefinedError, check_whole, show
 from bayesmodels.models.mixture.model import GaussianMixture
-from bayesmodels.plots.densities import component_choice
 from bayesmodels.results import datatree
+from bayesmodels.studies.figures import component_choice
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +22,7 @@ class ComponentChoice:
 
     fits: dict[int, Any]
     rows: pd.DataFrame
+    doubtful: tuple[int, ...]  # the sizes whose draws or LOO failed a check
 
     def table(self) -> pd.DataFrame:
         """By ``n_components``. A size whose components collapse has no MLE and so no BIC."""
@@ -35,7 +36,7 @@ class ComponentChoice:
         return int(self.rows["bic"].idxmin())
 
     def plot(self) -> Any:
-        return component_choice(self.rows)
+        return component_choice(self.rows, self.doubtful)
 
     def _repr_html_(self) -> str:
         return notebook_view("The number of components", self.rows)
@@ -63,6 +64,7 @@ def choose_components(
         )
     options, fits, rows, pointwise = Options("auto", draws, chains, random_seed), {}, {}, {}
     sizes = sorted({check_whole("Each size", size, 1) for size in sizes})
+    doubtful = []
     with progress(progressbar, "Components", len(sizes)) as update:
         for size in sizes:
             model = GaussianMixture(size, covariance, prior)
@@ -77,9 +79,7 @@ def choose_components(
             except SamplingError as error:
                 rows[size] = {"note": str(error)}
                 continue
-            notes = [
-                note.text for note in fit.solutions[0].point("mle").notes if np.any(note.where)
-            ][:1]
+            notes = [note.text for note in fit.solutions[0].point("mle").notes if note.holds][:1]
             row |= {
                 "log_likelihood": fit.max_log_likelihood,
                 "parameters": fit.n_parameters,
@@ -94,8 +94,12 @@ def choose_components(
                 )
                 row |= {"elpd_loo": loo.elpd, "elpd_se": loo.se, "p_loo": loo.p}
                 failed = [check.name for check in fit.sampling_problems()]
-                notes += [f"unreliable draws: {', '.join(failed)}"] * bool(failed)
-                notes += [f"unreliable LOO: Pareto k is high for {high} row(s)"] * bool(high)
+                if failed:
+                    notes.append(f"unreliable draws: {', '.join(failed)}")
+                if high:
+                    notes.append(f"unreliable LOO: Pareto k is high for {high} row(s)")
+                if failed or high:
+                    doubtful.append(size)
             rows[size] = row | {"note": "; ".join(notes)}
             update(len(rows))
     if pointwise:
@@ -113,5 +117,7 @@ def choose_components(
         "note",
     ]
     return ComponentChoice(
-        fits, pd.DataFrame(list(rows.values()), pd.Index(rows, name="n_components"), columns)
+        fits,
+        pd.DataFrame(list(rows.values()), pd.Index(rows, name="n_components"), columns),
+        tuple(doubtful),
     )

@@ -1,30 +1,36 @@
 """Simulated data: the shape that they take, and the true parameters behind them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array, Parameters, as_batch
-from bayesmodels.core.family import Family
-from bayesmodels.core.observed import Data, Observed, observations
+from bayesmodels.core.family import Family, LatentGroups
+from bayesmodels.core.observed import Data, Observed, single_rows
 from bayesmodels.core.options import stream
+from bayesmodels.core.parameters import Parameter, Role, Support
+from bayesmodels.core.problem import Problem
+from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import labelled_numbers
 from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show, suggestion
 from bayesmodels.models.base import Model
-from bayesmodels.priors import Prior
 from bayesmodels.priors.joint import is_covariance
 from bayesmodels.results.fit import Fit, Specification
-from bayesmodels.storage.codec import storable
 from bayesmodels.studies.subject import as_fit
 
 MAX_PATTERN_ROWS = 10_000
+NO_ROWS = (
+    "This fit has no rows whose design a simulation could repeat: it kept only their statistics, "
+    "or "
+    "the data are inside the PyMC model."
+)
 
 
-@storable("design")
 @dataclass(frozen=True, eq=False)
 class Design:
     """A model, and example data whose groups, columns and exposures every simulation repeats."""
@@ -39,10 +45,10 @@ class Design:
         fit = as_fit(subject)
         if named:
             raise OptionError(f"A fit brings its own design, so it takes no {listing(named)}.")
-        if any(each.rows is None for each in fit.data):
-            raise DataError("This fit has no rows whose design a simulation could repeat.")
+        if not fit.data or any(each.rows is None for each in fit.data):
+            raise DataError(NO_ROWS)
         rng = stream(0, "design")
-        rows = observations(fit.data, MAX_PATTERN_ROWS, rng)
+        rows = single_rows(fit.data, MAX_PATTERN_ROWS, rng)
         order = _interleaved(rows[0].groups)
         pairs = zip(fit.data, rows, strict=True)
         return cls(
@@ -53,20 +59,31 @@ class Design:
             ),
         )
 
-    def priors(self) -> list[Prior]:
-        pairs = zip(self.example, self.model.priors(self.example), strict=True)
-        return [each.family.resolve(prior, each.statistics) for each, prior in pairs]
+    @cached_property
+    def problems(self) -> Sequence[Problem]:
+        """Each part of the example, under its prior."""
+        return self.model.problems(self.example)
 
     def blank(self, size: int) -> list[tuple[Family, Rows]]:
-        """Each part's family and ``size`` rows to fill."""
-        return [
-            each.family.repeated(each.rows, size) for each in self.example if each.rows is not None
-        ]
+        """Each part's family, and ``size`` rows to fill: the example's, over and over."""
+        parts = []
+        for each in self.example:
+            assert each.rows is not None
+            family, rows = each.family, each.rows[np.arange(size) % len(each.rows)]
+            rows = replace(rows, values=np.nan_to_num(rows.dense))
+            if isinstance(family, LatentGroups):  # each row is a group
+                family = replace(family, groups=Axis("group", tuple(range(size))))
+                rows = replace(rows, group=np.arange(size))
+            parts.append((family, rows))
+        return parts
 
     def draw(self, truth: list[Parameters], size: int, rng: np.random.Generator) -> Data:
         data = []
         for each, own, (family, rows) in zip(self.example, truth, self.blank(size), strict=True):
-            values = family.simulate(family.with_new_latent(as_batch(own), rng), rows, rng)[0]
+            batch = as_batch(own)
+            if isinstance(family, LatentGroups):
+                batch = family.with_latent(batch, None, rng)
+            values = family.simulate(batch, rows, rng)[0]
             data.append(Observed.of(family, replace(rows, values=values.astype(float)), each.name))
         return tuple(data)
 
@@ -74,9 +91,10 @@ class Design:
         """Each part's true parameters. A fit's own MLE stands in for those that are left out."""
         fit = getattr(subject, "fit_", subject)
         known = [
-            each.family.public_name(name)
-            for each in self.example
-            for name in each.family.axes().keys() - each.family.latent()
+            each.name
+            for problem in self.problems
+            for each in problem.parameters.values()
+            if each.role != Role.LATENT
         ]
         for name in truth.keys() - set(known):
             raise OptionError(
@@ -84,11 +102,13 @@ class Design:
                 f"{suggestion(name, sorted(known))}"
             )
         parts = []
-        for index, (each, prior) in enumerate(zip(self.example, self.priors(), strict=True)):
-            family, own = each.family, dict(each.family.fixed(prior))
-            for name in (name for name in family.axes() if name not in family.latent()):
-                if (public := family.public_name(name)) in truth:
-                    own[name] = _shaped(family, name, truth[public])
+        for index, problem in enumerate(self.problems):
+            own = dict(problem.fixed)
+            for name, parameter in problem.parameters.items():
+                if parameter.role == Role.LATENT:
+                    continue
+                if (public := parameter.name) in truth:
+                    own[name] = _shaped(parameter, truth[public])
                 elif isinstance(fit, Fit):
                     own[name] = fit.solutions[index].point("mle").values[name]
                     if np.isnan(own[name]).any():
@@ -110,22 +130,32 @@ def _interleaved(groups: Array) -> Array:
     return np.argsort((counts.cumcount() / counts.transform("size")).to_numpy(), kind="stable")
 
 
-def _shaped(family: Family, name: str, given: Any) -> Array:
-    shape = family.shape(name)
-    values = labelled_numbers(given, family.axes()[name], f"The truth of {name}")
+def _shaped(parameter: Parameter, given: Any) -> Array:
+    name, shape = parameter.name, parameter.shape
+    values = labelled_numbers(given, parameter.axes, f"The truth of {name}")
     if len(values) not in (1, np.prod(shape)):
         raise OptionError(f"{name} has {np.prod(shape)} elements, but truth gives {len(values)}.")
     values = np.resize(values, shape)
     for index in np.ndindex(shape):
-        lowest, highest = family.range_of(name, index)
-        if not lowest <= values[index] <= highest or (name == "sigma" and values[index] == 0):
+        if not parameter.allows(index, float(values[index])):
+            lowest, highest = parameter.bounds(index)
             raise OptionError(
                 f"The truth of {name} is {show(values[index])}, outside {lowest:g} to {highest:g}."
             )
-    if name == "cov" and not is_covariance(values):
+    if parameter.support == Support.COVARIANCE and not is_covariance(values):
         raise OptionError(
             f"The truth of cov must be symmetric and positive definite, not {show(given)}."
         )
-    if name in family.simplexes() and np.any(abs(values.sum(axis=-1) - 1) > 1e-6):
+    if parameter.support == Support.SIMPLEX and np.any(abs(values.sum(axis=-1) - 1) > 1e-6):
         raise OptionError(f"The truth of {name} must sum to 1, not {show(given)}.")
     return values
+
+
+def free_parameters(problems: Sequence[Problem]) -> list[tuple[int, str, Parameter]]:
+    """Those that are compared with a truth, each after its part's position and its key."""
+    return [
+        (index, key, each)
+        for index, problem in enumerate(problems)
+        for key, each in problem.parameters.items()
+        if each.role == Role.FREE
+    ]

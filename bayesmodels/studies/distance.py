@@ -10,6 +10,7 @@ from scipy import special
 from bayesmodels.arrays import Array
 from bayesmodels.core.marginals import SampledMarginal
 from bayesmodels.core.stretched import stretched
+from bayesmodels.engine.posteriors import Posterior
 from bayesmodels.engine.solution import Solution
 
 # The quantiles at which distributions are compared. Neighbours are 0.02 apart at most.
@@ -21,15 +22,15 @@ COARSE = 0.04  # a distribution that gains more between two of them needs its ow
 class Distribution:
     """A parameter's marginal, on its own scale or a stretched one."""
 
-    solution: Solution
+    posterior: Posterior
     name: str
     marginal: Any
 
     def _on_grid(self, method: str, grid: Array) -> Array:
         """``quantile`` or ``below``, from draws where it has no closed form."""
-        solution, values = self.solution, getattr(self.marginal, method)(grid)
-        if np.isnan(values).any() and solution.can_draw:
-            drawn = SampledMarginal(solution.require_sample().draws[self.name])
+        values = getattr(self.marginal, method)(grid)
+        if np.isnan(values).any() and self.posterior.can_draw:
+            drawn = SampledMarginal(self.posterior.draws[self.name])
             values = np.where(np.isnan(values), getattr(drawn, method)(grid), values)
         return np.asarray(values)
 
@@ -38,7 +39,7 @@ class Distribution:
 
     @cached_property
     def grid(self) -> Array:
-        shape = self.solution.family.shape(self.name)
+        shape = self.posterior.problem.parameters[self.name].shape
         return self._on_grid("quantile", LEVELS.reshape(-1, *[1] * len(shape)))
 
     @cached_property
@@ -53,12 +54,12 @@ class Distribution:
 
     def stretched(self) -> "Distribution | None":
         marginal = stretched(self.marginal)
-        return None if marginal is None else Distribution(self.solution, self.name, marginal)
+        return None if marginal is None else Distribution(self.posterior, self.name, marginal)
 
 
 def marginal_of(solution: Solution, name: str) -> Distribution | None:
-    marginal = solution.marginals().get(name)
-    return None if marginal is None else Distribution(solution, name, marginal)
+    marginal = solution.posterior.marginals.get(name)
+    return None if marginal is None else Distribution(solution.posterior, name, marginal)
 
 
 def distance(reference: Distribution, other: Distribution) -> Array:

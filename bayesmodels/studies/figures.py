@@ -137,3 +137,55 @@ def bayes_factor_curve(table: pd.DataFrame, own_log: float) -> Any:
         panel.yaxis.set_major_formatter(lambda value, _: f"$10^{{{value:g}}}$")
     style.legend(figure, 3)
     return figure
+
+
+def component_choice(table: pd.DataFrame, doubtful: Sequence[int]) -> Any:
+    with_loo = "elpd_loo" in table
+    figure, panels = style.grid(1 + with_loo, 4, 3)
+    shown = [
+        ("bic", "BIC (lower is better)", None),
+        ("elpd_loo", "elpd by LOO (higher is better)", "elpd_diff_se"),
+    ]
+    for panel, (column, label, error) in zip(panels, shown, strict=False):
+        panel.errorbar(
+            table.index,
+            table[column],
+            table[error] if error else None,
+            marker="o",
+            capsize=2,
+            color=style.POSTERIOR,
+        )
+        if table[column].notna().any():
+            best = table[column].idxmin() if column == "bic" else table[column].idxmax()
+            panel.plot(
+                best,
+                table[column][best],
+                "o",
+                markersize=12,
+                fillstyle="none",
+                color=style.MLE,
+                label="best",
+            )
+        panel.set(
+            xlabel="components",
+            ylabel=label,
+            xticks=table.index,
+            xlim=(table.index[0] - 0.4, table.index[-1] + 0.4),
+        )
+        if table[column].isna().any():
+            panel.set_title("gaps: no estimate", loc="right", fontsize="small")
+    if with_loo:
+        unreliable = table.loc[list(doubtful)]
+        panels[1].plot(
+            unreliable.index,
+            unreliable["elpd_loo"],
+            "x",
+            color="black",
+            markersize=11,
+            label="unreliable" if len(unreliable) else None,
+        )
+        panels[1].set_title(
+            "bars: the error of the difference from the best", loc="right", fontsize="small"
+        )
+    style.legend(figure)
+    return figure

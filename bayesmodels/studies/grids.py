@@ -13,7 +13,6 @@ import numpy as np
 from bayesmodels.data.tables import vector
 from bayesmodels.errors import LimitError, OptionError, PriorError, show
 from bayesmodels.priors import as_prior
-from bayesmodels.storage.codec import storable
 
 MAX_PRIORS = 200_000
 
@@ -31,7 +30,6 @@ def _pattern(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w.]){re.escape(name)}(?!\w|\s*[=(]|['\"]\s*:)")
 
 
-@storable("prior_grid")
 @dataclass(frozen=True, eq=False)
 class PriorGrid(Mapping[str, Any]):
     """Priors by names such as ``"size=20"``. Made by ``prior_grid``."""

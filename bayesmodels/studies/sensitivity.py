@@ -1,7 +1,7 @@
 """The same data under many priors."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -28,7 +28,7 @@ from bayesmodels.results import checks, selection
 from bayesmodels.results.fit import Fit
 from bayesmodels.results.table import Interval, summarise
 from bayesmodels.storage.atomic import PathLike
-from bayesmodels.storage.codec import storable
+from bayesmodels.storage.saveable import Saveable
 from bayesmodels.studies import figures as plots
 from bayesmodels.studies.distance import Distribution, distance, marginal_of
 from bayesmodels.studies.grids import PriorGrid, check_count
@@ -37,11 +37,11 @@ from bayesmodels.studies.workers import Workers
 
 MAX_TABLE_ROWS = 20_000_000
 MAX_KEPT_FITS, MAX_PANELS = 16, 6
+FAILED = "failed"  # the verdict on a prior that gave no fit
 
 type Claims = dict[str, tuple[float | None, float | None]]
 
 
-@storable("sensitivity_plan")
 @dataclass(frozen=True, eq=False)
 class Plan:
     """What every prior is measured against.
@@ -63,19 +63,15 @@ class Plan:
     @cached_property
     def labels(self) -> list[str]:
         """Of every element, even one that the reference fixes."""
-        return [
-            label
-            for s in self.reference.solutions
-            for name in s.family.axes()
-            for label in s.labels(name)
-        ]
+        parameters = (each for part in self.reference.problems for each in part.parameters.values())
+        return [label for each in parameters for label in each.labels]
 
     @cached_property
     def marginals(self) -> dict[tuple[int, str], Distribution | None]:
         return {
             (index, name): marginal_of(solution, name)
             for index, solution in enumerate(self.reference.solutions)
-            for name in solution.parameters
+            for name in solution.problem.estimated
         }
 
     def refit(self, prior: Any) -> Fit:
@@ -104,19 +100,28 @@ class Plan:
         ]
 
 
-@storable("prior_outcome")
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """One prior's rows of the table. ``labels`` is None where they are all the plan's."""
+    """One prior's rows of the table.
+
+    Attributes
+    ----------
+    diagnostics : the table's verdict
+    labels : None where they are all the plan's
+    failure : why there is no fit, if there is none
+    unreliable : a check of the draws failed
+    """
 
     numbers: Array
     notes: tuple[str, ...]
     diagnostics: str
     labels: tuple[str, ...] | None = None
+    failure: str = ""
+    unreliable: bool = False
 
     @property
     def failed(self) -> bool:
-        return self.diagnostics == "failed"
+        return bool(self.failure)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +142,13 @@ def _measure(job: Job, prior: Any) -> Outcome:
         outcome = _outcome(plan, fit)
     except (BayesModelsError, ArithmeticError, np.linalg.LinAlgError) as error:
         numbers = np.full((len(plan.labels), len(plan.columns)), np.nan)
-        return Outcome(numbers, (f"failed: {error}",) * len(plan.labels), "failed")
+        return Outcome(
+            numbers,
+            (f"failed: {error}",) * len(plan.labels),
+            FAILED,
+            None,
+            str(error) or repr(error),
+        )
     if len(job.kept) < MAX_KEPT_FITS and fit.method != "exact":
         job.kept[str(prior)] = fit
     return outcome
@@ -147,9 +158,9 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
     columns: dict[str, Any] = summarise(fit.solutions, plan.interval, check_exact=False)
     labels, distances = columns["parameter"].tolist(), []
     for index, solution in enumerate(fit.solutions):
-        for name in solution.parameters:
+        for name, parameter in solution.problem.estimated.items():
             reference, own = plan.marginals.get((index, name)), marginal_of(solution, name)
-            unknown = np.full(solution.family.shape(name), np.nan)
+            unknown = np.full(parameter.shape, np.nan)
             distances.append((distance(reference, own) if reference and own else unknown).ravel())
     columns["distance"] = np.concatenate(distances).round(12)  # a prior is at 0 from itself
     try:
@@ -166,17 +177,14 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
     for position, name in enumerate(plan.columns):
         numbers[:, position] = columns[name]
     problems = [check.name for check in fit.sampling_problems()]
-    verdict = (
-        f"unreliable: {', '.join(problems)}"
-        if problems
-        else "exact"
-        if fit.method == "exact"
-        else "ok"
-    )
-    verdict = "not sampled" if verdict == "ok" and not fit.options.draws else verdict
-    return Outcome(
-        numbers, tuple(columns["note"]), verdict, None if labels == plan.labels else tuple(labels)
-    )
+    if problems:
+        verdict = f"unreliable: {', '.join(problems)}"
+    elif fit.method == "exact":
+        verdict = "exact"
+    else:
+        verdict = "ok" if fit.options.draws else "not sampled"
+    own_labels = None if labels == plan.labels else tuple(labels)
+    return Outcome(numbers, tuple(columns["note"]), verdict, own_labels, unreliable=bool(problems))
 
 
 class Refits(Mapping[str, Fit]):
@@ -199,7 +207,7 @@ class Refits(Mapping[str, Fit]):
     @cached_property
     def _names(self) -> dict[str, None]:
         return dict.fromkeys(
-            n for n, v in zip(self.study.priors, self.study.verdicts, strict=True) if v != "failed"
+            n for n, v in zip(self.study.priors, self.study.verdicts, strict=True) if v != FAILED
         )
 
     def __contains__(self, name: object) -> bool:
@@ -212,9 +220,8 @@ class Refits(Mapping[str, Fit]):
         return len(self._names)
 
 
-@storable("sensitivity")
 @dataclass(frozen=True, eq=False, repr=False)
-class Sensitivity:
+class Sensitivity(Saveable):
     """The result of ``sensitivity``. ``lengths`` counts each prior's rows."""
 
     plan: Plan
@@ -299,16 +306,9 @@ class Sensitivity:
             )
         rows = pd.concat(parts.values())
         rows.index = [
-            f"{name} (failed)" if v == "failed" else name for name, v in rows["diagnostics"].items()
+            f"{name} (failed)" if v == FAILED else name for name, v in rows["diagnostics"].items()
         ]
         return forest(rows, np.repeat(shown, len(self.priors)).tolist(), self.plan.ci_prob)
-
-    def save(self, path: PathLike) -> None:
-        """Write one netCDF file, which ``bayesmodels.load`` opens."""
-        reference = self.plan.reference
-        reference.write(
-            path, replace(self, plan=replace(self.plan, reference=reference.for_saving()))
-        )
 
     def __repr__(self) -> str:
         return f"<Sensitivity to {len(self.priors):,} priors of {self.plan.reference!r}>"
@@ -411,24 +411,20 @@ def sensitivity(
         selection.check_claim(*claim)
         selection.one_element(fit.solutions, name)
     job = Job(Plan(fit, ci_prob, Interval(ci_prob, ci_kind).kind, claims, amends=True))
-    if len(named) * sum(each.size for each in fit.solutions) > MAX_TABLE_ROWS:
+    if len(named) * sum(each.size for each in fit.problems) > MAX_TABLE_ROWS:
         raise LimitError(
             f"The table would have more than {MAX_TABLE_ROWS:,} rows. Use fewer priors."
         )
-    study = Sensitivity.of(
-        job.plan, named, workers.map(_measure, job, list(named.values()), "Priors", job.plan)
+    outcomes = workers.map(_measure, job, list(named.values()), "Priors", job.plan)
+    study, by_name = (
+        Sensitivity.of(job.plan, named, outcomes),
+        dict(zip(named, outcomes, strict=True)),
     )
     study.fits.kept.update(job.kept)
-    if failed := [
-        name for name, verdict in zip(named, study.verdicts, strict=True) if verdict == "failed"
-    ]:
-        reason = next(note for note in study.notes if note.startswith("failed: ")).removeprefix(
-            "failed: "
-        )
+    if failed := [name for name, each in by_name.items() if each.failed]:
+        reason = by_name[failed[0]].failure
         warn(f"The prior {abbreviate_labels(failed)} failed, and its rows are NaN. {reason}")
-    if unreliable := [
-        name for name, verdict in zip(named, study.verdicts, strict=True) if "unreliable" in verdict
-    ]:
+    if unreliable := [name for name, each in by_name.items() if each.unreliable]:
         warn(
             f"The draws under {abbreviate_labels(unreliable)} are unreliable. See the table's "
             "diagnostics.",

@@ -52,6 +52,8 @@ def sequential(
     """The MLE, the MAP and the posterior after the first n rows, for each n in ``sizes``."""
     fit, interval = as_fit(fit), Interval(ci_prob)
     rows = [each.rows for each in fit.data if each.rows is not None]
+    if not fit.data:
+        raise DataError("The data are inside the PyMC model, so they have no order of arrival.")
     if len(rows) < len(fit.data) or np.any(rows[0].weights > 1):
         raise DataError(
             "Counts and weighted rows have no order of arrival. Fit the single observations "

@@ -10,12 +10,16 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, divide
+from bayesmodels.core.family import FisherInformation
 from bayesmodels.core.observed import Data, Observed
 from bayesmodels.core.options import Options, stream
+from bayesmodels.core.problem import Problem
 from bayesmodels.data.display import in_given_order, notebook_view
-from bayesmodels.data.labels import Axis, element_labels
+from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
-from bayesmodels.engine.solution import ExactSolution, Solution, solve
+from bayesmodels.engine.methods import solve
+from bayesmodels.engine.optima import maximum_likelihood
+from bayesmodels.engine.solution import direct_mle
 from bayesmodels.errors import (
     LimitError,
     OptionError,
@@ -29,10 +33,9 @@ from bayesmodels.errors import (
 )
 from bayesmodels.results import checks
 from bayesmodels.results.table import Interval, summarise
-from bayesmodels.storage import netcdf
 from bayesmodels.storage.atomic import PathLike
-from bayesmodels.storage.codec import storable
-from bayesmodels.studies.design import Design
+from bayesmodels.storage.saveable import Saveable
+from bayesmodels.studies.design import Design, free_parameters
 from bayesmodels.studies.simulation_figures import properties
 from bayesmodels.studies.workers import Workers
 
@@ -43,7 +46,6 @@ MAX_SIZE, MAX_STORED = 10_000_000, 20_000_000
 INFORMATION_ROWS = 20_000
 
 
-@storable("simulation_plan")
 @dataclass(frozen=True, eq=False)
 class Plan:
     design: Design
@@ -53,25 +55,13 @@ class Plan:
 
     @cached_property
     def estimated(self) -> list[tuple[int, str]]:
-        """The part and name of each parameter that is compared with its truth."""
-        return [
-            (index, name)
-            for index, (each, prior) in enumerate(
-                zip(self.design.example, self.design.priors(), strict=True)
-            )
-            for name in each.family.axes()
-            if name not in each.family.fixed(prior) and name not in each.family.latent()
-        ]
+        """The part and key of each parameter that is compared with its truth."""
+        return [(index, key) for index, key, _ in free_parameters(self.design.problems)]
 
     @cached_property
     def labels(self) -> list[str]:
-        families = [each.family for each in self.design.example]
         return [
-            label
-            for index, name in self.estimated
-            for label in element_labels(
-                families[index].public_name(name), families[index].axes()[name]
-            )
+            label for *_, each in free_parameters(self.design.problems) for label in each.labels
         ]
 
     def flat(self, parts: Any) -> Array:
@@ -88,10 +78,11 @@ class Plan:
             or self.options.method == "pymc"
         ):
             return False
-        prior = self.design.priors()[0]
-        return bool(first.family.independent_cells(prior)) and first.family.is_conjugate(
-            prior, first.statistics
-        )
+        problem = self.design.problems[0]
+        try:
+            return bool(problem.independent_cells) and problem.closed_form is not None
+        except UndefinedError:  # the closed form showed the example's posterior to be improper
+            return True
 
     def batch(self, size: int) -> int:
         width = len(self.design.example[0].family.columns)
@@ -124,29 +115,21 @@ def _replicate(plan: Plan, item: tuple[int, int, int]) -> Array:
         )
     else:
         data = plan.design.draw(list(plan.truth), size, rng)
-    parts = [
-        _estimates(each, prior, options, plan.ci_prob)
-        for each, prior in zip(data, plan.design.model.priors(data), strict=True)
-    ]
+    parts = [_estimates(each, options, plan.ci_prob) for each in plan.design.model.problems(data)]
     return np.concatenate(
         [parts[index][name].reshape(len(FIELDS), count, -1) for index, name in plan.estimated],
         axis=-1,
     )
 
 
-def _estimates(observed: Observed, prior: Any, options: Options, ci_prob: float) -> Parameters:
+def _estimates(problem: Problem, options: Options, ci_prob: float) -> Parameters:
     """Each parameter's ``FIELDS``. Without a posterior there may still be an MLE."""
-    family, interval = observed.family, Interval(ci_prob)
-    found = {
-        name: np.full((len(FIELDS), int(np.prod(family.shape(name)))), np.nan)
-        for name in family.axes()
-    }
+    interval, sizes = Interval(ci_prob), {key: each.size for key, each in problem.estimated.items()}
     try:
-        solution = solve(observed, prior, options, False)
+        solution = solve(problem, options, False)
     except (UndefinedError, SamplingError):
-        if point := family.maximum_likelihood(
-            family.resolve(prior, observed.statistics), observed.statistics
-        ):
+        found = {name: np.full((len(FIELDS), size), np.nan) for name, size in sizes.items()}
+        if point := direct_mle(problem):
             for name, fields in found.items():
                 fields[0], fields[3] = (
                     point.values[name].ravel(),
@@ -158,42 +141,42 @@ def _estimates(observed: Observed, prior: Any, options: Options, ci_prob: float)
         len(columns["mle"]), any(check.is_problem for check in checks.sampling([solution]))
     )
     fields = np.array([*(columns[name] for name in (*FIELDS[:4], *interval.names)), unreliable])
-    ends = np.cumsum([found[name].shape[1] for name in solution.parameters])
-    return dict(zip(solution.parameters, np.split(fields, ends[:-1], axis=1), strict=True))
+    return dict(
+        zip(sizes, np.split(fields, np.cumsum([*sizes.values()])[:-1], axis=1), strict=True)
+    )
+
+
+def _observed_errors(plan: Plan) -> list[Parameters]:
+    """Each part's standard errors in one large sample."""
+    data = plan.design.draw(list(plan.truth), INFORMATION_ROWS, plan.options.rng("information"))
+    pairs = zip(data, plan.design.problems, strict=True)
+    problems = (each.under(example.prior) for each, example in pairs)
+    return [maximum_likelihood(each, direct_mle(each)).errors for each in problems]
 
 
 def _cramer_rao(plan: Plan, sizes: list[int]) -> Array:
     """The inverse Fisher information: in closed form, or else as observed in one large sample."""
-    large: list[Solution] = []
+    information: list[Parameters] = []
     bounds = []
     for size in sizes:
         parts = []
         for index, (family, rows) in enumerate(plan.design.blank(size)):
-            own = family.cramer_rao(plan.truth[index], rows)
+            truth, own = plan.truth[index], None
+            if isinstance(family, FisherInformation):
+                own = family.cramer_rao(truth, rows)
             if own is None:
-                if not large:
-                    data = plan.design.draw(
-                        list(plan.truth), INFORMATION_ROWS, plan.options.rng("information")
-                    )
-                    large = [
-                        ExactSolution(each, prior, plan.options)
-                        for each, prior in zip(data, plan.design.priors(), strict=True)
-                    ]
-                errors = large[index].numerical_mle().errors
-                own = {
-                    name: errors.get(name, plan.truth[index][name] * np.nan) ** 2
-                    * INFORMATION_ROWS
-                    / size
-                    for name in plan.truth[index]
-                }
+                information = information or _observed_errors(plan)
+                errors = {name: value * np.nan for name, value in truth.items()} | information[
+                    index
+                ]
+                own = {name: error**2 * INFORMATION_ROWS / size for name, error in errors.items()}
             parts.append(own)
         bounds.append(plan.flat(parts))
     return np.array(bounds)
 
 
-@storable("simulation")
 @dataclass(frozen=True, eq=False, repr=False)
-class Simulation:
+class Simulation(Saveable):
     """The result of ``simulate``. ``results`` has the shape (sizes, fields, repeats, elements)."""
 
     plan: Plan
@@ -256,10 +239,6 @@ class Simulation:
             labels[index],
             self.plan.ci_prob,
         )
-
-    def save(self, path: PathLike) -> None:
-        """Write one netCDF file, which ``bayesmodels.load`` opens."""
-        netcdf.write(path, self)
 
     def __repr__(self) -> str:
         return (

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from bayesmodels.core.family import Scale
+from bayesmodels.arrays import Parameters
+from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import PriorWorth, Sceptic, Strength
 from bayesmodels.errors import OptionError, PriorError, UndefinedError, check_probability, show
 from bayesmodels.priors import Beta, Dirichlet, Gamma, Normal, PerParameter, Prior, as_prior
 from bayesmodels.results import selection
@@ -60,7 +62,7 @@ def tipping_point(
         )
     mean = next(value for value in (prior_mean, above, below) if value is not None)
     selection.check_claim(mean, None)
-    lowest, highest = element.solution.family.range_of(element.parameter, element.index)
+    lowest, highest = element.bounds
     if not lowest < mean < highest:
         raise OptionError(
             f"prior_mean must lie between {lowest:g} and {highest:g}, not {show(mean)}."
@@ -78,9 +80,9 @@ def tipping_point(
             - level
         )
 
-    solution = element.solution
-    scale = solution.family.sceptic_scale(solution.observed.statistics, element.index, mean)
-    unit, *sizes = scale or Scale("observations", 1, fit.n_observations or 1)
+    problem = element.solution.problem
+    own = problem.sceptic_strength(element.index, mean) if isinstance(problem, Sceptic) else None
+    unit, *sizes = own or Strength("observations", 1, fit.n_observations or 1)
     least, most = np.log(sorted(sizes))
     exact = sceptical(least).method == "exact"
     steps = np.arange(least - 20, most + 32, 0.25) if exact else np.arange(least - 6, most + 14)
@@ -107,25 +109,17 @@ def tipping_point(
 
 def _sceptic(fit: Fit, element: selection.Element, mean: float, strength: float) -> Prior:
     """Conjugate if the family allows; else normal, with one row's variance over ``strength``."""
-    solution, family = element.solution, element.solution.family
+    problem, key = element.solution.problem, element.key
     if len(fit.solutions) == 1:
-        if own := family.sceptic(
-            solution.prior,
-            solution.observed.statistics,
-            element.parameter,
-            element.index,
-            mean,
-            strength,
+        if isinstance(problem, Sceptic) and (
+            own := problem.sceptic(key, element.index, mean, strength)
         ):
             return own
-        if (
-            isinstance(solution.prior, PerParameter)
-            and np.prod(family.shape(element.parameter)) == 1
-        ):
-            error = element.pick(solution.point("mle").errors.get(element.parameter, np.nan))
+        if isinstance(problem.prior, PerParameter) and element.parameter.size == 1:
+            error = element.pick(element.solution.point("mle").errors.get(key, np.nan))
             error = error if error > 0 else float(np.std(element.draws))
             normal = Normal(mean, error * np.sqrt(fit.n_observations / strength))
-            return solution.prior.replace(**{element.parameter: normal})
+            return problem.prior.replace(**{key: normal})
     raise UndefinedError(
         f"There is no standard sceptic's prior for {element.label} in this model. Fit it alone "
         "with one prior for each parameter, or run sensitivity over a prior_grid with above= or "
@@ -156,11 +150,12 @@ def prior_worth(subject: Any) -> Any:
             f"The worth of {show(prior)} depends on the model. Pass a fit that uses it."
         )
     solutions = as_fit(subject).solutions
-    worths = {
-        id(each): each.family.worth(each.prior, each.observed.statistics) for each in solutions
+    problems = (each.problem for each in solutions)
+    worths: dict[Problem, Parameters] = {
+        each: each.worth() for each in problems if isinstance(each, PriorWorth)
     }
     found = selection.elements(solutions)
-    values = [each.pick(worths[id(each.solution)].get(each.parameter, np.nan)) for each in found]
+    values = [e.pick(worths.get(e.solution.problem, {}).get(e.key, np.nan)) for e in found]
     return pd.Series(
         values, pd.Index([each.label for each in found], name="parameter"), name="worth"
     )

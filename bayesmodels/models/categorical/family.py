@@ -2,48 +2,46 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, divide, log, sum_trailing
-from bayesmodels.core.family import (
-    ALL_GROUPS,
-    ClosedForm,
-    Family,
-    Groups,
-    Note,
-    Point,
-    Statistics,
-    average,
-    only_entry,
-)
+from bayesmodels.arrays import Array, Parameters, Tensor, divide, log, sum_trailing
+from bayesmodels.core.closed_form import ClosedForm, average
+from bayesmodels.core.estimates import Point
+from bayesmodels.core.family import ALL_GROUPS, Family, FisherInformation, Groups
 from bayesmodels.core.log_counts import log_rising
 from bayesmodels.core.marginals import BetaMarginal, Marginal
-from bayesmodels.core.targets import Coordinate, Target, Tensors, Terms
+from bayesmodels.core.notes import Code, Note, flat_posterior, no_data, unbounded_posterior
+from bayesmodels.core.observations import OBSERVATION
+from bayesmodels.core.observed import Observed
+from bayesmodels.core.parameters import Parameter, Support
+from bayesmodels.core.protocols import Curves, DirectMLE, Index, PriorWorth, Sceptic
+from bayesmodels.core.row_problem import RowProblem, only_entry
+from bayesmodels.core.statistics import Statistics
+from bayesmodels.core.targets import Target, Tensors, Terms
 from bayesmodels.data.labels import Axis, Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError, show
 from bayesmodels.models.coin.family import flip_log_likelihood
 from bayesmodels.models.shared import mixed_priors
-from bayesmodels.models.shared.truncated_prior import UNIT
-from bayesmodels.models.shared.user_graph import (
-    OBSERVATION,
-    cell_dims,
-    named_dims,
-    observe,
-    visible,
+from bayesmodels.models.shared.mixed_priors import Blendable
+from bayesmodels.models.shared.sticks import (
+    from_sticks,
+    stick_coordinate,
+    stick_log_probabilities,
+    to_sticks,
 )
+from bayesmodels.models.shared.user_graph import cell_dims, named_dims, observe, visible
 from bayesmodels.priors import Dirichlet, Flat, Jeffreys, Prior
 from bayesmodels.priors.base import broadcast
-from bayesmodels.storage.codec import storable
 
 AS_DIRICHLET = {Flat(): Dirichlet(1), Jeffreys(): Dirichlet(0.5)}
 
 
-@storable("tallies")
 @dataclass(frozen=True, eq=False)
 class Tallies(Statistics):
     """Weighted counts of shape (groups, categories)."""
@@ -70,7 +68,7 @@ def look_up(probabilities: Array, codes: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class DirichletPosterior(ClosedForm):
+class DirichletPosterior(Blendable):
     """The evidence needs the ``prior``'s concentration, and the likelihood's ``constant``."""
 
     concentration: Array
@@ -90,14 +88,9 @@ class DirichletPosterior(ClosedForm):
         total = excess.sum(axis=-1, keepdims=True)
         p = np.where(unbounded, np.nan, divide(excess, total))
         notes = (
-            Note(
-                "p",
-                unbounded,
-                "no MAP: the posterior density is unbounded where an unseen category has "
-                "probability 0",
-            ),
-            Note("p", ~unbounded & (total == 0), "no MAP: the posterior is flat"),
-            Note("p", (p == 0) | (p == 1), "MAP on the boundary"),
+            unbounded_posterior("p", unbounded, "where an unseen category has probability 0"),
+            flat_posterior("p", ~unbounded & (total == 0)),
+            Note("p", (p == 0) | (p == 1), Code.MAP_ON_BOUNDARY),
         )
         return Point({"p": p}, notes)
 
@@ -119,33 +112,26 @@ class DirichletPosterior(ClosedForm):
         return DirichletPosterior(average(parts, shares, "concentration"))
 
 
-@storable("categorical_family")
 @dataclass(frozen=True)
-class CategoricalFamily(Family):
-    """One column of labels, as positions on the axis ``categories``, with probabilities ``p``."""
+class CategoricalFamily(Family, FisherInformation):
+    """One column of labels, as positions on the axis ``categories``, with probabilities ``p``.
+
+    ``name`` is what users call ``p``.
+    """
 
     categories: Axis = Axis("category")
     name: str = "p"
 
     discrete = True
 
-    def axes(self) -> dict[str, tuple[Axis, ...]]:
-        return {"p": (self.groups, self.categories)}
+    def declare_parameters(self) -> dict[str, Parameter]:
+        return {"p": Parameter(self.name, (self.groups, self.categories), Support.SIMPLEX)}
 
-    def public_name(self, parameter: str) -> str:
-        return self.name
-
-    def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
-        return UNIT
+    def problem(self, observed: Observed, prior: Prior | None) -> "CategoricalProblem":
+        return CategoricalProblem(observed, prior)
 
     def states(self) -> Sequence[tuple[Label, ...]]:
         return [self.categories.labels]
-
-    def simplexes(self) -> set[str]:
-        return {"p"}
-
-    def count_free(self, prior: Prior) -> int:
-        return len(self.groups) * (self.shape("p")[1] - 1)
 
     def statistics(self, rows: Rows) -> Tallies:
         groups, size = self.shape("p")
@@ -170,33 +156,6 @@ class CategoricalFamily(Family):
             return Tallies(counts)
         return part
 
-    def resolve(self, prior: Prior | None, statistics: Tallies) -> Prior:
-        prior = Dirichlet(1) if prior is None else only_entry(prior, "p")
-        for each in mixed_priors.components(prior):
-            self.concentration(each)
-        return prior
-
-    def concentration(self, prior: Prior) -> Array:
-        dirichlet = AS_DIRICHLET.get(prior, prior) if isinstance(prior, Prior) else prior
-        if not isinstance(dirichlet, Dirichlet):
-            raise PriorError(
-                f"{show(prior)} cannot be the prior of category probabilities. "
-                "Use a Dirichlet, Flat or Jeffreys."
-            )
-        return broadcast(dirichlet.a, self.shape("p"), prior)
-
-    def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
-        if mixed_priors.is_joint(prior):
-            return mixed_priors.log_prior(self, prior, parameters)
-        concentration = self.concentration(prior)
-        kernel = sum_trailing(special.xlogy(concentration - 1, parameters["p"]))
-        return {"p": kernel - log_beta_function(concentration).sum()}
-
-    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
-        if mixed_priors.is_joint(prior):
-            return mixed_priors.sample_prior(self, prior, size, rng)
-        return {"p": sample_dirichlet(self.concentration(prior), size, rng)}
-
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
         return look_up(parameters["p"], rows.values)
 
@@ -213,123 +172,131 @@ class CategoricalFamily(Family):
             codes = np.where(uniform > cumulative[draws, rows.groups, further - 1], further, codes)
         return codes[..., None]
 
-    def maximum_likelihood(self, prior: Prior, statistics: Tallies) -> Point:
-        total = statistics.counts.sum(axis=-1, keepdims=True)
-        p = divide(statistics.counts, total)
-        boundary = (p == 0) | (p == 1)
-        error = np.where(boundary, np.nan, np.sqrt(divide(p * (1 - p), total)))
-        notes = (
-            Note("p", total == 0, "no MLE: no data"),
-            Note("p", boundary, "MLE on the boundary, so it has no standard error"),
-        )
-        best = self.log_likelihood({"p": np.nan_to_num(p)[None]}, statistics)[0]
-        return Point({"p": p}, notes, {"p": error}, float(best))
-
-    def conjugate(self, prior: Prior, statistics: Tallies) -> ClosedForm | None:
-        if mixed_priors.is_joint(prior):
-            return mixed_priors.posterior(self, prior, statistics)
-        concentration = self.concentration(prior)
-        return DirichletPosterior(concentration + statistics.counts, concentration)
-
-    def prior_curve(
-        self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
-    ) -> Array | None:
-        if mixed_priors.is_joint(prior):
-            return mixed_priors.prior_curve(self, prior, parameter, index, grid)
-        concentration = self.concentration(prior)
-        own = concentration[index]
-        return BetaMarginal(own, concentration[index[0]].sum() - own).log_density(grid)
-
-    def likelihood_curve(
-        self, prior: Prior, statistics: Tallies, parameter: str, index: tuple[int, ...], grid: Array
-    ) -> Array:
-        own = statistics.counts[index]
-        return flip_log_likelihood(own, statistics.counts[index[0]].sum() - own, grid)
-
-    def worth(self, prior: Prior, statistics: Tallies) -> Parameters:
-        return (
-            {}
-            if mixed_priors.is_joint(prior)
-            else {"p": self.concentration(prior).sum(-1, keepdims=True)}
-        )
-
-    def sceptic(
-        self,
-        prior: Prior,
-        statistics: Tallies,
-        parameter: str,
-        index: Any,
-        mean: float,
-        strength: float,
-    ) -> Prior:
-        size = self.shape("p")[1]
-        return Dirichlet(
-            strength * np.where(np.arange(size) == index[-1], mean, (1 - mean) / max(size - 1, 1))
-        )
-
     def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
         trials = self.statistics(rows).counts.sum(axis=-1, keepdims=True)
         return {"p": divide(truth["p"] * (1 - truth["p"]), trials)}
 
-    def independent_cells(self, prior: Prior) -> tuple[int, ...]:
-        return () if mixed_priors.is_joint(prior) else (len(self.groups),)
 
-    def starts(self, prior: Prior, statistics: Tallies) -> list[Parameters]:
-        sums = [
-            self.concentration(each) + statistics.counts for each in mixed_priors.components(prior)
-        ]
-        return [{"p": each / each.sum(axis=-1, keepdims=True)} for each in sums]
-
-    def target(self, prior: Prior, statistics: Tallies, around: Parameters) -> Target:
-        concentration = np.array(
-            [self.concentration(each) for each in mixed_priors.components(prior)]
+def dirichlet_concentration(prior: Any, shape: tuple[int, ...]) -> Array:
+    """Of a Dirichlet, or of a reference prior as one."""
+    dirichlet = AS_DIRICHLET.get(prior, prior) if isinstance(prior, Prior) else prior
+    if not isinstance(dirichlet, Dirichlet):
+        raise PriorError(
+            f"{show(prior)} cannot be the prior of category probabilities. "
+            "Use a Dirichlet, Flat or Jeffreys."
         )
-        constant = np.log(getattr(prior, "w", 1)) - log_beta_function(concentration).sum(axis=-1)
+    return broadcast(dirichlet.a, shape, prior)
+
+
+def proportions(counts: Array) -> Point:
+    """The MLE of ``p`` from each group's counts."""
+    total = counts.sum(axis=-1, keepdims=True)
+    p = divide(counts, total)
+    boundary = (p == 0) | (p == 1)
+    error = np.where(boundary, np.nan, np.sqrt(divide(p * (1 - p), total)))
+    notes = no_data("p", total == 0), Note("p", boundary, Code.MLE_ON_BOUNDARY)
+    return Point({"p": p}, notes, {"p": error})
+
+
+class CategoricalProblem(
+    RowProblem[CategoricalFamily, Any], DirectMLE, Curves, PriorWorth, Sceptic
+):
+    """Counts under a Dirichlet prior, or a mixture of them."""
+
+    def resolve(self, prior: Prior | None) -> Prior:
+        return Dirichlet(1) if prior is None else only_entry(prior, "p")
+
+    def check_prior(self) -> None:
+        shape, components = self.family.shape("p"), mixed_priors.components(self.prior)
+        self._concentrations = [dirichlet_concentration(each, shape) for each in components]
+
+    @property
+    def concentration(self) -> Array:
+        """The prior's, which must be no mixture."""
+        return dirichlet_concentration(self.prior, self.family.shape("p"))
+
+    def log_prior(self, batch: Parameters) -> Parameters:
+        if self.prior.joint_components:
+            return mixed_priors.log_prior(self, batch)
+        kernel = sum_trailing(special.xlogy(self.concentration - 1, batch["p"]))
+        return {"p": kernel - log_beta_function(self.concentration).sum()}
+
+    def sample_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        if self.prior.joint_components:
+            return mixed_priors.sample_prior(self, size, rng)
+        return {"p": sample_dirichlet(self.concentration, size, rng)}
+
+    def direct_mle(self) -> Point:
+        return self._with_likelihood(proportions(self.statistics.counts))
+
+    def _with_likelihood(self, mle: Point) -> Point:
+        best = self.log_likelihood({"p": np.nan_to_num(mle.values["p"])[None]})
+        return replace(mle, log_likelihood=float(best[0]))
+
+    @cached_property
+    def closed_form(self) -> ClosedForm | None:
+        if self.prior.joint_components:
+            return mixed_priors.posterior(self, self.prior)
+        return DirichletPosterior(self.concentration + self.statistics.counts, self.concentration)
+
+    def prior_curve(self, parameter: str, index: Index, grid: Array) -> Array | None:
+        if self.prior.joint_components:
+            return mixed_priors.prior_curve(self, parameter, index, grid)
+        row = self.concentration[index[0]]
+        return BetaMarginal(row[index[1]], row.sum() - row[index[1]]).log_density(grid)
+
+    def likelihood_curve(self, parameter: str, index: Index, grid: Array) -> Array | None:
+        row = self.statistics.counts[index[0]]
+        return flip_log_likelihood(row[index[1]], row.sum() - row[index[1]], grid)
+
+    def worth(self) -> Parameters:
+        if self.prior.joint_components:
+            return {}
+        return {"p": self.concentration.sum(axis=-1, keepdims=True)}
+
+    def sceptic(self, parameter: str, index: Index, mean: float, strength: float) -> Prior:
+        size = self.family.shape("p")[1]
+        others = (1 - mean) / max(size - 1, 1)
+        return Dirichlet(strength * np.where(np.arange(size) == index[-1], mean, others))
+
+    @property
+    def independent_cells(self) -> tuple[int, ...]:
+        return () if self.prior.joint_components else (len(self.family.groups),)
+
+    def _smoothed(self, extra: Any) -> Parameters:
+        counts = self.statistics.counts + extra
+        return {"p": counts / counts.sum(axis=-1, keepdims=True)}
+
+    def likelihood_starts(self) -> list[Parameters]:
+        return [self._smoothed(0.5)]
+
+    def starts(self) -> list[Parameters]:
+        return [self._smoothed(each) for each in self._concentrations]
+
+    def target(self, around: Parameters) -> Target:
+        concentration = np.array(self._concentrations)
+        weights = self.prior.w if self.prior.joint_components else 1
+        constant = np.log(weights) - log_beta_function(concentration).sum(axis=-1)
+        data = {"counts": self.statistics.counts, "concentration": concentration}
         return Target(
             build_terms,
-            {"sticks": Coordinate(to_sticks(around["p"]))},
-            {"counts": statistics.counts, "concentration": concentration, "constant": constant},
+            {"sticks": stick_coordinate(to_sticks(around["p"]))},
+            data | {"constant": constant},
             lambda position: {"p": from_sticks(position["sticks"])},
         )
 
-    def add_probabilities(self, prior: Prior) -> Any:
-        mixed_priors.refuse_graph(prior)
-        axes = self.axes()["p"]
-        concentration = visible(self.concentration(prior), axes)
-        return lazy.pm.Dirichlet(self.name, concentration, dims=named_dims(axes)).reshape(
-            self.shape("p")
-        )
+    def add_probabilities(self) -> Tensor:
+        """Add the prior to the open ``pm.Model``, and return ``p`` in its full shape."""
+        mixed_priors.refuse_graph(self.prior)
+        p = self.parameters["p"]
+        concentration = visible(self.concentration, p.axes)
+        return lazy.pm.Dirichlet(p.name, concentration, dims=named_dims(p.axes)).reshape(p.shape)
 
-    def add_to_model(self, prior: Prior, statistics: Tallies, rows: Rows, observed: str) -> None:
+    def add_to_model(self, rows: Rows) -> None:
         known = ~np.isnan(rows.values[:, 0])
-        dims, rows = OBSERVATION if known.all() else cell_dims(observed, known.sum()), rows[known]
-        p = self.add_probabilities(prior)[rows.groups]
-        observe(
-            observed, lazy.pm.Categorical, rows.values[:, 0].astype(int), rows.weight, dims, p=p
-        )
-
-
-# Stick breaking: each coordinate is the log odds of a category against all those after it.
-# Under a Dirichlet the coordinates are independent, which suits NUTS.
-
-
-def to_sticks(p: Array) -> Array:
-    later = np.cumsum(p[..., ::-1], axis=-1)[..., -2::-1] if p.shape[-1] > 1 else p[..., :0]
-    return np.log(p[..., :-1] / later)
-
-
-def from_sticks(sticks: Array) -> Array:
-    edge = np.zeros((*sticks.shape[:-1], 1))
-    taken = np.concatenate([special.log_expit(sticks), edge], axis=-1)
-    left = np.concatenate([edge, special.log_expit(-sticks).cumsum(axis=-1)], axis=-1)
-    return np.maximum(np.exp(taken + left), np.finfo(float).tiny)
-
-
-def stick_log_probabilities(sticks: Any) -> Any:
-    """The graph of log(p). Its sum is also the log Jacobian of stick breaking."""
-    pt, size = lazy.pt, sticks.type.shape[-1]
-    taken, left = np.eye(size, size + 1), np.triu(np.ones((size, size + 1)), 1)
-    return -pt.softplus(-sticks) @ taken - pt.softplus(sticks) @ left
+        dims, rows = OBSERVATION if known.all() else cell_dims(self.name, known.sum()), rows[known]
+        codes, p = rows.values[:, 0].astype(int), self.add_probabilities()[rows.groups]
+        observe(self.name, lazy.pm.Categorical, codes, rows.weight, dims, p=p)
 
 
 def build_terms(position: Tensors, data: Tensors) -> Terms:

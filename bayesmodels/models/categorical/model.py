@@ -24,12 +24,10 @@ from bayesmodels.errors import DataError, OptionError, listing, show, suggestion
 from bayesmodels.models.base import Model, grouped_rows
 from bayesmodels.models.categorical.family import CategoricalFamily
 from bayesmodels.priors import Dirichlet
-from bayesmodels.storage.codec import storable
 
 MAX_CATEGORIES = 1_000_000
 
 
-@storable("categorical")
 @dataclass(frozen=True)
 class Categorical(Model):
     """The probabilities ``p`` of some categories.
@@ -91,7 +89,7 @@ class Categorical(Model):
             raise OptionError(f"log_predictive takes no {listing(named)} for this model.")
         (codes, labels), axis = (
             factorize(as_series(values, "The labels").astype(object), "The labels"),
-            like[0].family.axes()["p"][-1],
+            like[0].family.parameters["p"].axes[-1],
         )
         for label in (each for each in labels if each not in axis.labels):
             raise DataError(f"There is no category {show(label)}. {suggestion(label, axis.labels)}")

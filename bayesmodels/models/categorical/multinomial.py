@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, as_batch, divide, has_missing, log
-from bayesmodels.core.family import ALL_GROUPS, ClosedForm, Family, Groups, Point, approximate
+from bayesmodels.arrays import Array, Parameters, divide, has_missing, log
+from bayesmodels.core.closed_form import ClosedForm
+from bayesmodels.core.estimates import Point
+from bayesmodels.core.family import ALL_GROUPS, Family, Groups
 from bayesmodels.core.log_counts import (
     count_log_probability,
     log_factorials,
@@ -18,22 +21,32 @@ from bayesmodels.core.log_counts import (
     sum_log_rising,
     zero_missing,
 )
+from bayesmodels.core.notes import approximate
+from bayesmodels.core.observations import OBSERVATION
+from bayesmodels.core.observed import Observed
+from bayesmodels.core.parameters import Parameter, Support
+from bayesmodels.core.protocols import MissingCells
 from bayesmodels.core.targets import Target, Tensors, Terms
-from bayesmodels.data.labels import Axis, Label
+from bayesmodels.data.labels import Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import warn
-from bayesmodels.models.categorical import family as categorical
-from bayesmodels.models.categorical.family import CategoricalFamily, DirichletPosterior, Tallies
+from bayesmodels.models.categorical.family import (
+    CategoricalFamily,
+    CategoricalProblem,
+    DirichletPosterior,
+    Tallies,
+    build_terms,
+    proportions,
+)
 from bayesmodels.models.shared import mixed_priors
 from bayesmodels.models.shared.em import UNSETTLED
-from bayesmodels.models.shared.user_graph import OBSERVATION, observe
+from bayesmodels.models.shared.sticks import stick_log_probabilities
+from bayesmodels.models.shared.user_graph import observe
 from bayesmodels.priors import Prior
-from bayesmodels.storage.codec import storable
 
 MAX_ITERATIONS = 10_000
 
 
-@storable("term_tallies")
 @dataclass(frozen=True, eq=False)
 class TermTallies(Tallies):
     """With each group's multinomial coefficients, and the rows that have missing cells."""
@@ -59,13 +72,15 @@ class TermPosterior(DirichletPosterior):
         return sum_log_rising(rows.values, own) - log_rising(size, totals(rows)[:, None])
 
 
-@storable("multinomial_family")
 @dataclass(frozen=True)
 class MultinomialFamily(CategoricalFamily):
     """The columns are the categories. A row with missing cells is multinomial in the others."""
 
-    def axes(self) -> dict[str, tuple[Axis, ...]]:
-        return {"p": (self.groups, self.columns)}
+    def declare_parameters(self) -> dict[str, Parameter]:
+        return {"p": Parameter(self.name, (self.groups, self.columns), Support.SIMPLEX)}
+
+    def problem(self, observed: Observed, prior: Prior | None) -> "MultinomialProblem":
+        return MultinomialProblem(observed, prior)
 
     def states(self) -> Sequence[tuple[Label, ...]]:
         return ()
@@ -111,13 +126,18 @@ class MultinomialFamily(CategoricalFamily):
             np.round(totals(rows)).astype(np.int64), p / p.sum(-1, keepdims=True)
         )
 
-    def _completed(self, statistics: TermTallies, extra: Any) -> TermTallies:
-        """The counts expected at the mode, with ``extra`` added to them.
+
+class MultinomialProblem(CategoricalProblem, MissingCells):
+    """Rows of counts under a Dirichlet prior."""
+
+    def _expected_counts(self, extra: Any) -> Array:
+        """The counts that EM expects at the mode, with ``extra`` added to them in the M step.
 
         Each step divides a term's count by its exposure, so a seldom seen term is no slower.
         """
+        statistics = self.statistics
         if not (rows := statistics.incomplete):
-            return statistics
+            return np.asarray(statistics.counts)
         present, groups = ~np.isnan(rows.values), len(statistics.counts)
         p = counts = statistics.counts + extra
         whole = counts.sum(axis=1, keepdims=True) - rows.totals(totals(rows)[:, None], groups)
@@ -130,53 +150,57 @@ class MultinomialFamily(CategoricalFamily):
         else:
             warn(UNSETTLED)
         unseen = p * rows.totals(~present * lengths, groups)
-        return replace(statistics, counts=statistics.counts + unseen, incomplete=None)
+        return np.asarray(statistics.counts + unseen)
 
-    def maximum_likelihood(self, prior: Prior, statistics: Any) -> Point:
-        point = super().maximum_likelihood(prior, self._completed(statistics, 0))
-        if not statistics.incomplete:
-            return point
-        best = self.log_likelihood(as_batch({"p": np.nan_to_num(point.values["p"])}), statistics)
-        return Point(point.values, point.notes, {}, float(best[0]))
+    def direct_mle(self) -> Point:
+        mle = self._with_likelihood(proportions(self._expected_counts(0)))
+        return replace(mle, errors={}) if self.statistics.incomplete else mle
 
-    def conjugate(self, prior: Prior, statistics: Any) -> ClosedForm | None:
-        if mixed_priors.is_joint(prior):
-            return mixed_priors.posterior(self, prior, statistics)
-        concentration = self.concentration(prior)
-        counts = self._completed(statistics, np.maximum(concentration - 1, 0)).counts
-        if statistics.incomplete:
-            notes = approximate("p", statistics.counts, counts)
-            return TermPosterior(concentration + counts, notes=notes)
-        return TermPosterior(concentration + counts, concentration, statistics.constant)
+    @cached_property
+    def expected_posterior(self) -> ClosedForm | None:
+        if self.prior.joint_components:
+            return None
+        counts = self._expected_counts(np.maximum(self.concentration - 1, 0))
+        notes = approximate("p", self.statistics.counts, counts)
+        return TermPosterior(self.concentration + counts, notes=notes)
 
-    def target(self, prior: Prior, statistics: Any, around: Parameters) -> Target:
-        target = super().target(prior, statistics, around)
-        if not (rows := statistics.incomplete):
+    @cached_property
+    def closed_form(self) -> ClosedForm | None:
+        if self.statistics.incomplete:
+            return self.expected_posterior
+        if self.prior.joint_components:
+            return mixed_priors.posterior(self, self.prior)
+        prior, tallies = self.concentration, self.statistics
+        return TermPosterior(prior + tallies.counts, prior, tallies.constant)
+
+    def target(self, around: Parameters) -> Target:
+        target = super().target(around)
+        if not (rows := self.statistics.incomplete):
             return target
         data = {
-            "row_group": np.eye(len(self.groups))[rows.groups],
+            "row_group": np.eye(len(self.family.groups))[rows.groups],
             "row_present": present_cells(rows),
             "row_total": totals(rows) * rows.weights,
         }
         return replace(target, build=build_incomplete_terms, data=target.data | data)
 
-    def add_to_model(self, prior: Prior, statistics: Any, rows: Rows, observed: str) -> None:
-        p, counts = self.add_probabilities(prior)[rows.groups], zero_missing(rows.values)
+    def add_to_model(self, rows: Rows) -> None:
+        p, counts = self.add_probabilities()[rows.groups], zero_missing(rows.values)
         if (present := present_cells(rows)) is not None:
             p = p * np.where(present.any(axis=1, keepdims=True), present, 1)
             p /= p.sum(axis=-1, keepdims=True)
         counts = counts.toarray() if sparse.issparse(counts) else counts
         if np.any(counts != np.round(counts)):  # PyMC would round them
             lazy.pm.Potential(
-                observed, (rows.weights[:, None] * counts * lazy.pt.log(p + (counts == 0))).sum()
+                self.name, (rows.weights[:, None] * counts * lazy.pt.log(p + (counts == 0))).sum()
             )
             return
-        dims, whole = (OBSERVATION, self.columns.name), counts.astype(np.int64)
-        observe(observed, lazy.pm.Multinomial, whole, rows.weight, dims, n=whole.sum(axis=1), p=p)
+        dims, whole = (OBSERVATION, self.family.columns.name), counts.astype(np.int64)
+        observe(self.name, lazy.pm.Multinomial, whole, rows.weight, dims, n=whole.sum(axis=1), p=p)
 
 
 def build_incomplete_terms(position: Tensors, data: Tensors) -> Terms:
-    pt, terms = lazy.pt, categorical.build_terms(position, data)
-    p = pt.exp(categorical.stick_log_probabilities(position["sticks"]))
+    pt, terms = lazy.pt, build_terms(position, data)
+    p = pt.exp(stick_log_probabilities(position["sticks"]))
     share = (data["row_group"] @ p * data["row_present"]).sum(axis=1)
     return terms._replace(log_likelihood=terms.log_likelihood - data["row_total"] @ pt.log(share))

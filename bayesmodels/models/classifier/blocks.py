@@ -7,7 +7,9 @@ import numpy as np
 
 from bayesmodels.arrays import Array
 from bayesmodels.data.rows import Rows
-from bayesmodels.engine.solution import Predictive, Solution, solve
+from bayesmodels.engine.methods import solve
+from bayesmodels.engine.posteriors import Predictive
+from bayesmodels.engine.solution import Solution
 from bayesmodels.models.classifier.constants import constant_columns, only_columns
 from bayesmodels.models.classifier.model import ClassConditional
 from bayesmodels.results.fit import Fit
@@ -31,16 +33,14 @@ class Block:
 
     @property
     def width(self) -> int:
-        return len(self.fit.solutions[self.index].family.columns)
+        return len(self.fit.data[self.index].family.columns)
 
     @cached_property
     def kept(self) -> Array:
         """The positions of the columns that count."""
         if self.family in self.model.own_priors:
             return np.arange(self.width)
-        return np.flatnonzero(
-            ~constant_columns(self.family, self.fit.solutions[self.index].observed)
-        )
+        return np.flatnonzero(~constant_columns(self.family, self.fit.data[self.index]))
 
     @cached_property
     def solution(self) -> Solution:
@@ -50,11 +50,11 @@ class Block:
         data = list(self.fit.data)
         data[self.index] = only_columns(data[self.index], self.kept)
         prior = self.model.priors(tuple(data))[self.index]
-        return solve(data[self.index], prior, self.fit.options, False)
+        return solve(data[self.index].under(prior), self.fit.options, False)
 
     @cached_property
     def _seen_states(self) -> list[Array]:
-        statistics = self.solution.observed.statistics
+        statistics = self.fit.data[self.index].statistics
         if self.family == "categorical":
             return [np.flatnonzero(statistics.counts.sum(axis=0))]
         return [np.unique(column) for column in statistics.values.T]

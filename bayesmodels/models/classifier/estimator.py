@@ -1,7 +1,7 @@
 """``BayesClassifier``: the scikit-learn face of the class-conditional model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,18 +25,16 @@ from bayesmodels.models.classifier import evaluation, explanation, figures, perf
 from bayesmodels.models.classifier.model import ClassConditional, class_labels, sample_weights
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.models.network.family import NetworkFamily
-from bayesmodels.models.network.structure import Edges, as_edges
-from bayesmodels.priors import as_prior
+from bayesmodels.models.network.structure import Edges
 from bayesmodels.results.fit import Fit
 from bayesmodels.results.table import Interval
-from bayesmodels.storage.atomic import PathLike
-from bayesmodels.storage.codec import storable
+from bayesmodels.storage.saveable import Saveable
 
 MODEL_SETTINGS = ("prior", "covariance", "n_components", "bandwidth")
 MAX_STREAMED_VALUES = 1_000_000  # past this, partial_fit keeps statistics and no rows
 
 
-class BayesClassifier(ClassifierMixin, BaseEstimator):
+class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
     """Bayes' rule on class-conditional densities, with decisions under any loss.
 
     ``estimate``, ``class_prior`` and ``loss`` take effect through ``set_params``, with no refit.
@@ -387,31 +385,3 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def plot_learning_curve(self, sizes: Sequence[int] | None = None, repeats: int = 20) -> Any:
         """Where the plug-ins catch up with the posterior."""
         return performance_plots.learning_curve(self.learning_curve(sizes, repeats))
-
-    def save(self, path: PathLike) -> None:
-        """Write one netCDF file, from which ``bayesmodels.load`` gives back this classifier."""
-        classes, settings = self.trained.classes, self.get_params()
-        if self.class_prior is not None:
-            settings["class_prior"] = dict(
-                zip(classes, class_probabilities(self.class_prior, classes), strict=True)
-            )
-        if isinstance(self.families, Mapping):
-            settings["families"] = {plain(column): name for column, name in self.families.items()}
-        settings["loss"] = None if self.loss is None else self.matched_loss().as_dict()
-        settings["prior"] = None if self.prior is None else as_prior(self.prior)
-        settings["structure"] = (
-            self.structure if isinstance(self.structure, str | None) else as_edges(self.structure)
-        )
-        settings["random_state"] = self.fit_.random_seed
-        trained = replace(self.trained, fit=self.fit_.for_saving())
-        self.fit_.write(path, SavedClassifier(settings, trained))
-
-
-@storable("classifier")
-@dataclass(frozen=True, eq=False)
-class SavedClassifier:
-    settings: dict[str, Any]
-    trained: Trained
-
-    def restore(self) -> BayesClassifier:
-        return BayesClassifier(**self.settings)._adopt(self.trained)

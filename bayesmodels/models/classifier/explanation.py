@@ -116,18 +116,18 @@ def _independent(trained: Trained, index: int, estimate: str) -> bool:
     if isinstance(family, KernelFamily):
         return not family.joint
     if isinstance(family, GaussianFamily):
-        if family.structure.parameter == "cov" or (family.structure.pools_columns and not plug_in):
+        if family.structure.is_matrix or (family.structure.pools_columns and not plug_in):
             return False
     elif name not in ("bernoulli", "poisson"):
         return False
-    return plug_in or solution.method == "exact"
+    return plug_in or solution.posterior.is_exact
 
 
 def intervals(trained: Trained, rows: list[Rows], class_prior: Any, probability: float) -> Array:
     """Quantiles of p(class | x, parameters) over the posterior: (2, rows, classes)."""
     _require_likelihood(trained)
     tail, classes = (1 - check_probability("ci_prob", probability)) / 2, len(trained.classes)
-    last, size = trained.fit.solutions[-1], min(trained.fit.options.size, INTERVAL_DRAWS)
+    last, size = trained.fit.solutions[-1].posterior, min(trained.fit.options.size, INTERVAL_DRAWS)
     last.require_draws()
     if class_prior is None:
         log_prior = np.vstack(
@@ -149,13 +149,16 @@ def intervals(trained: Trained, rows: list[Rows], class_prior: Any, probability:
 def _drawn_log_densities(trained: Trained, block: Block, rows: Rows, size: int) -> Array:
     """Under the same ``size`` draws at every call: (draws, rows, classes)."""
     if block.index == 0 and trained.stack:
-        rng = trained.fit.solutions[0].rng("intervals")
+        rng = trained.fit.solutions[0].posterior.rng("intervals")
         return trained.stack.drawn_log_densities(rows.values, size, rng)
     if block.family == "kernel" or not len(block.kept):  # there is no uncertainty to add
         return block.log_predictive(rows, "posterior").values
     solution, rows = block.solution, block.informative(rows)
     return np.concatenate(
-        [solution.family.log_density(draws, rows) for draws in solution.draws_in_blocks(size)]
+        [
+            solution.family.log_density(draws, rows)
+            for draws in solution.posterior.draws_in_blocks(size)
+        ]
     )
 
 
@@ -195,7 +198,7 @@ def outlier_scores(trained: Trained, rows: list[Rows], class_prior: Any) -> Arra
             values[..., block.kept] = np.concatenate(
                 [
                     solution.family.simulate(draws, blank, rng)
-                    for draws in solution.draws_in_blocks(SIMULATED_DRAWS)
+                    for draws in solution.posterior.draws_in_blocks(SIMULATED_DRAWS)
                 ]
             )
         simulated.append(values.reshape(-1, block.width))

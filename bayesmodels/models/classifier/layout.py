@@ -16,7 +16,6 @@ from bayesmodels.data.labels import Axis, plain, unique_labels
 from bayesmodels.data.matching import fitted_columns, goes_by_name, named_table
 from bayesmodels.data.tables import cell
 from bayesmodels.errors import DataError, DataTypeError, OptionError, check_choice, show, suggestion
-from bayesmodels.storage.codec import storable
 
 FAMILIES = (
     "gaussian",
@@ -35,7 +34,6 @@ MANY_LABELS = 1_000
 type Table = Any  # a DataFrame, or a sparse matrix in CSR form
 
 
-@storable("layout")
 @dataclass(frozen=True)
 class Layout:
     columns: Axis

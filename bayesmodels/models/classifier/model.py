@@ -13,6 +13,7 @@ from scipy import sparse
 from bayesmodels.arrays import Array
 from bayesmodels.core.family import Family
 from bayesmodels.core.observed import Data, Observed
+from bayesmodels.core.problem import Problem
 from bayesmodels.data.containers import as_series
 from bayesmodels.data.labels import ONE_COLUMN, Axis, Label, factorize, place, safe_name
 from bayesmodels.data.rows import Rows
@@ -55,7 +56,6 @@ from bayesmodels.models.network.tree import augmented_tree
 from bayesmodels.models.poisson.family import PoissonFamily
 from bayesmodels.priors import Dirichlet, PerParameter, Prior
 from bayesmodels.results.fit import Fit
-from bayesmodels.storage.codec import storable
 
 MAX_CLASSES = 5_000  # a loss has a cost for each pair of them
 CLASS_AXIS = "class_label"  # az.summary takes "label" for a dimension of its own
@@ -74,7 +74,6 @@ NAMES = {
 _stacks: WeakKeyDictionary[Observed, Stack | None] = WeakKeyDictionary()
 
 
-@storable("classifier_fit")
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassifierFit(Fit):
     def diagnose(self) -> Diagnosis:
@@ -93,7 +92,6 @@ class ClassifierFit(Fit):
         return replace(diagnosis, checks=tuple(checks))
 
 
-@storable("class_conditional")
 @dataclass(frozen=True)
 class ClassConditional(Model):
     """One part for each block of the layout; then the class frequencies, unless in a network."""
@@ -224,14 +222,12 @@ class ClassConditional(Model):
             chosen["gaussian"] = stacked.central_prior()
         return [(chosen | self.own_priors).get(family) for family in self._families[: len(data)]]
 
-    def amended(self, changes: Prior, data: Data, priors: Sequence[Prior]) -> Prior:
+    def amended(self, changes: Prior, problems: Sequence[Problem]) -> Prior:
         """A family that the changes do not speak of keeps its prior."""
-        parts = dict(zip(self._families, zip(data, priors, strict=True), strict=False))
+        parts = dict(zip(self._families, problems, strict=False))
         asked = share_out(changes, dict.fromkeys(self._families[:-1]))
         whole = self.own_priors | {
-            family: parts[family][0].family.amended(parts[family][1], own)
-            if family in parts
-            else own
+            family: parts[family].amended(own) if family in parts else own
             for family, own in asked.items()
         }
         return changes if whole == asked else PerParameter(whole, changes.label_orders)

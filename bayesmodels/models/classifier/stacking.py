@@ -27,7 +27,6 @@ from bayesmodels.models.gaussian.priors import (
     weak_prior,
 )
 from bayesmodels.priors import NormalInverseWishart
-from bayesmodels.storage.codec import storable
 
 POOLING, DIAGONAL = (1, 4, 16, 64, 256), (0.1, 1, 10, 100)  # and each 100 times the rows
 HEAVY_FREEDOM = 5.0
@@ -45,7 +44,6 @@ class Basis(NamedTuple):
     log_determinant: float
 
 
-@storable("stack")
 @dataclass(frozen=True, eq=False)
 class Stack:
     """Everything is in standardised units, and without the constant columns.

@@ -13,9 +13,10 @@ from bayesmodels.core.options import Options
 from bayesmodels.data.labels import Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.decisions.probabilities import class_probabilities, normalise
-from bayesmodels.engine.solution import ESTIMATES, Predictive
+from bayesmodels.engine.posteriors import Predictive
+from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import OptionError, UndefinedError, check_choice
-from bayesmodels.models.categorical.multinomial import MultinomialFamily
+from bayesmodels.models.categorical.multinomial import MultinomialProblem
 from bayesmodels.models.classifier.blocks import Block
 from bayesmodels.models.classifier.model import ClassConditional, ClassifierFit
 from bayesmodels.models.classifier.stacking import Stack
@@ -23,13 +24,11 @@ from bayesmodels.models.gaussian.moments import Moments, column_moments
 from bayesmodels.models.gaussian.priors import column_scales
 from bayesmodels.models.network.family import NetworkFamily
 from bayesmodels.results.fit import Fit, warn_of_few_draws
-from bayesmodels.storage.codec import storable
 
 FAR_SCORE = -1e16  # beyond this, rounding hides the differences between classes
 MEASURED = ("gaussian", "mixture", "kernel")
 
 
-@storable("trained")
 @dataclass(frozen=True, eq=False)
 class Trained:
     fit: Fit
@@ -75,7 +74,9 @@ class Trained:
         check_choice("estimate", estimate, ESTIMATES)
         used = [block for block in self.blocks if len(block.kept)]
         for block in (each for each in used if each.family == "kernel"):
-            block.solution.log_predictive(block.solution.observed.statistics[:1], estimate)
+            block.solution.log_predictive(
+                block.informative(self.fit.data[block.index].statistics[:1]), estimate
+            )
         if self.families == ["complement"]:
             self._complement_weights(estimate)
         elif estimate != "posterior":
@@ -90,7 +91,7 @@ class Trained:
             return log(class_probabilities(class_prior, self.classes))
         if self.families[-1] == "network":
             last = self.fit.solutions[-1]
-            means = {name: marginal.mean() for name, marginal in last.marginals().items()}
+            means = {name: marginal.mean() for name, marginal in last.posterior.marginals.items()}
             return self.log_class_draws(
                 as_batch(means if estimate == "posterior" else last.plug_in(estimate))
             )[0]
@@ -149,7 +150,7 @@ class Trained:
 
     def column_moments(self, index: int) -> Moments:
         """The statistics of each column of a continuous block."""
-        statistics = self.fit.solutions[index].observed.statistics
+        statistics = self.fit.data[index].statistics
         return (
             statistics.by_column()
             if isinstance(statistics, Moments)
@@ -182,12 +183,11 @@ class Trained:
                 "Complement naive Bayes has no generative model, so no posterior. Use "
                 "estimate='map'."
             )
-        solution = self.blocks[0].solution
-        counts, family = solution.observed.statistics.counts, solution.family
-        others = counts.sum(axis=0) - counts
-        assert isinstance(family, MultinomialFamily)
+        problem = self.blocks[0].solution.problem
+        assert isinstance(problem, MultinomialProblem)
+        others = problem.statistics.counts.sum(axis=0) - problem.statistics.counts
         if estimate == "map":
-            others = others + family.concentration(solution.prior) - 1
+            others = others + problem.concentration - 1
         if not np.all(others > 0):
             raise UndefinedError(
                 "Complement naive Bayes needs every term in every class's complement. "

@@ -1,6 +1,7 @@
 """Coin flips: the Bernoulli likelihood, and its conjugate Beta prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,34 +9,29 @@ from scipy import sparse, special
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, divide, sum_trailing
-from bayesmodels.core.family import (
-    ALL_GROUPS,
-    ClosedForm,
-    Existence,
-    Family,
-    Groups,
-    Note,
-    Point,
-    Statistics,
-    average,
-    only_entry,
-)
+from bayesmodels.core.closed_form import ClosedForm, average
+from bayesmodels.core.estimates import Existence, Point
+from bayesmodels.core.family import ALL_GROUPS, Family, FisherInformation, Groups
 from bayesmodels.core.log_counts import count_log_probability, log_rising, project, zero_missing
 from bayesmodels.core.marginals import BetaMarginal, Marginal
+from bayesmodels.core.notes import Code, Note, flat_posterior, no_data, unbounded_posterior
+from bayesmodels.core.observed import Observed
+from bayesmodels.core.parameters import UNIT, Parameter, Support
+from bayesmodels.core.protocols import Curves, DirectMLE, Index, PriorWorth, Sceptic
+from bayesmodels.core.row_problem import RowProblem, only_entry
+from bayesmodels.core.statistics import Statistics
 from bayesmodels.core.targets import Target, Tensors, Terms
-from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.shared import mixed_priors
-from bayesmodels.models.shared.truncated_prior import LOGIT_REACH, UNIT, TruncatedPrior, prior_term
+from bayesmodels.models.shared.mixed_priors import Blendable
+from bayesmodels.models.shared.truncated_prior import LOGIT_REACH, TruncatedPrior, prior_term
 from bayesmodels.models.shared.user_graph import observe_cells
 from bayesmodels.priors import Beta, Flat, Jeffreys, Mixture, Prior, Uniform
 from bayesmodels.priors.base import broadcast
-from bayesmodels.storage.codec import storable
 
 AS_BETA = {Flat(): Beta(1, 1), Uniform(0, 1): Beta(1, 1), Jeffreys(): Beta(0.5, 0.5)}
 
 
-@storable("flips")
 @dataclass(frozen=True, eq=False)
 class Flips(Statistics):
     """Weighted counts of shape (groups, columns)."""
@@ -65,7 +61,7 @@ def log_probability(theta: Array, values: Any) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class BetaPosterior(ClosedForm):
+class BetaPosterior(Blendable):
     alpha: Array
     beta: Array
     evidence: Any = None
@@ -79,8 +75,8 @@ class BetaPosterior(ClosedForm):
         theta = np.where(exists, divide(alpha - 1, alpha + beta - 2), np.nan)
         notes = (
             *unbounded_notes(alpha < 1, beta < 1),
-            Note("theta", (alpha == 1) & (beta == 1), "no MAP: the posterior is flat"),
-            Note("theta", exists & ((alpha == 1) | (beta == 1)), "MAP on the boundary"),
+            flat_posterior("theta", (alpha == 1) & (beta == 1)),
+            Note("theta", exists & ((alpha == 1) | (beta == 1)), Code.MAP_ON_BOUNDARY),
         )
         return Point({"theta": theta}, notes)
 
@@ -99,26 +95,24 @@ class BetaPosterior(ClosedForm):
 
 
 def unbounded_notes(at_zero: Array, at_one: Array) -> tuple[Note, ...]:
-    text = "no MAP: the posterior density is unbounded at "
     return (
-        Note("theta", at_zero & ~at_one, text + "0"),
-        Note("theta", at_one & ~at_zero, text + "1"),
-        Note("theta", at_zero & at_one, text + "0 and at 1"),
+        unbounded_posterior("theta", at_zero & ~at_one, "at 0"),
+        unbounded_posterior("theta", at_one & ~at_zero, "at 1"),
+        unbounded_posterior("theta", at_zero & at_one, "at 0 and at 1"),
     )
 
 
-@storable("bernoulli_family")
 @dataclass(frozen=True)
-class BernoulliFamily(Family):
+class BernoulliFamily(Family, FisherInformation):
     """One probability of heads, ``theta``, for each group and column."""
 
     discrete = True
 
-    def axes(self) -> dict[str, tuple[Axis, ...]]:
-        return {"theta": (self.groups, self.columns)}
+    def declare_parameters(self) -> dict[str, Parameter]:
+        return {"theta": Parameter("theta", (self.groups, self.columns), Support.PROBABILITY)}
 
-    def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
-        return UNIT
+    def problem(self, observed: Observed, prior: Prior | None) -> "BernoulliProblem":
+        return BernoulliProblem(observed, prior)
 
     def statistics(self, rows: Rows) -> Flips:
         groups = len(self.groups)
@@ -127,33 +121,6 @@ class BernoulliFamily(Family):
             tails = rows.totals(np.ones((len(rows), 1)), groups) - heads
             return Flips(heads, np.where(tails > 1e-12 * heads, tails, 0))
         return Flips(heads, rows.totals(zero_missing(1 - rows.values), groups))
-
-    def resolve(self, prior: Prior | None, statistics: Flips) -> Prior:
-        prior = Beta(1, 1) if prior is None else only_entry(prior, "theta")
-        if self._beta(prior) is None:
-            self._truncated(prior).check()
-        return prior
-
-    def _truncated(self, prior: Prior) -> TruncatedPrior:
-        return TruncatedPrior(AS_BETA.get(prior, prior), "theta", self.shape("theta"), UNIT)
-
-    def _beta(self, prior: Prior) -> tuple[Array, Array] | None:
-        prior = prior if isinstance(prior, Beta) else AS_BETA.get(prior, prior)
-        if not isinstance(prior, Beta):
-            return None
-        shape = self.shape("theta")
-        return broadcast(prior.alpha, shape, prior), broadcast(prior.beta, shape, prior)
-
-    def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
-        density = self._truncated(prior).log_density(parameters["theta"])
-        # SciPy's uniform Beta wobbles by one rounding error, which would pass for information.
-        return {"theta": sum_trailing(density) * (AS_BETA.get(prior, prior) != Beta(1, 1))}
-
-    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
-        if beta := self._beta(prior):
-            return BetaPosterior(*beta).sample(size, rng)
-        theta = self._truncated(prior).sample(size, rng)
-        return {} if theta is None else {"theta": off_the_edges(theta)}
 
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
         return log_probability(parameters["theta"], rows.values)
@@ -167,105 +134,125 @@ class BernoulliFamily(Family):
         theta = parameters["theta"][:, rows.groups]
         return (rng.random(theta.shape) < theta).astype(np.int64)
 
-    def maximum_likelihood(self, prior: Prior, statistics: Flips) -> Point:
-        heads, tails = statistics.heads, statistics.tails
-        trials = heads + tails
-        theta = divide(heads, trials)
-        boundary = (trials > 0) & ((heads == 0) | (tails == 0))
-        error = np.where(boundary, np.nan, np.sqrt(divide(theta * (1 - theta), trials)))
-        notes = (
-            Note("theta", trials == 0, "no MLE: no data"),
-            Note("theta", boundary, "MLE on the boundary, so it has no standard error"),
-        )
-        best = flip_log_likelihood(heads, tails, np.nan_to_num(theta)).sum()
-        return Point({"theta": theta}, notes, {"theta": error}, float(best))
-
-    def conjugate(self, prior: Prior, statistics: Flips) -> ClosedForm | None:
-        if isinstance(prior, Mixture):
-            return mixed_priors.posterior(self, prior, statistics)
-        if (beta := self._beta(prior)) is None:
-            return None
-        heads, tails = statistics.heads, statistics.tails
-        evidence = log_rising(beta[0], heads) + log_rising(beta[1], tails)
-        evidence -= log_rising(beta[0] + beta[1], heads + tails)
-        return BetaPosterior(beta[0] + heads, beta[1] + tails, evidence)
-
-    def prior_curve(
-        self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
-    ) -> Array:
-        if beta := self._beta(prior):
-            return BetaMarginal(beta[0][index], beta[1][index]).log_density(grid)
-        return self._truncated(prior).curve(index, grid)
-
-    def likelihood_curve(
-        self, prior: Prior, statistics: Flips, parameter: str, index: tuple[int, ...], grid: Array
-    ) -> Array:
-        return flip_log_likelihood(statistics.heads[index], statistics.tails[index], grid)
-
-    def worth(self, prior: Prior, statistics: Flips) -> Parameters:
-        if beta := self._beta(prior):
-            return {"theta": beta[0] + beta[1]}
-        mean, variance = self._truncated(prior).moments()
-        return {"theta": mean * (1 - mean) / variance - 1}
-
-    def sceptic(
-        self,
-        prior: Prior,
-        statistics: Flips,
-        parameter: str,
-        index: Any,
-        mean: float,
-        strength: float,
-    ) -> Prior:
-        return Beta(mu=mean, nu=strength)
-
     def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
         return {
             "theta": divide(truth["theta"] * (1 - truth["theta"]), rows.sizes(len(self.groups)))
         }
 
-    def existence(self, prior: Prior, statistics: Flips) -> Existence:
-        restricted, heads, tails = self._truncated(prior), statistics.heads, statistics.tails
-        flat = (heads + tails == 0) & isinstance(prior, Uniform)
-        unbounded = unbounded_notes(
-            heads + restricted.power_at(0) < 0, tails + restricted.power_at(1) < 0
-        )
-        return Existence(no_mode=(*unbounded, Note("theta", flat, "no MAP: the posterior is flat")))
 
-    def independent_cells(self, prior: Prior) -> tuple[int, ...]:
-        return self.shape("theta")
+class BernoulliProblem(RowProblem[BernoulliFamily, Flips], DirectMLE, Curves, PriorWorth, Sceptic):
+    """Flips under a Beta prior, or any other on each ``theta``."""
 
-    def starts(self, prior: Prior, statistics: Flips) -> list[Parameters]:
-        heads, tails = statistics.heads, statistics.tails
-        restricted = self._truncated(prior)
-        starts = [restricted.inside((heads + 0.5) / (heads + tails + 1))]
-        if self._beta(prior) is None:
-            starts += restricted.centres(starts[0])
+    def resolve(self, prior: Prior | None) -> Prior:
+        return Beta(1, 1) if prior is None else only_entry(prior, "theta")
+
+    def check_prior(self) -> None:
+        if self._beta is None:
+            self._truncated.check()
+
+    @cached_property
+    def _truncated(self) -> TruncatedPrior:
+        prior = AS_BETA.get(self.prior, self.prior)
+        return TruncatedPrior(prior, "theta", self.family.shape("theta"), UNIT)
+
+    @cached_property
+    def _beta(self) -> tuple[Array, Array] | None:
+        """The prior's alpha and beta, if it is conjugate."""
+        prior = self.prior if isinstance(self.prior, Beta) else AS_BETA.get(self.prior)
+        if prior is None:
+            return None
+        shape = self.family.shape("theta")
+        return broadcast(prior.alpha, shape, prior), broadcast(prior.beta, shape, prior)
+
+    def log_prior(self, batch: Parameters) -> Parameters:
+        # SciPy's uniform Beta wobbles by one rounding error, which would pass for information.
+        if self._truncated.prior == Beta(1, 1):
+            return {"theta": np.zeros(len(batch["theta"]))}
+        return {"theta": sum_trailing(self._truncated.log_density(batch["theta"]))}
+
+    def sample_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        if self._beta:
+            return BetaPosterior(*self._beta).sample(size, rng)
+        theta = self._truncated.sample(size, rng)
+        return {} if theta is None else {"theta": off_the_edges(theta)}
+
+    def direct_mle(self) -> Point:
+        heads, tails = self.statistics.heads, self.statistics.tails
+        trials = heads + tails
+        theta = divide(heads, trials)
+        boundary = (trials > 0) & ((heads == 0) | (tails == 0))
+        error = np.where(boundary, np.nan, np.sqrt(divide(theta * (1 - theta), trials)))
+        notes = no_data("theta", trials == 0), Note("theta", boundary, Code.MLE_ON_BOUNDARY)
+        best = flip_log_likelihood(heads, tails, np.nan_to_num(theta)).sum()
+        return Point({"theta": theta}, notes, {"theta": error}, float(best))
+
+    @cached_property
+    def closed_form(self) -> ClosedForm | None:
+        if isinstance(self.prior, Mixture):
+            return mixed_priors.posterior(self, self.prior)
+        if self._beta is None:
+            return None
+        (alpha, beta), heads, tails = self._beta, self.statistics.heads, self.statistics.tails
+        evidence = log_rising(alpha, heads) + log_rising(beta, tails)
+        evidence -= log_rising(alpha + beta, heads + tails)
+        return BetaPosterior(alpha + heads, beta + tails, evidence)
+
+    def prior_curve(self, parameter: str, index: Index, grid: Array) -> Array:
+        if self._beta:
+            return BetaMarginal(self._beta[0][index], self._beta[1][index]).log_density(grid)
+        return self._truncated.curve(index, grid)
+
+    def likelihood_curve(self, parameter: str, index: Index, grid: Array) -> Array:
+        return flip_log_likelihood(self.statistics.heads[index], self.statistics.tails[index], grid)
+
+    def worth(self) -> Parameters:
+        if self._beta:
+            return {"theta": self._beta[0] + self._beta[1]}
+        mean, variance = self._truncated.moments()
+        return {"theta": mean * (1 - mean) / variance - 1}
+
+    def sceptic(self, parameter: str, index: Index, mean: float, strength: float) -> Prior:
+        return Beta(mu=mean, nu=strength)
+
+    def existence(self) -> Existence:
+        prior, heads, tails = self._truncated, self.statistics.heads, self.statistics.tails
+        flat = (heads + tails == 0) & isinstance(self.prior, Uniform)
+        unbounded = unbounded_notes(heads + prior.power_at(0) < 0, tails + prior.power_at(1) < 0)
+        return Existence(no_mode=(*unbounded, flat_posterior("theta", flat)))
+
+    @property
+    def independent_cells(self) -> tuple[int, ...]:
+        return self.family.shape("theta")
+
+    def likelihood_starts(self) -> list[Parameters]:
+        heads, tails = self.statistics.heads, self.statistics.tails
+        return [{"theta": (heads + 0.5) / (heads + tails + 1)}]
+
+    def starts(self) -> list[Parameters]:
+        prior, heads, tails = self._truncated, self.statistics.heads, self.statistics.tails
+        starts = [prior.inside(self.likelihood_starts()[0]["theta"])]
+        if self._beta is None:
+            starts += prior.centres(starts[0])
             if np.any(heads * tails == 0):  # a mode may then lie on the boundary
-                starts.append(restricted.inside((heads + 1e-6) / (heads + tails + 2e-6)))
+                starts.append(prior.inside((heads + 1e-6) / (heads + tails + 2e-6)))
         return [{"theta": theta} for theta in starts]
 
-    def target(self, prior: Prior, statistics: Flips, around: Parameters) -> Target:
-        beta = self._beta(prior)
-        restricted = (
-            self._truncated(prior)
-            if beta is None
-            else TruncatedPrior(Flat(), "theta", self.shape("theta"), UNIT)
-        )
-        alpha, beta_ = beta or (np.ones(restricted.shape),) * 2
-        data = {"heads": statistics.heads, "tails": statistics.tails, "alpha": alpha, "beta": beta_}
+    def target(self, around: Parameters) -> Target:
+        other = replace(self._truncated, prior=Flat()) if self._beta else self._truncated
+        alpha, beta = self._beta or (np.ones(other.shape),) * 2
+        data = {"heads": self.statistics.heads, "tails": self.statistics.tails}
         return Target(
             build_terms,
-            {"theta": restricted.coordinate(special.logit, around["theta"], LOGIT_REACH)},
-            data | restricted.graph_data(),
+            {"theta": other.coordinate(special.logit, around["theta"], LOGIT_REACH)},
+            data | {"alpha": alpha, "beta": beta} | other.graph_data(),
             lambda position: {"theta": off_the_edges(special.expit(position["theta"]))},
-            (restricted.kind,),
+            (other.kind,),
         )
 
-    def add_to_model(self, prior: Prior, statistics: Flips, rows: Rows, observed: str) -> None:
-        start = self.starts(prior, statistics)[0]["theta"]
-        theta = self._truncated(prior).add_to_model("theta", self.axes()["theta"], start)
-        observe_cells(observed, lazy.pm.Bernoulli, rows, self.columns, p=theta[rows.groups])
+    def add_to_model(self, rows: Rows) -> None:
+        axes, start = self.parameters["theta"].axes, self.starts()[0]["theta"]
+        theta = self._truncated.add_to_model("theta", axes, start)
+        observe_cells(self.name, lazy.pm.Bernoulli, rows, self.family.columns, p=theta[rows.groups])
 
 
 def flip_log_likelihood(heads: Array, tails: Array, theta: Array) -> Array:

@@ -15,10 +15,8 @@ from bayesmodels.errors import DataError, show
 from bayesmodels.models.base import Model, grouped_rows, new_table, table_of
 from bayesmodels.models.coin.family import BernoulliFamily
 from bayesmodels.priors import Beta
-from bayesmodels.storage.codec import storable
 
 
-@storable("coin")
 @dataclass(frozen=True)
 class Coin(Model):
     """The probability ``theta`` of a binary outcome, for one group or many.

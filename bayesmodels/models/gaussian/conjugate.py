@@ -7,15 +7,19 @@ import numpy as np
 from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, divide, log, sum_trailing
-from bayesmodels.core.family import ALL_GROUPS, ClosedForm, Groups, Note, Point, average, of_groups
+from bayesmodels.core.closed_form import average
+from bayesmodels.core.estimates import Point
+from bayesmodels.core.family import ALL_GROUPS, Groups, of_groups
 from bayesmodels.core.marginals import Marginal, StudentMarginal
+from bayesmodels.core.notes import Note
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.gaussian.covariance import LOG_TWO_PI, Covariance
 from bayesmodels.models.gaussian.moments import Moments
+from bayesmodels.models.shared.mixed_priors import Blendable
 
 
 @dataclass(frozen=True, eq=False)
-class NormalWishart(ClosedForm):
+class NormalWishart(Blendable):
     """covariance ~ InverseWishart(nu, psi) in each block; mean ~ Normal(mean, covariance / kappa).
 
     It serves as prior and as posterior. Reference priors are its limits: ``kappa`` is 0 for a flat
@@ -177,7 +181,7 @@ class NormalWishart(ClosedForm):
 
 
 @dataclass(frozen=True, eq=False)
-class KnownVariance(ClosedForm):
+class KnownVariance(Blendable):
     """The means of independent columns with a fixed ``sigma``; flat at zero precision."""
 
     structure: Covariance

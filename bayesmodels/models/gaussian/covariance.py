@@ -13,12 +13,12 @@ from scipy import special
 
 from bayesmodels.arrays import CACHED_VALUES, Array, chunks, divide
 from bayesmodels.core.marginals import CovarianceMarginal, Marginal, SigmaMarginal
+from bayesmodels.core.parameters import Support
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import LimitError, check_choice
 from bayesmodels.models.gaussian.missing import condition
 from bayesmodels.models.gaussian.moments import Moments, column_moments, matrix_moments
-from bayesmodels.storage.codec import storable
 
 MAX_MATRIX_COLUMNS = 1_000
 SINGULAR = 1e-13  # the smallest eigenvalue of a correlation matrix, relative to the largest
@@ -31,6 +31,11 @@ class Covariance(ABC):
     pools_columns: bool = False
 
     parameter: ClassVar[str]
+    support: ClassVar[Support]
+
+    @property
+    def is_matrix(self) -> bool:
+        return self.support == Support.COVARIANCE
 
     def pool(self, values: Array) -> Array:
         """Add up counts or scatters, of one point, over what shares a covariance."""
@@ -113,12 +118,11 @@ def radial_log_density(distance: Array, size: Any, freedom: Any) -> Array:
     return np.where(size > 0, normaliser, 0) - (freedom + size) / 2 * np.log1p(distance / freedom)
 
 
-@storable("variances")
 @dataclass(frozen=True)
 class Variances(Covariance):
     """Independent columns. The parameter is ``sigma``."""
 
-    parameter = "sigma"
+    parameter, support = "sigma", Support.POSITIVE
 
     def axes(self, groups: Axis, columns: Axis) -> tuple[Axis, ...]:
         return (
@@ -199,12 +203,11 @@ class Variances(Covariance):
         return result.mT
 
 
-@storable("matrices")
 @dataclass(frozen=True)
 class Matrices(Covariance):
     """Jointly Gaussian columns. The parameter is ``cov``."""
 
-    parameter = "cov"
+    parameter, support = "cov", Support.COVARIANCE
 
     def axes(self, groups: Axis, columns: Axis) -> tuple[Axis, ...]:
         other = Axis(f"other_{columns.name}", columns.labels)

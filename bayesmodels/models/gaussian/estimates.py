@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayesmodels.arrays import Array, divide
-from bayesmodels.core.family import Note, Point
+from bayesmodels.core.estimates import Point
+from bayesmodels.core.notes import Code, Note, no_data, no_mle
 from bayesmodels.data.labels import Axis
 from bayesmodels.errors import listing, show
 from bayesmodels.models.gaussian.completion import at_mode
@@ -28,7 +29,7 @@ def maximum_likelihood(
     empty, count = moments.count == 0, structure.pool(moments.count)
     centre = fixed.get("mu", moments.mean)
     scatter = structure.pool(moments.scatter_about(centre))
-    notes = [Note("mu", empty, "no MLE: no data")]
+    notes = [no_data("mu", empty)]
     side = structure.order(len(columns))
     if name in fixed:
         covariance = structure.from_parameter(fixed[name])
@@ -40,10 +41,15 @@ def maximum_likelihood(
         singular = structure.singular(scatter)
         absent = singular.any(axis=-1, keepdims=True) if side > 1 else singular
         notes += [
-            Note(name, structure.per_block(where), f"no MLE: {reason}")
+            no_mle(
+                name,
+                structure.per_block(where),
+                Code.UNBOUNDED if count[where].any() else Code.NO_DATA,
+                reason,
+            )
             for where, reason in degeneracies(structure, scatter, count, groups, columns)
         ]
-        notes.append(Note("mu", absent & ~empty, f"no standard error: {name} has no MLE"))
+        notes.append(Note("mu", absent & ~empty, Code.NO_STANDARD_ERROR, f"{name} has no MLE"))
         covariance = np.where(
             structure.per_block(absent), np.nan, divide(scatter, structure.per_block(count))
         )
@@ -71,13 +77,12 @@ def _incomplete_mle(
     flat = flat if "mu" in parsed.fixed else replace(flat, kappa=flat.kappa * 0)
     found = at_mode(moments, flat) if _identified(moments, structure) else None
     if found is None or not found.converged:
-        reason = (
-            "no MLE: too few rows have their columns observed together, or those are collinear"
-            if found is None or found.collapsed
-            else "no MLE: EM did not settle, as so many cells are missing"
-        )
+        code, reason = Code.NOT_FOUND, "EM did not settle, as so many cells are missing"
+        if found is None or found.collapsed:
+            code = Code.NOT_IDENTIFIED
+            reason = "too few rows have their columns observed together, or those are collinear"
         values = {"mu": moments.mean * np.nan, "cov": structure.pool(moments.scatter) * np.nan}
-        return Point(values, tuple(Note(name, True, reason) for name in values))
+        return Point(values, tuple(no_mle(name, True, code, reason) for name in values))
     point = maximum_likelihood(parsed, found.moments, groups, columns)
     return None if point is None else Point(point.values, point.notes)
 

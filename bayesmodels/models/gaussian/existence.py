@@ -5,7 +5,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from bayesmodels.core.family import Existence, Note
+from bayesmodels.core.estimates import Existence
+from bayesmodels.core.notes import unbounded_posterior
 from bayesmodels.data.labels import Axis
 from bayesmodels.errors import UndefinedError, show
 from bayesmodels.models.gaussian.conjugate import KnownVariance, NormalWishart
@@ -106,21 +107,21 @@ def existence(parsed: GaussianPrior, moments: Moments, groups: Axis, columns: Ax
         by_column.count > 0, mean_decay + decay + count - 1 - means, mean_decay - 1
     )
     no_mode = collapses & (near_zero - jeffreys - count < 0)
-    text = "no MAP: the posterior density is unbounded as sigma goes to 0"
     if name == "sigma":
-        return Existence(
-            {"mu": mean_order, "sigma": scale_order},
-            (Note("mu", no_mode, text), Note("sigma", no_mode, text)),
-        )
+        notes = (unbounded_posterior(each, no_mode, "as sigma goes to 0") for each in ("mu", name))
+        return Existence({"mu": mean_order, "sigma": scale_order}, tuple(notes))
 
     no_mode = no_mode.any(axis=1, keepdims=True) | _singular_correlation(
         parsed, moments, groups, columns
     )
-    text = "no MAP: the posterior density is unbounded as the covariance becomes singular"
+    place = "as the covariance becomes singular"
     order = 1 / (1 / scale_order[..., None] + 1 / scale_order[:, None] + 1e-300)
     return Existence(
         {"mu": mean_order, "cov": order},
-        (Note("mu", no_mode, text), Note("cov", no_mode[..., None], text)),
+        (
+            unbounded_posterior("mu", no_mode, place),
+            unbounded_posterior("cov", no_mode[..., None], place),
+        ),
     )
 
 

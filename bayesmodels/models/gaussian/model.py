@@ -15,10 +15,8 @@ from bayesmodels.models.base import Model, grouped_rows, new_table, table_of
 from bayesmodels.models.gaussian.covariance import STRUCTURES, structure
 from bayesmodels.models.gaussian.family import GaussianFamily
 from bayesmodels.priors import Jeffreys
-from bayesmodels.storage.codec import storable
 
 
-@storable("gaussian")
 @dataclass(frozen=True)
 class Gaussian(Model):
     """``mu`` and ``sigma`` of a vector; ``mu`` and ``cov`` of a table with several columns.

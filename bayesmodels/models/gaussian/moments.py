@@ -6,12 +6,10 @@ from typing import Self
 import numpy as np
 
 from bayesmodels.arrays import CACHED_VALUES, Array, chunks, divide, has_missing
-from bayesmodels.core.family import Statistics
+from bayesmodels.core.statistics import Statistics
 from bayesmodels.data.rows import Rows
-from bayesmodels.storage.codec import storable
 
 
-@storable("moments")
 @dataclass(frozen=True, eq=False)
 class Moments(Statistics):
     """Count, mean and scatter about the mean, by group.

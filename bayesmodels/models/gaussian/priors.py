@@ -7,11 +7,12 @@ import numpy as np
 from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, divide, sum_trailing
+from bayesmodels.core.parameters import POSITIVE, REAL
 from bayesmodels.errors import PriorError, show
 from bayesmodels.models.gaussian.conjugate import KnownVariance, NormalWishart
 from bayesmodels.models.gaussian.covariance import Covariance, Matrices, positive_definite
 from bayesmodels.models.gaussian.moments import Moments
-from bayesmodels.models.shared.truncated_prior import POSITIVE, REAL, TruncatedPrior
+from bayesmodels.models.shared.truncated_prior import TruncatedPrior
 from bayesmodels.priors import (
     LKJ,
     ConditionalNormal,

@@ -6,12 +6,13 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor
+from bayesmodels.core.observations import OBSERVATION
+from bayesmodels.core.parameters import Parameter
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError
 from bayesmodels.models.gaussian.priors import GaussianPrior
 from bayesmodels.models.shared.user_graph import (
-    OBSERVATION,
     custom_prior,
     deterministic,
     named_dims,
@@ -20,22 +21,24 @@ from bayesmodels.models.shared.user_graph import (
     visible,
 )
 
-type Axes = dict[str, tuple[Axis, ...]]
+type Declared = dict[str, Parameter]
 
 
-def add_parameters(parsed: GaussianPrior, axes: Axes, start: Parameters) -> tuple[Tensor, Tensor]:
+def add_parameters(
+    parsed: GaussianPrior, parameters: Declared, start: Parameters
+) -> tuple[Tensor, Tensor]:
     """Add the priors. Returns the means, and the sigmas or the covariances' Cholesky factors."""
     pm, pt, wishart = lazy.pm, lazy.pt, parsed.wishart
-    matrix = "cov" in axes
-    spread = (_add_covariance if matrix else _add_sigma)(parsed, axes, start)
+    matrix = parsed.structure.is_matrix
+    spread = (_add_covariance if matrix else _add_sigma)(parsed, parameters, start)
     shape = parsed.mean.shape
     if "mu" in parsed.fixed:
         return pt.as_tensor(parsed.fixed["mu"]), spread
     if parsed.mean_follows_spread and not wishart.has_proper_means:
         raise PriorError("to_pymc cannot write a kappa that is 0 for only some means. Raise it.")
     if not parsed.mean_follows_spread:
-        return parsed.mean.add_to_model("mu", axes["mu"], start["mu"]), spread
-    centre, dims = visible(wishart.mean, axes["mu"]), named_dims(axes["mu"])
+        return parsed.mean.add_to_model("mu", parameters["mu"].axes, start["mu"]), spread
+    centre, dims = visible(wishart.mean, parameters["mu"].axes), named_dims(parameters["mu"].axes)
     scale = spread / parsed.structure.per_block(np.sqrt(wishart.kappa))
     if matrix:
         mean = pm.MvNormal("mu", centre, chol=scale.reshape((*centre.shape, shape[1])), dims=dims)
@@ -64,12 +67,14 @@ def _add_scales(
     return pt.sqrt(variance)
 
 
-def _add_sigma(parsed: GaussianPrior, axes: Axes, start: Parameters) -> Tensor:
-    return _add_scales(parsed, axes["sigma"], start["sigma"], not parsed.wishart.in_sigma)
+def _add_sigma(parsed: GaussianPrior, parameters: Declared, start: Parameters) -> Tensor:
+    return _add_scales(
+        parsed, parameters["sigma"].axes, start["sigma"], not parsed.wishart.in_sigma
+    )
 
 
-def _add_covariance(parsed: GaussianPrior, axes: Axes, start: Parameters) -> Tensor:
-    pm, pt, wishart, own = lazy.pm, lazy.pt, parsed.wishart, axes["cov"]
+def _add_covariance(parsed: GaussianPrior, parameters: Declared, start: Parameters) -> Tensor:
+    pm, pt, wishart, own = lazy.pm, lazy.pt, parsed.wishart, parameters["cov"].axes
     if "cov" in parsed.fixed:
         return pt.as_tensor(np.linalg.cholesky(parsed.fixed["cov"]))
     side = wishart.side
@@ -113,17 +118,17 @@ def _add_covariance(parsed: GaussianPrior, axes: Axes, start: Parameters) -> Ten
 
 
 def add_gaussian(
-    parsed: GaussianPrior, axes: Axes, start: Parameters, rows: Rows, observed: str
+    parsed: GaussianPrior, parameters: Declared, start: Parameters, rows: Rows, observed: str
 ) -> None:
     pm = lazy.pm
-    mean, spread = add_parameters(parsed, axes, start)
-    columns = axes["mu"][1]
+    mean, spread = add_parameters(parsed, parameters, start)
+    columns = parameters["mu"].axes[1]
 
     def of_rows(value: Tensor, axis: Axis, groups: Array) -> Tensor:
         return value[groups] if len(axis) > 1 else value[0]
 
-    if "sigma" in axes:
-        sigma = of_rows(spread, axes["sigma"][0], rows.groups)
+    if not parsed.structure.is_matrix:
+        sigma = of_rows(spread, parameters["sigma"].axes[0], rows.groups)
         observe_cells(observed, pm.Normal, rows, columns, mu=mean[rows.groups], sigma=sigma)
         return
     # Rows with missing cells get one variable for each pattern, with its marginal distribution.
@@ -138,6 +143,6 @@ def add_gaussian(
         if len(kept):
             arguments = {
                 "mu": mean[alike.groups][:, kept],
-                "chol": of_rows(factor, axes["cov"][0], alike.groups),
+                "chol": of_rows(factor, parameters["cov"].axes[0], alike.groups),
             }
             observe(name, pm.MvNormal, alike.values[:, kept], alike.weight, dims, **arguments)

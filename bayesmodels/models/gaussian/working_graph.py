@@ -168,7 +168,9 @@ def _matrix_target(
         shift = np.matvec(basis, position.get("mu", np.zeros((draws, groups, size))))
         triangle = np.zeros((draws, blocks, size, size))
         triangle[..., *np.tril_indices(size, -1)] = position.get("lower", 0)
-        triangle[..., *np.diag_indices(size)] = np.exp(position.get("diagonal", 0))
+        triangle[..., *np.diag_indices(size)] = np.exp(
+            np.clip(position.get("diagonal", 0), -300, 300)
+        )
         if separate:
             factor = root @ triangle
             factor /= np.linalg.norm(factor, axis=-1, keepdims=True)

@@ -1,94 +1,70 @@
 """Many coins whose probabilities share a Beta distribution (Gelman et al., BDA3, section 5.3)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import optimize, special, stats
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, Tensor, as_batch, take
-from bayesmodels.core.family import Existence, Note, Point
+from bayesmodels.arrays import Array, Parameters, Tensor, as_batch, divide
+from bayesmodels.core.estimates import Existence, Point
 from bayesmodels.core.log_counts import log_rising
+from bayesmodels.core.marginals import BetaMarginal, Marginal
+from bayesmodels.core.notes import Code, no_mle
+from bayesmodels.core.observations import OBSERVATION
+from bayesmodels.core.observed import Observed
+from bayesmodels.core.parameters import Support
+from bayesmodels.core.protocols import DirectMLE, Index
 from bayesmodels.core.targets import Coordinate, Target, Tensors, Terms, padded_length
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError
 from bayesmodels.models.coin.family import flip_log_likelihood, off_the_edges
-from bayesmodels.models.hierarchical.family import HierarchicalFamily
+from bayesmodels.models.hierarchical.family import HierarchicalFamily, HierarchicalProblem
 from bayesmodels.models.shared.scalars import Likelihood, log_rising_graph
-from bayesmodels.models.shared.truncated_prior import POSITIVE, UNIT
-from bayesmodels.models.shared.user_graph import OBSERVATION, custom_prior, observe
+from bayesmodels.models.shared.truncated_prior import TruncatedPrior
+from bayesmodels.models.shared.user_graph import custom_prior, observe
 from bayesmodels.priors import HalfStudentT, Prior, SizePower
-from bayesmodels.storage.codec import storable
 
 SIZES = np.logspace(-3, 9, 49)  # of alpha + beta, on which the profile likelihood is scouted
 
 
-@storable("beta_binomial_family")
 @dataclass(frozen=True)
 class BetaBinomialFamily(HierarchicalFamily):
     """A row's value is its heads, and its ``known`` number its trials."""
 
-    ranges = {"alpha": POSITIVE, "beta": POSITIVE}
+    theta_support = Support.PROBABILITY
+    hyperparameters = {"alpha": Support.POSITIVE, "beta": Support.POSITIVE}
     discrete = True
 
-    def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
-        return self.ranges.get(parameter, UNIT)
+    def problem(self, observed: Observed, prior: Prior | None) -> "BetaBinomialProblem":
+        kind = SizePowerProblem if isinstance(prior, SizePower) else BetaBinomialProblem
+        return kind(observed, prior)
 
     def counts(self, rows: Rows) -> tuple[Array, Array]:
         """Heads and tails by group."""
         heads = self.by_group(rows, rows.values[:, 0])
         return heads, self.by_group(rows, rows.knowns) - heads
 
-    def consolidated(self, rows: Rows) -> Rows:
+    def one_row_each(self, rows: Rows) -> Rows:
         heads, tails = self.counts(rows)
         return Rows(heads[:, None], np.arange(len(heads)), None, heads + tails)
 
-    # The default prior is joint. It is a density of log(alpha) and log(beta), as its MAP is the
-    # mode there.
-
-    def defaults(self, statistics: Rows) -> dict[str, Any]:
-        return dict.fromkeys(self.ranges, HalfStudentT(3, 100))
-
-    def resolve(self, prior: Prior | None, statistics: Rows) -> Prior:
-        return prior if isinstance(prior, SizePower) else super().resolve(prior, statistics)
-
-    def fixed(self, prior: Prior) -> Parameters:
-        return {} if isinstance(prior, SizePower) else super().fixed(prior)
-
-    def is_proper(self, prior: Prior) -> bool:
-        return not isinstance(prior, SizePower) and super().is_proper(prior)
-
-    def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
-        if not isinstance(prior, SizePower):
-            return super().log_prior(prior, parameters)
-        alpha, beta = parameters["alpha"][:, 0], parameters["beta"][:, 0]
-        return {"alpha": prior.power * np.log(alpha + beta) + np.log(alpha * beta)}
-
-    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
-        return {} if isinstance(prior, SizePower) else super().sample_prior(prior, size, rng)
-
-    def prior_curve(
-        self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
-    ) -> Array | None:
-        return (
-            None
-            if isinstance(prior, SizePower)
-            else super().prior_curve(prior, parameter, index, grid)
-        )
-
-    def sample_theta(
+    def with_latent(
         self, parameters: Parameters, rows: Rows | None, rng: np.random.Generator
-    ) -> Array:
+    ) -> Parameters:
         heads, tails = np.zeros((2, len(self.groups))) if rows is None else self.counts(rows)
-        return off_the_edges(rng.beta(parameters["alpha"] + heads, parameters["beta"] + tails))
+        theta = rng.beta(parameters["alpha"] + heads, parameters["beta"] + tails)
+        return parameters | {"theta": off_the_edges(theta)}
 
-    def complete(self, point: Parameters, statistics: Rows) -> Parameters:
-        heads, tails = self.counts(statistics)
-        with np.errstate(invalid="ignore"):
-            return point | {
-                "theta": (point["alpha"] + heads) / (point["alpha"] + point["beta"] + heads + tails)
-            }
+    def pooling_extremes(self, rows: Rows) -> dict[str, tuple[Array, Marginal]]:
+        heads, tails = self.counts(rows)
+        pairs = {"none": (heads, tails), "complete": (heads.sum(), tails.sum())}
+        return {
+            name: (divide(up, up + down), BetaMarginal(up + 0.5, down + 0.5))
+            for name, (up, down) in pairs.items()
+        }
 
     def row_constant(self, rows: Rows) -> Array:
         heads, trials = rows.values[:, 0], rows.knowns
@@ -119,15 +95,29 @@ class BetaBinomialFamily(HierarchicalFamily):
             ..., None
         ]
 
-    def likelihood_curve(
-        self, prior: Prior, statistics: Rows, parameter: str, index: tuple[int, ...], grid: Array
-    ) -> Array | None:
-        heads, tails = self.counts(statistics)
-        return (
-            flip_log_likelihood(heads[index], tails[index], grid) if parameter == "theta" else None
-        )
 
-    def _profile(self, rows: Rows) -> tuple[Array, list[Parameters]]:
+class BetaBinomialProblem(HierarchicalProblem[BetaBinomialFamily], DirectMLE):
+    """With one prior for ``alpha``, and one for ``beta``."""
+
+    @cached_property
+    def _counts(self) -> tuple[Array, Array]:
+        return self.family.counts(self.statistics)
+
+    def defaults(self) -> dict[str, Any]:
+        return dict.fromkeys(self.ranges, HalfStudentT(3, 100))
+
+    def completed(self, batch: Parameters) -> Parameters:
+        (heads, tails), size = self._counts, batch["alpha"] + batch["beta"]
+        with np.errstate(invalid="ignore"):
+            return batch | {"theta": (batch["alpha"] + heads) / (size + heads + tails)}
+
+    def likelihood_curve(self, parameter: str, index: Index, grid: Array) -> Array | None:
+        if parameter != "theta":
+            return None
+        return flip_log_likelihood(self._counts[0][index], self._counts[1][index], grid)
+
+    @cached_property
+    def _profile(self) -> tuple[Array, list[Parameters]]:
         """The highest log likelihood at each of ``SIZES``, and where it is."""
 
         def at(log_odds: float, size: float) -> Parameters:
@@ -137,7 +127,7 @@ class BetaBinomialFamily(HierarchicalFamily):
             }
 
         def loss(log_odds: float, size: float) -> float:
-            return -float(self.pointwise(as_batch(at(log_odds, size)), rows).sum())
+            return -float(self.log_likelihood(as_batch(at(log_odds, size)))[0])
 
         found = [
             optimize.minimize_scalar(loss, bounds=(-30, 30), args=(size,), options={"xatol": 1e-6})
@@ -147,46 +137,36 @@ class BetaBinomialFamily(HierarchicalFamily):
             at(each.x, size) for each, size in zip(found, SIZES, strict=True)
         ]
 
-    def maximum_likelihood(self, prior: Prior, statistics: Rows) -> Point | None:
+    def direct_mle(self) -> Point | None:
         """Only where there is none: alpha + beta runs to infinity, or to 0."""
-        (heads, tails), nothing = self.counts(statistics), np.full(1, np.nan)
-        if self.fixed(prior):
+        (heads, tails), nothing = self._counts, np.full(1, np.nan)
+        if self.fixed:
             return None
         pooled = heads.sum() / (heads.sum() + tails.sum())
         best = stats.binom.logpmf(heads, heads + tails, pooled).sum()
         if not np.any(heads * tails):
             theta, best, reason = heads * np.nan, np.nan, "no group has both heads and tails"
-        elif self._profile(statistics)[0].max() < best + 1e-7:
-            theta, reason = (
-                heads * 0 + pooled,
-                "the groups differ no more than by chance, so alpha + beta runs to infinity",
-            )
+        elif self._profile[0].max() < best + 1e-7:
+            theta = heads * 0 + pooled
+            reason = "the groups differ no more than by chance, so alpha + beta runs to infinity"
         else:
             return None
-        notes = (
-            Note(name, name != "theta" or np.isnan(theta), f"no MLE: {reason}")
-            for name in self.axes()
-        )
-        return Point(
-            {"theta": theta, "alpha": nothing, "beta": nothing},
-            tuple(notes),
-            dict.fromkeys(self.axes(), nothing),
-            best,
-        )
+        values = {"theta": theta, "alpha": nothing, "beta": nothing}
+        notes = (no_mle(name, np.isnan(v), Code.AT_INFINITY, reason) for name, v in values.items())
+        return Point(values, tuple(notes), dict.fromkeys(values, nothing), best)
 
-    def existence(self, prior: Prior, statistics: Rows) -> Existence:
+    def _powers(self) -> tuple[float, float]:
+        """The order of the posterior's upper tail in alpha + beta, and its power near 0 plus 1."""
+        heads, tails = self._counts
+        order, near_zero = float(np.sum([self.decay(name) for name in self.ranges])) - 2, 1
+        for name, others in (("alpha", tails), ("beta", heads)):
+            order = min(order, float(self.decay(name)[0]) + others.sum() - 1)
+            near_zero = min(near_zero, 1 - self.in_variance(name))
+        return order, near_zero
+
+    def existence(self) -> Existence:
         """As alpha + beta grows the likelihood levels off, so the prior alone decides the tail."""
-        heads, tails = self.counts(statistics)
-        if isinstance(prior, SizePower):
-            order, near_zero = -prior.power - 2, prior.power + 2 + np.count_nonzero(heads * tails)
-        else:
-            order, near_zero = (
-                float(np.sum([self.decay(prior, name) for name in self.ranges])) - 2,
-                1,
-            )
-            for name, others in (("alpha", tails), ("beta", heads)):
-                order = min(order, float(self.decay(prior, name)[0]) + others.sum() - 1)
-                near_zero = min(near_zero, 1 - self.in_variance(prior, name))
+        order, near_zero = self._powers()
         if order <= 0 or near_zero <= 0:
             reason = (
                 "it falls too slowly as alpha + beta grows"
@@ -199,81 +179,70 @@ class BetaBinomialFamily(HierarchicalFamily):
             )
         return Existence(dict.fromkeys(self.ranges, np.array(order)))
 
-    def starts(self, prior: Prior, statistics: Rows) -> list[Parameters]:
-        heights, points = self._profile(statistics)
-        chosen = [
-            points[int(np.argmax(heights - 0.5 * abs(np.log(SIZES))))],
-            points[int(np.argmax(heights[:-12]))],
-        ]
-        chosen = [
-            {name: np.maximum(value, 1e-3) for name, value in point.items()} for point in chosen
-        ]
-        chosen = chosen if isinstance(prior, SizePower) else self.spread_starts(prior, chosen)
-        return [take(self.complete(as_batch(point), statistics), 0) for point in chosen]
+    def starts_near_data(self) -> list[Parameters]:
+        heights, points = self._profile
+        places = np.argmax(heights - 0.5 * abs(np.log(SIZES))), np.argmax(heights[:-12])
+        return [{name: np.maximum(v, 1e-3) for name, v in points[at].items()} for at in places]
 
-    def likelihood(self, statistics: Rows, around: Parameters) -> tuple[Likelihood, dict[str, Any]]:
-        padding = (0, padded_length(len(self.groups)) - len(self.groups))
-        heads, tails = (np.pad(each, padding) for each in self.counts(statistics))
-        return _log_likelihood, {
-            "heads": heads,
-            "tails": tails,
-            "alpha": around["alpha"],
-            "beta": around["beta"],
-        }
+    def likelihood_graph(self, around: Parameters) -> tuple[Likelihood, dict[str, Any]]:
+        groups = len(self.family.groups)
+        heads, tails = (np.pad(each, (0, padded_length(groups) - groups)) for each in self._counts)
+        data = {"heads": heads, "tails": tails, "alpha": around["alpha"], "beta": around["beta"]}
+        return _log_likelihood, data
 
-    def target(self, prior: Prior, statistics: Rows, around: Parameters) -> Target:
-        if not isinstance(prior, SizePower):
-            return super().target(prior, statistics, around)
+    def add_to_model(self, rows: Rows) -> None:
+        shapes = {name: value[0] for name, value in self.add_priors().items()}
+        theta = lazy.pm.Beta("theta", **shapes, dims=self.family.groups.name)
+        arguments = {"n": rows.knowns.astype(int), "p": theta[rows.groups]}
+        observe(self.name, lazy.pm.Binomial, rows.values[:, 0], None, OBSERVATION, **arguments)
 
+
+class SizePowerProblem(BetaBinomialProblem):
+    """The joint prior is a density of log(alpha) and log(beta), as its MAP is the mode there."""
+
+    def resolve(self, prior: Prior | None) -> Prior:
+        assert prior is not None
+        return prior
+
+    @cached_property
+    def free(self) -> dict[str, TruncatedPrior]:
+        return {}
+
+    @cached_property
+    def fixed(self) -> Parameters:
+        return {}
+
+    @property
+    def is_proper(self) -> bool:
+        return False
+
+    def log_prior(self, batch: Parameters) -> Parameters:
+        alpha, beta = batch["alpha"][:, 0], batch["beta"][:, 0]
+        return {"alpha": self.prior.power * np.log(alpha + beta) + np.log(alpha * beta)}
+
+    def _powers(self) -> tuple[float, float]:
+        heads, tails = self._counts
+        return -self.prior.power - 2, self.prior.power + 2 + np.count_nonzero(heads * tails)
+
+    def target(self, around: Parameters) -> Target:
         def constrain(position: Parameters) -> Parameters:
             steps = _from_odds_and_size(position, around, np)
-            return self.complete(
-                {name: around[name] * np.exp(step) for name, step in steps.items()}, statistics
-            )
+            return self.completed({name: around[name] * np.exp(steps[name]) for name in steps})
 
         coordinates = {name: Coordinate(np.zeros(1), reach=100) for name in ("odds", "size")}
-        return Target(
-            _size_power_terms,
-            coordinates,
-            self.likelihood(statistics, around)[1] | {"power": prior.power},
-            constrain,
-        )
+        data = self.likelihood_graph(around)[1] | {"power": self.prior.power}
+        return Target(_size_power_terms, coordinates, data, constrain)
 
-    def add_to_model(self, prior: Prior, statistics: Rows, rows: Rows, observed: str) -> None:
-        pm = lazy.pm
-        if isinstance(prior, SizePower):  # in the mean and the size it is a product
-            start, axes, transforms = (
-                self.starts(prior, statistics)[0],
-                self.axes()["alpha"],
-                pm.distributions.transforms,
-            )
-            total = start["alpha"] + start["beta"]
-            mean = custom_prior(
-                "mean", axes, start["alpha"] / total, lambda value: value * 0, transforms.logodds
-            )
-            size = custom_prior(
-                "size",
-                axes,
-                total,
-                lambda value: (prior.power + 1) * lazy.pt.log(value),
-                transforms.log,
-            )
-            own = {
-                "alpha": pm.Deterministic("alpha", (mean * size)[0]),
-                "beta": pm.Deterministic("beta", ((1 - mean) * size)[0]),
-            }
-        else:
-            own = {name: value[0] for name, value in self.add_priors(prior, statistics).items()}
-        theta = pm.Beta("theta", **own, dims=self.groups.name)
-        observe(
-            observed,
-            pm.Binomial,
-            rows.values[:, 0],
-            None,
-            OBSERVATION,
-            n=rows.knowns.astype(int),
-            p=theta[rows.groups],
-        )
+    def add_priors(self) -> Tensors:
+        """In the mean and the size, the prior is a product."""
+        start, axes = self.starts()[0], self.parameters["alpha"].axes
+        transforms, power = lazy.pm.distributions.transforms, self.prior.power + 1
+        total = start["alpha"] + start["beta"]
+        share = start["alpha"] / total
+        mean = custom_prior("mean", axes, share, lambda value: value * 0, transforms.logodds)
+        size = custom_prior("size", axes, total, lambda x: power * lazy.pt.log(x), transforms.log)
+        shapes = {"alpha": mean * size, "beta": (1 - mean) * size}
+        return {name: lazy.pm.Deterministic(name, v[0])[None] for name, v in shapes.items()}
 
 
 def _log_likelihood(position: Tensors, data: Tensors) -> Tensor:

@@ -5,45 +5,37 @@ are not degenerate, NUTS meets no funnel, and leave-one-out leaves out a whole g
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from bayesmodels.arrays import Array, Parameters
-from bayesmodels.data.labels import Axis
+from bayesmodels.core.family import Family, LatentGroups
+from bayesmodels.core.marginals import Marginal
+from bayesmodels.core.parameters import Parameter, Role, Support
+from bayesmodels.core.protocols import LatentParameters
 from bayesmodels.data.rows import Rows
-from bayesmodels.models.shared.scalars import ScalarFamily
+from bayesmodels.models.shared.scalars import ScalarProblem
 
 
 @dataclass(frozen=True)
-class HierarchicalFamily(ScalarFamily):
-    def axes(self) -> dict[str, tuple[Axis, ...]]:
-        return {"theta": (self.groups,), **dict.fromkeys(self.ranges, (self.groups.pooled(),))}
+class HierarchicalFamily(Family, LatentGroups):
+    """Each group has its own ``theta``, and all share the hyperparameters."""
 
-    def latent(self) -> set[str]:
-        return {"theta"}
+    theta_support: ClassVar[Support]
+    hyperparameters: ClassVar[dict[str, Support]]
+
+    def declare_parameters(self) -> dict[str, Parameter]:
+        theta = Parameter("theta", (self.groups,), self.theta_support, Role.LATENT)
+        return {"theta": theta} | {
+            name: Parameter(name, (self.groups.pooled(),), support)
+            for name, support in self.hyperparameters.items()
+        }
 
     @abstractmethod
-    def sample_theta(
-        self, parameters: Parameters, rows: Rows | None, rng: np.random.Generator
-    ) -> Array:
-        """Given the hyperparameters and the rows, or no rows."""
-
-    def with_latent(
-        self, draws: Parameters, statistics: Rows, rng: np.random.Generator
-    ) -> Parameters:
-        return draws | {"theta": self.sample_theta(draws, statistics, rng)}
-
-    def with_new_latent(self, parameters: Parameters, rng: np.random.Generator) -> Parameters:
-        return parameters | {"theta": self.sample_theta(parameters, None, rng)}
-
-    def repeated(self, rows: Rows, size: int) -> tuple[Self, Rows]:
-        """A simulated sample has ``size`` groups."""
-        _, rows = super().repeated(rows, size)
-        return replace(self, groups=Axis("group", tuple(range(size)))), replace(
-            rows, group=np.arange(size)
-        )
+    def pooling_extremes(self, rows: Rows) -> dict[str, tuple[Array, Marginal]]:
+        """The MLE and the posterior under Jeffreys' prior, by "none" and "complete" pooling."""
 
     def by_group(self, rows: Rows, values: Array) -> Array:
         """Each group's sum of some numbers of the rows, without the rows that are missing."""
@@ -52,3 +44,16 @@ class HierarchicalFamily(ScalarFamily):
             np.where(np.isnan(rows.values[:, 0]), 0, values * rows.weights),
             len(self.groups),
         )
+
+
+class HierarchicalProblem[F: HierarchicalFamily](ScalarProblem[F], LatentParameters):
+    """The priors are on the hyperparameters."""
+
+    def with_latent(self, draws: Parameters, rng: np.random.Generator) -> Parameters:
+        return self.family.with_latent(draws, self.statistics, rng)
+
+    def sample_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        draws = super().sample_prior(size, rng)
+        if draws.keys() != self.ranges.keys():
+            return draws
+        return self.family.with_latent(draws, None, rng)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmodels.arrays import Array, divide
-from bayesmodels.core.marginals import BetaMarginal, Marginal, StudentMarginal
+from bayesmodels.arrays import Array
 from bayesmodels.core.observed import Data, Observed
 from bayesmodels.data import tables
 from bayesmodels.data.containers import is_numbering, row_index
@@ -19,15 +18,14 @@ from bayesmodels.errors import DataError, OptionError, listing, show
 from bayesmodels.models.base import Model, new_table, table_of
 from bayesmodels.models.coin.model import heads_and_trials
 from bayesmodels.models.hierarchical.beta_binomial import BetaBinomialFamily
+from bayesmodels.models.hierarchical.family import HierarchicalFamily
+from bayesmodels.models.hierarchical.figures import shrinkage
 from bayesmodels.models.hierarchical.normal_means import NormalMeansFamily
-from bayesmodels.plots.forest import shrinkage
 from bayesmodels.priors import SizePower
 from bayesmodels.results.fit import Fit
 from bayesmodels.results.table import Interval
-from bayesmodels.storage.codec import storable
 
 
-@storable("hierarchical_fit")
 @dataclass(frozen=True, eq=False, repr=False)
 class HierarchicalFit(Fit):
     """A ``Fit`` that compares partial pooling with the two extremes."""
@@ -38,13 +36,12 @@ class HierarchicalFit(Fit):
         The first two give the MLE, with the interval under Jeffreys' prior. The third gives the
         posterior mean.
         """
-        (observed,), interval, solution = self.data, Interval(ci_prob), self.solutions[0]
-        solution.require_sample()
-        partial = solution.marginals()["theta"]
-        assert isinstance(self.model, HierarchicalCoin | HierarchicalGaussian)
-        parts = self.model.extremes(observed.family, observed.statistics) | {
-            "partial": (partial.mean(), partial)
-        }
+        (observed,), interval, posterior = self.data, Interval(ci_prob), self.solutions[0].posterior
+        posterior.require_draws()
+        partial = posterior.marginals["theta"]
+        assert isinstance(observed.family, HierarchicalFamily)
+        parts = observed.family.pooling_extremes(observed.statistics)
+        parts["partial"] = partial.mean(), partial
         groups = label_index(observed.family.groups.labels, "group")
         tables_ = {}
         for name, (estimate, marginal) in parts.items():
@@ -87,7 +84,6 @@ def _needed(named: dict[str, Any], name: str) -> Any:
     return named[name]
 
 
-@storable("hierarchical_coin")
 @dataclass(frozen=True)
 class HierarchicalCoin(Model):
     """Each group's ``theta`` comes from one Beta(``alpha``, ``beta``).
@@ -128,16 +124,7 @@ class HierarchicalCoin(Model):
         heads, trials = heads_and_trials(frame, _needed(named, "trials"))
         return [Rows(heads[:, None], known=trials)]
 
-    def extremes(self, family: Any, rows: Rows) -> dict[str, tuple[Array, Marginal]]:
-        heads, tails = family.counts(rows)
-        pairs = {"none": (heads, tails), "complete": (heads.sum(), tails.sum())}
-        return {
-            name: (divide(up, up + down), BetaMarginal(up + 0.5, down + 0.5))
-            for name, (up, down) in pairs.items()
-        }
 
-
-@storable("hierarchical_gaussian")
 @dataclass(frozen=True)
 class HierarchicalGaussian(Model):
     """Each group's true ``theta`` comes from one Normal(``mu``, ``tau``), as in a meta-analysis.
@@ -168,13 +155,3 @@ class HierarchicalGaussian(Model):
                 known=tables.vector(_needed(named, "se"), "se", len(frame), "positive"),
             )
         ]
-
-    def extremes(self, family: Any, rows: Rows) -> dict[str, tuple[Array, Marginal]]:
-        values, errors = family.estimates(rows)
-        weights = (errors.min() / errors) ** 2
-        pooled = np.nansum(weights * values) / weights.sum(), errors.min() / np.sqrt(weights.sum())
-        pairs = {"none": (values, errors), "complete": pooled}
-        return {
-            name: (np.asarray(mean), StudentMarginal(np.inf, mean, error))
-            for name, (mean, error) in pairs.items()
-        }

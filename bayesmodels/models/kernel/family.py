@@ -14,8 +14,14 @@ import numpy as np
 from scipy import optimize, spatial, stats
 
 from bayesmodels.arrays import Array, Parameters
-from bayesmodels.core.family import ALL_GROUPS, ClosedForm, Family, Groups, Point
+from bayesmodels.core.closed_form import ClosedForm
+from bayesmodels.core.estimates import Point
+from bayesmodels.core.family import ALL_GROUPS, Family, Groups
 from bayesmodels.core.marginals import Marginal
+from bayesmodels.core.observed import Observed
+from bayesmodels.core.parameters import Parameter
+from bayesmodels.core.protocols import DirectMLE
+from bayesmodels.core.row_problem import RowProblem
 from bayesmodels.data.labels import NO_GROUPS, Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import OptionError, PriorError, UndefinedError, show, suggestion
@@ -23,7 +29,6 @@ from bayesmodels.models.gaussian.covariance import Matrices, inverse_factor
 from bayesmodels.models.gaussian.estimates import degeneracies
 from bayesmodels.models.gaussian.moments import weighted_scatter
 from bayesmodels.priors import Flat, Prior
-from bayesmodels.storage.codec import storable
 
 RULES = ("scott", "silverman", "loo")
 LOO_PAIRS = 4_000_000  # past this, an even spread of the rows is left out in turn
@@ -190,7 +195,12 @@ class KernelPosterior(ClosedForm):
         return None
 
 
-@storable("kernel_family")
+def _has_no_parameters(*arguments: Any, **named: Any) -> NoReturn:
+    raise UndefinedError(
+        "A kernel density has no parameters, so no draws and no graph. Use families='mixture'."
+    )
+
+
 @dataclass(frozen=True)
 class KernelFamily(Family):
     """A classifier's smoothed columns: ``joint``, or each on its own."""
@@ -198,27 +208,35 @@ class KernelFamily(Family):
     bandwidth: Any = "scott"
     joint: bool = True
 
-    def axes(self) -> dict[str, tuple[Axis, ...]]:
+    def declare_parameters(self) -> dict[str, Parameter]:
         return {}
 
-    def resolve(self, prior: Prior | None, statistics: Rows) -> Prior:
+    def problem(self, observed: Observed, prior: Prior | None) -> "KernelProblem":
+        return KernelProblem(observed, prior)
+
+    log_density = simulate = _has_no_parameters
+
+
+class KernelProblem(RowProblem[KernelFamily, Rows], DirectMLE):
+    """With nothing to estimate, its one result is the density of new rows."""
+
+    def resolve(self, prior: Prior | None) -> Prior:
         if prior is not None and not isinstance(prior, Flat):
             raise PriorError(f"A kernel density takes no prior, but it got {show(prior)}.")
         return Flat()
 
-    def is_proper(self, prior: Prior) -> bool:
+    @property
+    def is_proper(self) -> bool:
         return False
 
-    def maximum_likelihood(self, prior: Prior, statistics: Rows) -> Point:
+    def log_prior(self, batch: Parameters) -> Parameters:
+        return {}
+
+    def direct_mle(self) -> Point:
         return Point({})
 
-    def conjugate(self, prior: Prior, statistics: Rows) -> ClosedForm:
-        return KernelPosterior(self, statistics)
+    @cached_property
+    def closed_form(self) -> ClosedForm:
+        return KernelPosterior(self.family, self.statistics)
 
-    def _has_no_parameters(self, *arguments: Any, **named: Any) -> NoReturn:
-        raise UndefinedError(
-            "A kernel density has no parameters, so no draws and no graph. Use families='mixture'."
-        )
-
-    range_of = log_prior = sample_prior = log_density = simulate = _has_no_parameters
-    starts = target = add_to_model = repeated = _has_no_parameters
+    sample_prior = starts = target = add_to_model = _has_no_parameters

@@ -18,14 +18,11 @@ from bayesmodels.errors import OptionError, check_whole, show, suggestion, warn
 from bayesmodels.models.base import grouped_rows, new_table, table_of
 from bayesmodels.models.kernel.family import KernelFamily, Kernels, check_bandwidth
 from bayesmodels.plots.densities import density
-from bayesmodels.storage import netcdf
-from bayesmodels.storage.atomic import PathLike
-from bayesmodels.storage.codec import storable
+from bayesmodels.storage.saveable import Saveable
 
 
-@storable("kernel_fit")
 @dataclass(frozen=True, eq=False, repr=False)
-class KernelFit:
+class KernelFit(Saveable):
     """A kernel density. Having no parameters, it has no MLE, MAP or posterior."""
 
     observed: Observed
@@ -73,10 +70,6 @@ class KernelFit:
 
         labels = ["value" if axis.labels == (0,) else axis.labels[each] for each in positions]
         return density(rows.values[:, positions], rows.weights, labels, curves)
-
-    def save(self, path: PathLike) -> None:
-        """Write one netCDF file, which ``bayesmodels.load`` opens."""
-        netcdf.write(path, self)
 
     def __repr__(self) -> str:
         widths = ", ".join(f"{each:.6g}" for each in np.ravel(self.bandwidth))

@@ -12,8 +12,8 @@ from bayesmodels.models.gaussian.completion import expected_moments
 from bayesmodels.models.gaussian.family import GaussianFamily
 from bayesmodels.models.gaussian.moments import Moments, column_moments, soft_moments
 from bayesmodels.models.gaussian.priors import column_scales
+from bayesmodels.models.gaussian.problem import GaussianProblem
 from bayesmodels.models.shared.em import Run, run_em
-from bayesmodels.priors import Prior
 
 SCOUTED_ROWS = 5_000  # restarts run on this many rows, and the best few then on all
 FINALISTS, CONTENDING = 3, 30.0  # how many, and how far behind in log likelihood they may be
@@ -27,14 +27,17 @@ class Objective:
 
     Attributes
     ----------
-    prior : a conjugate prior of the components; flat for the MLE
+    components : under a conjugate prior and with no data; under a flat one for the MLE
     concentration : of the weights' Dirichlet, (groups, components)
     """
 
-    gaussian: GaussianFamily
-    prior: Prior
+    components: GaussianProblem
     concentration: Array
     rows: Rows
+
+    @property
+    def gaussian(self) -> GaussianFamily:
+        return self.components.family
 
     @cached_property
     def column_scales(self) -> tuple[Array, Array, Array]:
@@ -51,13 +54,13 @@ class Objective:
         Fewer give a spurious, nearly singular maximum.
         """
         structure, unit = self.gaussian.structure, min(1.0, self.rows.weights.min())
-        shared = structure.pools_groups or self.gaussian.parsed(self.prior).spread_is_fixed
+        shared = structure.pools_groups or self.components.parsed.spread_is_fixed
         return unit * (1e-6 if shared else structure.order(len(self.gaussian.columns)) + 1.5)
 
     def statistics(self, point: Parameters) -> tuple[float, Array, Moments]:
         """The E step: the log likelihood, each component's rows, and the expected statistics."""
         gaussian, (groups, size) = self.gaussian, self.concentration.shape
-        matrix, total, counts = gaussian.structure.parameter == "cov", 0.0, np.zeros((groups, size))
+        matrix, total, counts = gaussian.structure.is_matrix, 0.0, np.zeros((groups, size))
         parts = []
         for group, rows in self._members:
             own, moments = np.arange(size) + group * size, None
@@ -84,7 +87,7 @@ class Objective:
         return total, counts, sum(parts[1:], parts[0])
 
     def step(self, point: Parameters) -> tuple[float, Parameters] | None:
-        gaussian, parsed = self.gaussian, self.gaussian.parsed(self.prior)
+        gaussian, parsed = self.gaussian, self.components.parsed
         variances = gaussian.structure.diagonal(gaussian.covariance(point))
         if not (
             np.all(point["weight"] > 0)
@@ -99,7 +102,7 @@ class Objective:
         form = parsed.conjugate()
         assert form is not None
         if parsed.is_proper:
-            value += float(gaussian.total_log_prior(self.prior, as_batch(point))[0])
+            value += float(self.components.total_log_prior(as_batch(point))[0])
             value += float(special.xlogy(self.concentration - 1, point["weight"]).sum())
         weight = np.maximum(counts + self.concentration - 1, 0)
         with np.errstate(all="ignore"):
@@ -116,7 +119,7 @@ class Objective:
 
     def climb(self, start: Parameters, tolerance: float, most: int) -> Run:
         run = run_em(self.step, start, self.scales, tolerance, most)
-        if run.failed or self.gaussian.parsed(self.prior).is_proper:
+        if run.failed or self.components.parsed.is_proper:
             return run
         counts = run.parameters["weight"] * self.rows.sizes(len(self.concentration))
         singular = self.gaussian.structure.singular(self.gaussian.covariance(run.parameters)).any()
@@ -163,7 +166,7 @@ class Objective:
         return (
             point
             | {structure.parameter: structure.to_parameter(structure.from_diagonal(variances))}
-            | gaussian.fixed(self.prior)
+            | self.components.fixed
         )
 
 

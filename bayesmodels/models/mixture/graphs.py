@@ -7,10 +7,15 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor
-from bayesmodels.core.targets import Coordinate, Target, Tensors, Terms, padded_length
+from bayesmodels.core.targets import Target, Tensors, Terms, padded_length
 from bayesmodels.data.rows import Rows
-from bayesmodels.models.categorical.family import from_sticks, stick_log_probabilities, to_sticks
 from bayesmodels.models.gaussian.covariance import inverse_factor
+from bayesmodels.models.shared.sticks import (
+    from_sticks,
+    stick_coordinate,
+    stick_log_probabilities,
+    to_sticks,
+)
 
 
 def mixture_target(
@@ -49,7 +54,7 @@ def mixture_target(
                 "pattern_of": np.repeat(pattern_of.reshape(groups, length), size, axis=0),
             }
     coordinates = gaussian.coordinates | (
-        {"sticks": Coordinate(to_sticks(around["weight"]))} if size > 1 else {}
+        {"sticks": stick_coordinate(to_sticks(around["weight"]))} if size > 1 else {}
     )
 
     def constrain(position: Parameters) -> Parameters:

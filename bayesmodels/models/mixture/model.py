@@ -20,16 +20,16 @@ from bayesmodels.models.base import Model, grouped_rows, new_table, table_of
 from bayesmodels.models.gaussian.covariance import STRUCTURES, structure
 from bayesmodels.models.kernel.model import shown_columns, widen
 from bayesmodels.models.mixture.family import MixtureFamily
+from bayesmodels.models.mixture.figures import histories
 from bayesmodels.models.mixture.fitting import Restarts
+from bayesmodels.models.mixture.problem import MixtureProblem
 from bayesmodels.plots import densities
 from bayesmodels.results.fit import Fit
-from bayesmodels.storage.codec import storable
 
 MAX_COMPONENTS = 200
 PLOTTED_DRAWS = 200
 
 
-@storable("mixture_fit")
 @dataclass(frozen=True, eq=False, repr=False)
 class MixtureFit(Fit):
     """A ``Fit`` with responsibilities, EM's history and the density."""
@@ -47,7 +47,7 @@ class MixtureFit(Fit):
         check_choice("estimate", estimate, ESTIMATES)
         if estimate == "posterior":
             batch = take(
-                solution.require_sample().draws,
+                solution.posterior.draws,
                 slice(None, None, -(-self.options.size // (most or self.options.size))),
             )
         else:
@@ -68,7 +68,7 @@ class MixtureFit(Fit):
         if x is None and (estimate or "posterior") == "posterior" and self.options.draws:
             # These rows have already shaped the draws, so each draw's own probabilities are
             # averaged.
-            draws = self.solutions[0].require_sample().draws
+            draws = self.solutions[0].posterior.draws
             parts = chunks(len(rows), self.options.size * self._family.n_components, 4_000_000)
             shares = np.concatenate(
                 [
@@ -85,12 +85,10 @@ class MixtureFit(Fit):
         return pd.DataFrame(shares, index, pd.RangeIndex(shares.shape[1], name="component"))
 
     def _restarts(self) -> dict[str, Restarts]:
-        solution, family = self.solutions[0], self._family
-        estimates = ("mle", "map") if family.has_em(solution.prior) else ("mle",)
-        return {
-            name: family.restarts(solution.prior, self.data[0].statistics, name == "mle")
-            for name in estimates
-        }
+        problem = self.solutions[0].problem
+        assert isinstance(problem, MixtureProblem)
+        found = {"mle": problem.likelihood_maxima, "map": problem.posterior_maxima}
+        return {estimate: each for estimate, each in found.items() if each}
 
     @property
     def history(self) -> pd.DataFrame:
@@ -118,7 +116,7 @@ class MixtureFit(Fit):
     def plot_history(self) -> Any:
         """EM's objective at each iteration."""
         names = {"mle": "log likelihood", "map": "log likelihood + log prior"}
-        return densities.histories(
+        return histories(
             {
                 names[name]: [run.history for run in each.runs]
                 for name, each in self._restarts().items()
@@ -153,7 +151,6 @@ class MixtureFit(Fit):
         )
 
 
-@storable("gaussian_mixture")
 @dataclass(frozen=True, init=False)
 class GaussianMixture(Model):
     """``weight``, ``mu``, and ``sigma`` or ``cov`` of Gaussians, ordered by their first mean.

@@ -6,9 +6,9 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor
-from bayesmodels.core.targets import Coordinate, Target, Tensors, Terms
-from bayesmodels.models.categorical.family import from_sticks, to_sticks
+from bayesmodels.core.targets import Target, Tensors, Terms
 from bayesmodels.models.network.cases import Cases
+from bayesmodels.models.shared.sticks import from_sticks, stick_coordinate, to_sticks
 
 MAX_GRAPH_CELLS = 100_000  # in the listed completions; NUTS pays for each at every step
 
@@ -43,7 +43,7 @@ def network_target(around: Parameters, concentration: Array, cases: Cases) -> Ta
         }
 
     start = np.concatenate([each.ravel() for each in sticks.values()])
-    return Target(build_terms, {"sticks": Coordinate(start)}, data, constrain)
+    return Target(build_terms, {"sticks": stick_coordinate(start)}, data, constrain)
 
 
 def summed_out(logs: Tensor, cell: Any, completion: Any, cluster: Any, sizes: Any) -> Tensor:

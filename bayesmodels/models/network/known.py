@@ -18,14 +18,13 @@ from bayesmodels.models.network import bif
 from bayesmodels.models.network.questions import Answering
 from bayesmodels.models.network.structure import Structure, Variables
 from bayesmodels.models.network.tables import Tables
-from bayesmodels.storage import netcdf
 from bayesmodels.storage.atomic import PathLike
-from bayesmodels.storage.codec import storable
+from bayesmodels.storage.saveable import Saveable
 
 ANSWER = pd.Index(["probability"])
 
 
-class Network(Answering):
+class Network(Answering, Saveable):
     """A Bayesian network with known tables.
 
     Parameters
@@ -105,12 +104,6 @@ class Network(Answering):
     def plot(self) -> Any:
         return self.draw()
 
-    def save(self, path: PathLike) -> None:
-        """Write one netCDF file, which ``bayesmodels.load`` opens."""
-        netcdf.write(
-            path, SavedNetwork(self.variables, tuple(each[..., 0] for each in self._tables.arrays))
-        )
-
     def __repr__(self) -> str:
         return (
             f"<Network of {len(self.nodes):,} nodes, {len(self.edges):,} edges and "
@@ -128,7 +121,6 @@ class Network(Answering):
         )
 
 
-@storable("network")
 @dataclass(frozen=True, eq=False)
 class SavedNetwork:
     variables: Variables

@@ -15,23 +15,24 @@ from bayesmodels.data.labels import NO_GROUPS, Axis, Label, factorize, plain
 from bayesmodels.data.matching import column_axis, fitted_columns
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import vector
+from bayesmodels.engine.posteriors import ExactPosterior
+from bayesmodels.engine.sample import check_size
 from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, suggestion, warn
 from bayesmodels.models.base import Model
 from bayesmodels.models.network.family import NetworkFamily
+from bayesmodels.models.network.problem import NetworkProblem
 from bayesmodels.models.network.questions import Answering, Graphical
 from bayesmodels.models.network.structure import Edges, Structure, Variables, as_edges
 from bayesmodels.models.network.tables import Evidence, Tables
 from bayesmodels.priors import Dirichlet
 from bayesmodels.results.fit import Fit
 from bayesmodels.results.table import Interval
-from bayesmodels.storage.codec import storable
 
 INTERVAL_DRAWS = 1_000
 MOST_NUMERIC_STATES = 20
 
 
-@storable("network_fit")
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkFit(Answering, Fit):
     """A ``Fit`` of a network's tables, which answers queries too."""
@@ -49,13 +50,14 @@ class NetworkFit(Answering, Fit):
     @cached_property
     def _means(self) -> Parameters:
         solution = self.solutions[0]
-        if marginals := solution.marginals():
+        if marginals := solution.posterior.marginals:
             return {name: marginal.mean() for name, marginal in marginals.items()}
         warn(
             "With incomplete rows and no draws, the posterior mean tables are approximate. Fit "
             "with draws=1000."
         )
-        return self._family.expected_posterior(solution.prior, solution.observed.statistics).means()
+        assert isinstance(solution.problem, NetworkProblem)
+        return solution.problem.expected_posterior.means()
 
     @cached_property
     def _mean_tables(self) -> Tables:
@@ -64,12 +66,11 @@ class NetworkFit(Answering, Fit):
     @cached_property
     def _drawn_tables(self) -> Tables:
         """Exact draws are independent, so a thousand are enough, and nothing else need be drawn."""
-        solution = self.solutions[0]
-        if solution.method == "exact" and solution.closed_form:
-            size = min(self.options.size, INTERVAL_DRAWS)
-            solution.check_draws(size)
-            return self._family.tables(solution.closed_form.sample(size, solution.rng("queries")))
-        return self._family.tables(solution.require_sample().draws)
+        posterior = self.solutions[0].posterior
+        if isinstance(posterior, ExactPosterior):
+            check_size(size := min(self.options.size, INTERVAL_DRAWS), posterior.problem)
+            return self._family.tables(posterior.closed_form.sample(size, posterior.rng("queries")))
+        return self._family.tables(posterior.draws)
 
     @cached_property
     def _point_tables(self) -> Tables:
@@ -136,7 +137,7 @@ class NetworkFit(Answering, Fit):
                     strict=True,
                 )
             )
-        notes += [note.text for note in self.solutions[0].posterior_notes()[:1]]
+        notes += [note.text for note in self.solutions[0].posterior.notes[:1]]
         return pd.DataFrame(
             columns | {"note": "; ".join(notes + self._sampling_notes)},
             self.variables.index(targets),
@@ -161,7 +162,6 @@ class NetworkFit(Answering, Fit):
         return columns, notes
 
 
-@storable("bayes_network")
 @dataclass(frozen=True, init=False)
 class BayesNetwork(Graphical, Model):
     """A discrete Bayesian network whose tables are learned from a table of labels.

@@ -11,7 +11,6 @@ import pandas as pd
 
 from bayesmodels.data.labels import Axis, Label, label_index, plain, unique_labels
 from bayesmodels.errors import DataError, LimitError, OptionError, show, suggestion
-from bayesmodels.storage.codec import storable
 
 MAX_TABLE_CELLS = 10_000_000
 
@@ -39,7 +38,6 @@ def as_edges(edges: Any) -> Edges:
     return tuple(dict.fromkeys(pairs))
 
 
-@storable("structure")
 @dataclass(frozen=True)
 class Structure:
     """Nodes are known by position.
@@ -145,7 +143,6 @@ class Structure:
         return " ".join(map(term, self.order))
 
 
-@storable("variables")
 @dataclass(frozen=True)
 class Variables:
     """A structure, and each node's states."""

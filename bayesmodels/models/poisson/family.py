@@ -1,6 +1,7 @@
 """Counts of events: the Poisson likelihood with exposure, and its conjugate Gamma prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,9 @@ from scipy import special
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, divide, element_of, has_missing, log, sum_trailing
-from bayesmodels.core.family import (
-    ALL_GROUPS,
-    ClosedForm,
-    Existence,
-    Family,
-    Groups,
-    Note,
-    Point,
-    Scale,
-    Statistics,
-    average,
-    only_entry,
-)
+from bayesmodels.core.closed_form import ClosedForm, average
+from bayesmodels.core.estimates import Existence, Point
+from bayesmodels.core.family import ALL_GROUPS, Family, FisherInformation, Groups
 from bayesmodels.core.log_counts import (
     count_log_probability,
     log_factorials,
@@ -30,27 +21,25 @@ from bayesmodels.core.log_counts import (
     zero_missing,
 )
 from bayesmodels.core.marginals import GammaMarginal, Marginal
+from bayesmodels.core.notes import Code, Note, no_data, unbounded_posterior
+from bayesmodels.core.observed import Observed
+from bayesmodels.core.parameters import POSITIVE, Parameter, Support
+from bayesmodels.core.protocols import Curves, DirectMLE, Index, PriorWorth, Sceptic, Strength
+from bayesmodels.core.row_problem import RowProblem, only_entry
+from bayesmodels.core.statistics import Statistics
 from bayesmodels.core.targets import Target, Tensors, Terms
-from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError, show
 from bayesmodels.models.shared import mixed_priors
-from bayesmodels.models.shared.truncated_prior import (
-    POSITIVE,
-    TruncatedPrior,
-    log_coordinate,
-    prior_term,
-)
+from bayesmodels.models.shared.mixed_priors import Blendable
+from bayesmodels.models.shared.truncated_prior import TruncatedPrior, log_coordinate, prior_term
 from bayesmodels.models.shared.user_graph import custom_prior, observe_cells
 from bayesmodels.priors import Exponential, Flat, Gamma, Jeffreys, Mixture, Prior
 from bayesmodels.priors.base import broadcast
-from bayesmodels.storage.codec import storable
 
-UNBOUNDED = "no MAP: the posterior density is unbounded at 0"
 TINY = np.finfo(float).tiny
 
 
-@storable("events")
 @dataclass(frozen=True, eq=False)
 class Events(Statistics):
     """Weighted totals by group and column, and by group the likelihood's constant.
@@ -71,7 +60,7 @@ def exposures(rows: Rows) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class GammaPosterior(ClosedForm):
+class GammaPosterior(Blendable):
     """``evidence`` is each cell's log evidence; None if the prior is improper."""
 
     alpha: Array
@@ -84,8 +73,8 @@ class GammaPosterior(ClosedForm):
     def mode(self) -> Point:
         rate = np.where(self.alpha >= 1, (self.alpha - 1) / self.beta, np.nan)
         notes = (
-            Note("rate", self.alpha < 1, UNBOUNDED),
-            Note("rate", rate == 0, "MAP on the boundary"),
+            unbounded_posterior("rate", self.alpha < 1, "at 0"),
+            Note("rate", rate == 0, Code.MAP_ON_BOUNDARY),
         )
         return Point({"rate": rate}, notes)
 
@@ -116,18 +105,17 @@ class GammaPosterior(ClosedForm):
         return GammaPosterior(average(parts, shares, "alpha"), average(parts, shares, "beta"))
 
 
-@storable("poisson_family")
 @dataclass(frozen=True)
-class PoissonFamily(Family):
+class PoissonFamily(Family, FisherInformation):
     """One ``rate`` for each group and column. The rows' ``known`` numbers are their exposures."""
 
     discrete = True
 
-    def axes(self) -> dict[str, tuple[Axis, ...]]:
-        return {"rate": (self.groups, self.columns)}
+    def declare_parameters(self) -> dict[str, Parameter]:
+        return {"rate": Parameter("rate", (self.groups, self.columns), Support.NON_NEGATIVE)}
 
-    def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
-        return POSITIVE
+    def problem(self, observed: Observed, prior: Prior | None) -> "PoissonProblem":
+        return PoissonProblem(observed, prior)
 
     def statistics(self, rows: Rows) -> Events:
         groups = len(self.groups)
@@ -144,49 +132,6 @@ class PoissonFamily(Family):
             return constant
         return constant + special.xlogy(zero_missing(rows.values).sum(axis=1), rows.known)
 
-    def resolve(self, prior: Prior | None, statistics: Events) -> Prior:
-        if prior is None:  # worth one event, at each column's overall rate
-            overall = (statistics.count.sum(axis=0) + 1) / np.maximum(
-                statistics.exposure.sum(axis=0), 1
-            )
-            return Gamma(1, (1 / overall).squeeze())
-        prior = only_entry(prior, "rate")
-        if self._gamma(prior) is None:
-            self._truncated(prior).check()
-        return prior
-
-    def _truncated(self, prior: Prior) -> TruncatedPrior:
-        return TruncatedPrior(prior, "rate", self.shape("rate"), POSITIVE)
-
-    def _gamma(self, prior: Prior) -> tuple[Array, Array] | None:
-        match prior:
-            case Gamma():
-                alpha, beta = prior.alpha, prior.beta
-            case Exponential():
-                alpha, beta = 1, prior.lam
-            case Flat() | Jeffreys():
-                alpha, beta = 1 if isinstance(prior, Flat) else 0.5, 0
-            case _:
-                return None
-        return broadcast(alpha, self.shape("rate"), prior), broadcast(
-            beta, self.shape("rate"), prior
-        )
-
-    def is_proper(self, prior: Prior) -> bool:
-        return not isinstance(prior, Flat | Jeffreys)
-
-    def _log_prior(self, prior: Prior, rate: Array) -> Array:
-        if isinstance(prior, Jeffreys):
-            return -log(rate + np.zeros(self.shape("rate"))) / 2
-        return self._truncated(prior).log_density(rate)
-
-    def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
-        return {"rate": sum_trailing(self._log_prior(prior, parameters["rate"]))}
-
-    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
-        rate = self._truncated(prior).sample(size, rng) if self.is_proper(prior) else None
-        return {} if rate is None else {"rate": np.maximum(rate, TINY)}
-
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
         rate, exposure = parameters["rate"], exposures(rows)
         expected = project(exposure, rate if exposure.shape[1] > 1 else rate.sum(-1, keepdims=True))
@@ -200,115 +145,152 @@ class PoissonFamily(Family):
         exposure = 1 if rows.known is None else rows.known[:, None]
         return rng.poisson(np.minimum(parameters["rate"][:, rows.groups] * exposure, 1e18))
 
-    def maximum_likelihood(self, prior: Prior, statistics: Events) -> Point:
-        rate = divide(statistics.count, statistics.exposure)
-        error = np.where(rate > 0, np.sqrt(divide(rate, statistics.exposure)), np.nan)
-        notes = (
-            Note("rate", np.isnan(rate), "no MLE: no data"),
-            Note("rate", rate == 0, "MLE on the boundary, so it has no standard error"),
-        )
-        best = self.log_likelihood({"rate": np.nan_to_num(rate)[None]}, statistics)[0]
-        return Point({"rate": rate}, notes, {"rate": error}, float(best))
-
-    def conjugate(self, prior: Prior, statistics: Events) -> ClosedForm | None:
-        if isinstance(prior, Mixture):
-            return mixed_priors.posterior(self, prior, statistics)
-        if (gamma := self._gamma(prior)) is None:
-            return None
-        alpha, beta = gamma[0] + statistics.count, gamma[1] + statistics.exposure
-        for group, _ in np.argwhere(beta == 0)[:1]:
-            place = "" if self.groups.hidden else f" for {show(self.groups.labels[group])}"
-            raise UndefinedError(
-                f"The posterior is improper under {prior}: there is no exposure{place}. "
-                "Use a proper prior, such as Gamma(1, 1)."
-            )
-        if not self.is_proper(prior):
-            return GammaPosterior(alpha, beta)
-        evidence = log_rising(gamma[0], statistics.count) - statistics.count * np.log(beta)
-        evidence -= gamma[0] * np.log1p(statistics.exposure / gamma[1])
-        return GammaPosterior(alpha, beta, evidence + statistics.constant / len(self.columns))
-
-    def prior_curve(
-        self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
-    ) -> Array:
-        if self.is_proper(prior) and (gamma := self._gamma(prior)):
-            return GammaMarginal(gamma[0][index], gamma[1][index]).log_density(grid)
-        return element_of(self._log_prior(prior, grid[:, None, None]), index)
-
-    def likelihood_curve(
-        self, prior: Prior, statistics: Events, parameter: str, index: tuple[int, ...], grid: Array
-    ) -> Array:
-        return event_log_likelihood(statistics.count[index], statistics.exposure[index], grid)
-
-    def worth(self, prior: Prior, statistics: Events) -> Parameters:
-        if gamma := self._gamma(prior):
-            return {"rate": gamma[1]}
-        mean, variance = self._truncated(prior).moments()
-        return {"rate": mean / variance}
-
-    def sceptic(
-        self,
-        prior: Prior,
-        statistics: Events,
-        parameter: str,
-        index: Any,
-        mean: float,
-        strength: float,
-    ) -> Prior:
-        return Gamma(mean * strength, strength)
-
-    def sceptic_scale(self, statistics: Events, index: tuple[int, ...], mean: float) -> Scale:
-        return Scale("units of exposure", 1 / mean, statistics.exposure[index] or 1 / mean)
-
     def cramer_rao(self, truth: Parameters, rows: Rows) -> Parameters:
         return {"rate": divide(truth["rate"], rows.totals(exposures(rows), len(self.groups)))}
 
-    def existence(self, prior: Prior, statistics: Events) -> Existence:
-        restricted = self._truncated(prior)
-        order = np.where(statistics.exposure > 0, np.inf, -restricted.power_at(np.inf) - 1)
-        unbounded = statistics.count + restricted.power_at(0) < 0
-        return Existence({"rate": order}, (Note("rate", unbounded, UNBOUNDED),))
 
-    def independent_cells(self, prior: Prior) -> tuple[int, ...]:
-        return self.shape("rate")
+class PoissonProblem(RowProblem[PoissonFamily, Events], DirectMLE, Curves, PriorWorth, Sceptic):
+    """Events under a Gamma prior, or any other on each ``rate``."""
 
-    def starts(self, prior: Prior, statistics: Events) -> list[Parameters]:
-        if self._gamma(prior) and (posterior := self.conjugate(prior, statistics)):
-            return [{"rate": posterior.marginals()["rate"].mean()}]
-        restricted = self._truncated(prior)
-        near_data = np.where(
-            statistics.exposure > 0,
-            divide(statistics.count + 0.5, statistics.exposure),
-            restricted.median,
-        )
-        near_data = restricted.inside(near_data)
-        return [{"rate": rate} for rate in (near_data, *restricted.centres(near_data))]
+    def resolve(self, prior: Prior | None) -> Prior:
+        if prior is not None:
+            return only_entry(prior, "rate")
+        # Worth one event, at each column's overall rate
+        count, exposure = self.statistics.count.sum(axis=0), self.statistics.exposure.sum(axis=0)
+        return Gamma(1, (1 / ((count + 1) / np.maximum(exposure, 1))).squeeze())
 
-    def target(self, prior: Prior, statistics: Events, around: Parameters) -> Target:
-        gamma, rate = self._gamma(prior), around["rate"]
-        restricted = self._truncated(prior if gamma is None else Flat())
-        alpha, beta = gamma or (np.ones(rate.shape), np.zeros(rate.shape))
-        data = {"count": statistics.count, "exposure": statistics.exposure, "rate": rate}
+    def check_prior(self) -> None:
+        if self._gamma is None:
+            self._truncated.check()
+
+    @cached_property
+    def _truncated(self) -> TruncatedPrior:
+        prior = Flat() if isinstance(self.prior, Jeffreys) else self.prior
+        return TruncatedPrior(prior, "rate", self.family.shape("rate"), POSITIVE)
+
+    @cached_property
+    def _gamma(self) -> tuple[Array, Array] | None:
+        """The prior's alpha and beta, if it is conjugate."""
+        match prior := self.prior:
+            case Gamma():
+                alpha, beta = prior.alpha, prior.beta
+            case Exponential():
+                alpha, beta = 1, prior.lam
+            case Flat() | Jeffreys():
+                alpha, beta = 1 if isinstance(prior, Flat) else 0.5, 0
+            case _:
+                return None
+        shape = self.family.shape("rate")
+        return broadcast(alpha, shape, prior), broadcast(beta, shape, prior)
+
+    @property
+    def is_proper(self) -> bool:
+        return not isinstance(self.prior, Flat | Jeffreys)
+
+    def _log_prior(self, rate: Array) -> Array:
+        if isinstance(self.prior, Jeffreys):
+            return -log(rate + np.zeros(self.family.shape("rate"))) / 2
+        return self._truncated.log_density(rate)
+
+    def log_prior(self, batch: Parameters) -> Parameters:
+        return {"rate": sum_trailing(self._log_prior(batch["rate"]))}
+
+    def sample_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        rate = self._truncated.sample(size, rng)
+        return {} if rate is None else {"rate": np.maximum(rate, TINY)}
+
+    def direct_mle(self) -> Point:
+        rate = divide(self.statistics.count, self.statistics.exposure)
+        error = np.where(rate > 0, np.sqrt(divide(rate, self.statistics.exposure)), np.nan)
+        notes = no_data("rate", np.isnan(rate)), Note("rate", rate == 0, Code.MLE_ON_BOUNDARY)
+        best = self.log_likelihood({"rate": np.nan_to_num(rate)[None]})[0]
+        return Point({"rate": rate}, notes, {"rate": error}, float(best))
+
+    @cached_property
+    def closed_form(self) -> ClosedForm | None:
+        if isinstance(self.prior, Mixture):
+            return mixed_priors.posterior(self, self.prior)
+        if (gamma := self._gamma) is None:
+            return None
+        events, groups = self.statistics, self.family.groups
+        alpha, beta = gamma[0] + events.count, gamma[1] + events.exposure
+        for group, _ in np.argwhere(beta == 0)[:1]:
+            place = "" if groups.hidden else f" for {show(groups.labels[group])}"
+            raise UndefinedError(
+                f"The posterior is improper under {self.prior}: there is no exposure{place}. "
+                "Use a proper prior, such as Gamma(1, 1)."
+            )
+        if not self.is_proper:
+            return GammaPosterior(alpha, beta)
+        evidence = log_rising(gamma[0], events.count) - events.count * np.log(beta)
+        evidence -= gamma[0] * np.log1p(events.exposure / gamma[1])
+        return GammaPosterior(alpha, beta, evidence + events.constant / len(self.family.columns))
+
+    def prior_curve(self, parameter: str, index: Index, grid: Array) -> Array:
+        if self.is_proper and self._gamma:
+            return GammaMarginal(self._gamma[0][index], self._gamma[1][index]).log_density(grid)
+        return element_of(self._log_prior(grid[:, None, None]), index)
+
+    def likelihood_curve(self, parameter: str, index: Index, grid: Array) -> Array:
+        events = self.statistics
+        return event_log_likelihood(events.count[index], events.exposure[index], grid)
+
+    def worth(self) -> Parameters:
+        if self._gamma:
+            return {"rate": self._gamma[1]}
+        mean, variance = self._truncated.moments()
+        return {"rate": mean / variance}
+
+    def sceptic(self, parameter: str, index: Index, mean: float, strength: float) -> Prior:
+        return Gamma(mean * strength, strength)
+
+    def sceptic_strength(self, index: Index, mean: float) -> Strength:
+        return Strength("units of exposure", 1 / mean, self.statistics.exposure[index] or 1 / mean)
+
+    def existence(self) -> Existence:
+        prior, events = self._truncated, self.statistics
+        order = np.where(events.exposure > 0, np.inf, -prior.power_at(np.inf) - 1)
+        unbounded = events.count + prior.power_at(0) < 0
+        return Existence({"rate": order}, (unbounded_posterior("rate", unbounded, "at 0"),))
+
+    @property
+    def independent_cells(self) -> tuple[int, ...]:
+        return self.family.shape("rate")
+
+    def likelihood_starts(self) -> list[Parameters]:
+        return [{"rate": divide(self.statistics.count + 0.5, self.statistics.exposure, 1)}]
+
+    def starts(self) -> list[Parameters]:
+        prior, events = self._truncated, self.statistics
+        if self._gamma:
+            alpha, beta = self._gamma
+            return [{"rate": divide(events.count + alpha, events.exposure + beta, 1)}]
+        near_data = self.likelihood_starts()[0]["rate"]
+        near_data = prior.inside(np.where(events.exposure > 0, near_data, prior.median))
+        return [{"rate": rate} for rate in (near_data, *prior.centres(near_data))]
+
+    def target(self, around: Parameters) -> Target:
+        rate, events = around["rate"], self.statistics
+        other = replace(self._truncated, prior=Flat()) if self._gamma else self._truncated
+        alpha, beta = self._gamma or (np.ones(rate.shape), np.zeros(rate.shape))
+        data = {"count": events.count, "exposure": events.exposure, "rate": rate}
         return Target(
             build_terms,
-            {"rate": log_coordinate(restricted, rate)},
-            data | {"alpha": alpha, "beta": beta} | restricted.graph_data(),
+            {"rate": log_coordinate(other, rate)},
+            data | {"alpha": alpha, "beta": beta} | other.graph_data(),
             lambda position: {"rate": np.maximum(rate * np.exp(position["rate"]), TINY)},
-            (restricted.kind,),
+            (other.kind,),
         )
 
-    def add_to_model(self, prior: Prior, statistics: Events, rows: Rows, observed: str) -> None:
-        axes, start = self.axes()["rate"], self.starts(prior, statistics)[0]["rate"]
-        if isinstance(prior, Jeffreys):
-            transform = lazy.pm.distributions.transforms.log
-            rate = custom_prior(
-                "rate", axes, start, lambda value: -lazy.pt.log(value) / 2, transform
-            )
+    def add_to_model(self, rows: Rows) -> None:
+        pm, axes, start = lazy.pm, self.parameters["rate"].axes, self.starts()[0]["rate"]
+        if isinstance(self.prior, Jeffreys):
+            transform = pm.distributions.transforms.log
+            rate = custom_prior("rate", axes, start, lambda x: -lazy.pt.log(x) / 2, transform)
         else:
-            rate = self._truncated(prior).add_to_model("rate", axes, start)
-        observe_cells(
-            observed, lazy.pm.Poisson, rows, self.columns, mu=rate[rows.groups] * exposures(rows)
-        )
+            rate = self._truncated.add_to_model("rate", axes, start)
+        expected = rate[rows.groups] * exposures(rows)
+        observe_cells(self.name, pm.Poisson, rows, self.family.columns, mu=expected)
 
 
 def event_log_likelihood(count: Array, exposure: Array, rate: Array) -> Array:

@@ -11,10 +11,8 @@ from bayesmodels.errors import DataError
 from bayesmodels.models.base import Model, grouped_rows, new_table, table_of
 from bayesmodels.models.poisson.family import PoissonFamily
 from bayesmodels.priors import Jeffreys
-from bayesmodels.storage.codec import storable
 
 
-@storable("poisson")
 @dataclass(frozen=True)
 class Poisson(Model):
     """The ``rate`` of events for each unit of exposure.

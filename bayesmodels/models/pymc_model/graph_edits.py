@@ -1,17 +1,23 @@
 """Copies of a user's model, some with other priors. The original is never touched."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from bayesmodels import lazy
+from bayesmodels.arrays import Tensor
+from bayesmodels.core.notes import Code, Note
+from bayesmodels.core.parameters import POSITIVE, REAL, UNIT, Support
 from bayesmodels.data.labels import Axis, plain
+from bayesmodels.engine.backend import default_transform, without_initial_values
 from bayesmodels.errors import BayesModelsError, OptionError, PriorError, listing, show, suggestion
-from bayesmodels.models.pymc_model.normalisation import usual_transform
-from bayesmodels.models.shared.truncated_prior import POSITIVE, REAL, UNIT, TruncatedPrior
+from bayesmodels.models.shared.truncated_prior import TruncatedPrior
 from bayesmodels.priors import Dirichlet, Flat, PerParameter, Prior
 from bayesmodels.priors.base import broadcast
+
+SUPPORTS = {"log": Support.NON_NEGATIVE, "logodds": Support.PROBABILITY, "simplex": Support.SIMPLEX}
 
 
 def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
@@ -25,9 +31,8 @@ def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
         raise OptionError(
             f"PyMC cannot evaluate this model, so pm.sample would fail too: {error}"
         ) from error
-    bare, given = object.__new__(type(model)), model.rvs_to_initial_values
-    bare.__dict__.update(model.__dict__, rvs_to_initial_values=dict.fromkeys(given))
-    return lazy.pm.model.transform.optimization.freeze_dims_and_data(bare), initial
+    optimization = lazy.pm.model.transform.optimization
+    return optimization.freeze_dims_and_data(without_initial_values(model)), initial
 
 
 def _initial_values(model: Any) -> dict[str, Any]:
@@ -111,20 +116,19 @@ def axes_of(model: Any, name: str, shape: tuple[int, ...]) -> tuple[Axis, ...]:
     return tuple(axes) or (Axis(f"{name}_dim", hidden=True),)
 
 
-def range_of(model: Any, name: str) -> tuple[float, float]:
-    """The real line, its positive half or (0, 1). An interval's own ends belong to its prior."""
+def support_of(model: Any, name: str) -> Support:
+    """As a variable's transform shows it. An interval's own ends belong to its prior."""
     variable = model[name]
     transform = model.rvs_to_transforms.get(variable)
     if transform is None and variable in model.free_RVs:
-        transform = usual_transform(variable)
-    kind = getattr(transform, "name", "")
-    if kind != "interval":
-        return {"log": POSITIVE, "logodds": UNIT, "simplex": UNIT}.get(kind, REAL)
-    lower, upper = (
-        _constant(end, default)
-        for end, default in zip(transform.args_fn(*variable.owner.inputs), REAL, strict=True)
-    )
-    return REAL if np.any(lower < 0) else UNIT if np.all(upper <= 1) else POSITIVE
+        transform = default_transform(variable)
+    if (kind := getattr(transform, "name", "")) != "interval":
+        return SUPPORTS.get(kind, Support.REAL)
+    ends = transform.args_fn(*variable.owner.inputs)
+    lower, upper = (_constant(end, default) for end, default in zip(ends, REAL, strict=True))
+    if np.any(lower < 0):
+        return Support.REAL
+    return Support.PROBABILITY if np.all(upper <= 1) else Support.NON_NEGATIVE
 
 
 def _constant(value: Any, otherwise: float) -> Any:
@@ -136,12 +140,48 @@ def _constant(value: Any, otherwise: float) -> Any:
     return folded if isinstance(folded, np.ndarray | np.number) else otherwise
 
 
-def count_observations(variable: Any, shape: tuple[int, ...]) -> int:
-    """A row of a multivariate distribution is one observation; a series has one for each step."""
-    operation = variable.owner.op
-    width = getattr(operation, "ndim_supp", 0)
-    by_row = len(shape) > width and "timeseries" not in type(operation).__module__
-    return int(np.prod(shape[: len(shape) - width] if by_row else shape))
+@cache
+def _stick_breaking() -> type:
+    pt = lazy.pt
+
+    class StickBreaking(lazy.pm.logprob.transforms.Transform):
+        name, ndim_supp = "simplex", 1
+
+        def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+            later = pt.cumsum(value[..., :0:-1], axis=-1)[..., ::-1]
+            return pt.log(value[..., :-1] / later)
+
+        def _logs(self, sticks: Tensor) -> Tensor:
+            edge = pt.zeros_like(sticks[..., :1])
+            taken, left = -pt.softplus(-sticks), -pt.cumsum(pt.softplus(sticks), axis=-1)
+            return pt.concatenate([taken, edge], axis=-1) + pt.concatenate([edge, left], axis=-1)
+
+        def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+            return pt.exp(self._logs(value))
+
+        def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
+            return self._logs(value).sum(axis=-1)
+
+    return StickBreaking
+
+
+def break_simplexes_into_sticks(model: Any) -> None:
+    """In place. Under PyMC's own transform, no face of a simplex lies along one coordinate."""
+    for variable in model.free_RVs:
+        if getattr(model.rvs_to_transforms[variable], "name", None) == "simplex":
+            model.rvs_to_transforms[variable] = _stick_breaking()()
+
+
+def notes_on_swaps(original: Any, changed: Any, priors: Any) -> tuple[Note, ...]:
+    """Where a swapped prior has other bounds than the user may expect."""
+    notes = []
+    for name in (name for name, prior in (priors or {}).items() if isinstance(prior, Prior)):
+        lower, upper = support_of(original, name).bounds
+        if lower == 0 and "Truncated" in type(changed[name].owner.op).__name__:
+            notes.append(Note(name, True, Code.PRIOR_TRUNCATED, upper))
+        elif lower < 0 and original.rvs_to_transforms[original[name]] is not None:
+            notes.append(Note(name, True, Code.PRIOR_BOUNDS_DROPPED))
+    return tuple(notes)
 
 
 def with_priors(model: Any, priors: Prior | None) -> Any:
@@ -199,10 +239,12 @@ def _distribution(model: Any, name: str, shape: tuple[int, ...], prior: Prior) -
         if isinstance(prior, Dirichlet):
             pm.Dirichlet("new", broadcast(prior.a, shape, prior))
         elif isinstance(prior, Flat):
-            flat = {REAL: pm.Flat, POSITIVE: pm.HalfFlat, UNIT: pm.Uniform}[range_of(model, name)]
+            flat = {REAL: pm.Flat, POSITIVE: pm.HalfFlat, UNIT: pm.Uniform}[
+                support_of(model, name).bounds
+            ]
             flat("new", shape=shape)
         else:
-            bounds = range_of(model, name)
+            bounds = support_of(model, name).bounds
             start = np.full(shape, {REAL: 0.0, POSITIVE: 1.0, UNIT: 0.5}[bounds])
             TruncatedPrior(prior, name, shape, bounds).check().add_to_model("new", axes, start)
     scratch = lazy.pm.model.transform.optimization.freeze_dims_and_data(scratch)

@@ -1,50 +1,53 @@
 """``from_pymc``: a user's own PyMC model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from bayesmodels import lazy
 from bayesmodels.core.observed import Data
-from bayesmodels.errors import OptionError, UndefinedError
+from bayesmodels.core.problem import Problem
+from bayesmodels.errors import OptionError
 from bayesmodels.models.base import Model
 from bayesmodels.models.pymc_model import graph_edits
-from bayesmodels.models.pymc_model.fit import GraphFit
-from bayesmodels.models.pymc_model.graph import Graph
 from bayesmodels.models.pymc_model.portable import Portable
-from bayesmodels.storage.codec import NOT_SAVED, storable
+from bayesmodels.models.pymc_model.problem import PyMCProblem
+from bayesmodels.models.pymc_model.recorded import needs_the_model
+from bayesmodels.priors import Prior
 
 
-@storable("from_pymc")
 @dataclass(frozen=True, eq=False, repr=False)
-class GraphModel(Portable, Model):
-    """Made by ``from_pymc``. Its ``prior`` holds only what has been swapped."""
+class PyMCModel(Portable, Model):
+    """Made by ``from_pymc``.
+
+    Attributes
+    ----------
+    prior : only what has been swapped
+    names : of the free variables, in the user's order
+    copy : the model with its data frozen; None once loaded from a file
+    initial : the user's initial values, which the copy cannot hold
+    """
 
     potentials: dict[str, str] = field(default_factory=dict)
     names: tuple[str, ...] = ()
-    copy: Any = field(default=None, metadata=NOT_SAVED)
-    initial: dict[str, Any] = field(default_factory=dict, metadata=NOT_SAVED)
-    normalised: tuple[str, ...] = field(default=(), metadata=NOT_SAVED)
-
-    fit_type = GraphFit
+    copy: Any = None
+    initial: dict[str, Any] = field(default_factory=dict)
+    normalised: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return (
-            "from_pymc(<model of "
-            f"{', '.join(self.names)}>{f', prior={self.prior!r}' * bool(self.prior)})"
-        )
+        swapped = f", prior={self.prior!r}" if self.prior else ""
+        return f"from_pymc(<model of {', '.join(self.names)}>{swapped})"
 
-    def graph_with_priors(self) -> Graph:
-        swapped = self.prior or {}
-        initial = {name: value for name, value in self.initial.items() if name not in swapped}
-        normalised = tuple(name for name in self.normalised if name not in swapped)
-        return Graph(self.graph(()), initial, self.potentials, self.names, normalised)
+    def problems(self, data: Data) -> list[Problem]:
+        return [PyMCProblem(self)]
+
+    def named_priors(self, problems: Sequence[Problem]) -> dict[str, Prior]:
+        """Those that were swapped. The others are the model's own."""
+        return dict(self.prior or {})
 
     def graph(self, data: Data) -> Any:
         if self.copy is None:
-            raise UndefinedError(
-                "This needs the PyMC model, which a saved file does not hold. Fit "
-                "from_pymc(model) again."
-            )
+            needs_the_model()
         with lazy.graph_settings():
             return graph_edits.with_priors(self.copy.copy(), self.prior)
 
@@ -65,7 +68,7 @@ class GraphModel(Portable, Model):
 
 def from_pymc(
     model: Any, prior: Any = None, *, potentials: Any = None, normalised: Any = ()
-) -> GraphModel:
+) -> PyMCModel:
     """Any continuous PyMC model, to ``fit()`` like the ready-made ones. It is never changed.
 
     The MLE maximises the observed variables' likelihood, over the range that the priors allow.
@@ -81,7 +84,7 @@ def from_pymc(
     """
     with lazy.graph_settings():
         copy, initial = graph_edits.snapshot(model)
-    return GraphModel(
+    return PyMCModel(
         prior,
         graph_edits.check_potentials(copy, potentials),
         tuple(each.name for each in model.free_RVs),

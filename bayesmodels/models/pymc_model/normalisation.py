@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from bayesmodels import lazy
+from bayesmodels.engine.backend import default_transform, has_own_logp
+from bayesmodels.models.shared.user_graph import NORMALISED_MARK
 
 # Of PyMC's distributions, all in these modules but the flat ones; and those named below, if their
 # components are normalised. CAR and ICAR leave out a constant, and so may a logp of the user's.
@@ -47,7 +49,9 @@ def is_normalised(model: Any, variable: Any) -> bool:
 def _is_known(operation: Any, known: set[str]) -> bool:
     kind, pm = type(operation), lazy.pm
     if isinstance(operation, pm.distributions.custom.CustomSymbolicDistRV):
-        return kind not in pm.logprob.abstract._logprob.registry  # PyMC derives its density
+        return not has_own_logp(operation)
+    if getattr(kind, NORMALISED_MARK, False):
+        return True
     if kind.__module__ in NORMALISED_MODULES:
         return "Flat" not in kind.__name__
     return kind.__module__.startswith("pymc.distributions") and kind.__name__ in known
@@ -64,14 +68,9 @@ def _distributions(outputs: list[Any], others: list[Any]) -> Iterator[Any]:
         yield from _distributions(getattr(operation, "inner_outputs", []), [])
 
 
-def usual_transform(variable: Any) -> Any:
-    """The transform that PyMC gives a distribution by default, which keeps to its support."""
-    return lazy.pm.distributions.transforms._default_transform(variable.owner.op, variable)
-
-
 def is_constrained(model: Any, variable: Any) -> bool:
     """Whether a transform, such as ``ordered``, cuts a distribution and leaves it unnormalised."""
-    own, usual = model.rvs_to_transforms[variable], usual_transform(variable)
+    own, usual = model.rvs_to_transforms[variable], default_transform(variable)
     if own is None or own.name != getattr(usual, "name", None):
         return own is not None
     if own.name != "interval":

@@ -1,6 +1,7 @@
 """Student's t: a Gaussian that outliers cannot pull."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,67 +9,40 @@ import pandas as pd
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor, divide
-from bayesmodels.core.family import Existence, Note
+from bayesmodels.core.estimates import Existence
+from bayesmodels.core.family import Family, FisherInformation
+from bayesmodels.core.notes import Code, Note, no_data, no_mle, unbounded_posterior
+from bayesmodels.core.observed import Observed
+from bayesmodels.core.parameters import Parameter, Support
 from bayesmodels.core.targets import Tensors, padded_length
-from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError, show
 from bayesmodels.models.gaussian.covariance import radial_log_density
-from bayesmodels.models.shared.scalars import Likelihood, ScalarFamily, log_rising_graph
-from bayesmodels.models.shared.truncated_prior import POSITIVE, REAL
+from bayesmodels.models.shared.scalars import Likelihood, ScalarProblem, log_rising_graph
 from bayesmodels.models.shared.user_graph import observe_cells
 from bayesmodels.priors import Flat, HalfStudentT, Jeffreys, PerParameter, Prior, StudentT
-from bayesmodels.storage.codec import storable
 
 NORMAL_QUARTILE = 0.6745
 
 
-@storable("student_family")
 @dataclass(frozen=True)
-class StudentFamily(ScalarFamily):
+class StudentFamily(Family, FisherInformation):
     """``mu`` and ``sigma`` by group, and one ``nu``: this number or prior, unless in the prior."""
 
     nu: Any = 4.0
 
-    ranges = {"mu": REAL, "sigma": POSITIVE, "nu": POSITIVE}
-
-    def axes(self) -> dict[str, tuple[Axis, ...]]:
-        return {"mu": (self.groups,), "sigma": (self.groups,), "nu": (self.groups.pooled(),)}
-
-    def _tallies(self, rows: Rows) -> pd.Series:
-        """The weight of each distinct value, by group and value."""
-        weights = pd.Series(rows.weights).groupby([rows.groups, rows.values[:, 0]]).sum()
-        return weights[weights > 0]
-
-    def _summary(self, tallies: pd.Series) -> tuple[Array, float]:
-        """The quartiles, and a spread that is never 0."""
-        values, weights = tallies.index.get_level_values(-1).to_numpy(), tallies.to_numpy()
-        quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
-        gaps = abs(values - quartiles[1])
-        robust = np.quantile(gaps, 0.5, weights=weights, method="inverted_cdf") / NORMAL_QUARTILE
-        return quartiles, float(
-            robust or np.average(gaps, weights=weights) or abs(quartiles[1]) or 1
-        )
-
-    def defaults(self, statistics: Rows) -> dict[str, Any]:
-        tallies = self._tallies(statistics)
-        (_, median, _), spread = self._summary(tallies)
-        own = [self._summary(part) for _, part in tallies.groupby(level=0)]
-        spread = max(spread, *(max(abs(quartiles[1] - median), each) for quartiles, each in own))
+    def declare_parameters(self) -> dict[str, Parameter]:
         return {
-            "mu": StudentT(3, median, 10 * spread),
-            "sigma": HalfStudentT(3, 10 * spread),
-            "nu": self.nu,
+            "mu": Parameter("mu", (self.groups,), Support.REAL),
+            "sigma": Parameter("sigma", (self.groups,), Support.POSITIVE),
+            "nu": Parameter("nu", (self.groups.pooled(),), Support.POSITIVE),
         }
 
-    def amended(self, prior: Prior, changes: Prior) -> Prior:
-        """A reference prior speaks of ``nu`` only where the model estimates it."""
-        if isinstance(changes, Flat | Jeffreys) and not isinstance(self.nu, Prior):
-            changes = PerParameter({"mu": changes, "sigma": changes})
-        return super().amended(prior, changes)
+    def problem(self, observed: Observed, prior: Prior | None) -> "StudentProblem":
+        return StudentProblem(observed, prior)
 
     def log_density(self, parameters: Parameters, rows: Rows) -> Array:
-        mu, sigma, nu = (parameters[name][:, None] for name in self.ranges)
+        mu, sigma, nu = (parameters[name][:, None] for name in self.parameters)
         density = radial_log_density(((rows.values - mu) / sigma) ** 2, 1, nu) - np.log(sigma)
         return np.where(np.isnan(rows.values), 0, density)
 
@@ -89,45 +63,72 @@ class StudentFamily(ScalarFamily):
             else {"mu": variance / (truth["nu"] + 1), "sigma": variance / (2 * truth["nu"])}
         )
 
-    def _collapse(self, prior: Any, rows: Rows) -> tuple[Array, Array]:
+
+def _quartiles_and_spread(tallies: pd.Series) -> tuple[Array, float]:
+    """The spread is robust, and never 0."""
+    values, weights = tallies.index.get_level_values(-1).to_numpy(), tallies.to_numpy()
+    quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
+    gaps = abs(values - quartiles[1])
+    robust = np.quantile(gaps, 0.5, weights=weights, method="inverted_cdf") / NORMAL_QUARTILE
+    return quartiles, float(robust or np.average(gaps, weights=weights) or abs(quartiles[1]) or 1)
+
+
+class StudentProblem(ScalarProblem[StudentFamily]):
+    """Values with outliers, under one prior for each parameter."""
+
+    @cached_property
+    def _tallies(self) -> pd.Series:
+        """The weight of each distinct value, by group and value."""
+        rows = self.statistics
+        weights = pd.Series(rows.weights).groupby([rows.groups, rows.values[:, 0]]).sum()
+        return weights[weights > 0]
+
+    def defaults(self) -> dict[str, Any]:
+        (_, median, _), spread = _quartiles_and_spread(self._tallies)
+        own = [_quartiles_and_spread(part) for _, part in self._tallies.groupby(level=0)]
+        spread = max(spread, *(max(abs(quartiles[1] - median), each) for quartiles, each in own))
+        return {
+            "mu": StudentT(3, median, 10 * spread),
+            "sigma": HalfStudentT(3, 10 * spread),
+            "nu": self.family.nu,
+        }
+
+    def amended(self, changes: Prior) -> Prior:
+        """A reference prior speaks of ``nu`` only where the model estimates it."""
+        if isinstance(changes, Flat | Jeffreys) and not isinstance(self.family.nu, Prior):
+            changes = PerParameter({"mu": changes, "sigma": changes})
+        return super().amended(changes)
+
+    @cached_property
+    def _collapse(self) -> tuple[Array, Array]:
         """Each group's count, and its likelihood's power of a small sigma at its modal value."""
-        tallies, groups, fixed = self._tallies(rows), range(len(self.groups)), self.fixed(prior)
+        tallies, groups, fixed = self._tallies, range(len(self.family.groups)), self.fixed
         count = tallies.groupby(level=0).sum().reindex(groups, fill_value=0).to_numpy()
         if "mu" in fixed:
-            tallies = tallies[
-                tallies.index.get_level_values(1) == fixed["mu"][tallies.index.get_level_values(0)]
-            ]
+            group, value = (tallies.index.get_level_values(level) for level in (0, 1))
+            tallies = tallies[value == fixed["mu"][group]]
         ties = tallies.groupby(level=0).max().reindex(groups, fill_value=0).to_numpy()
-        power = (
-            fixed.get("nu", 4.0) * (count - ties) - ties
-        )  # a free nu is judged at an ordinary value
+        power = fixed.get("nu", 4.0) * (count - ties) - ties  # a free nu is judged at 4
         return count, np.where("sigma" in fixed, np.inf, power)
 
-    def no_mle(self, prior: Prior, statistics: Rows) -> tuple[Note, ...]:
-        count, power = self._collapse(prior, statistics)
-        reasons = (
-            (count == 0, "no data"),
-            ((count > 0) & (power <= 0), "so many values are equal that sigma runs to 0"),
+    def no_mle(self) -> tuple[Note, ...]:
+        count, power = self._collapse
+        collapses, reason = (
+            (count > 0) & (power <= 0),
+            "so many values are equal that sigma runs to 0",
         )
-        return tuple(
-            Note(name, where, f"no MLE: {text}")
-            for where, text in reasons
-            for name in ("mu", "sigma")
+        return (
+            *(no_data(name, count == 0) for name in ("mu", "sigma")),
+            *(no_mle(name, collapses, Code.UNBOUNDED, reason) for name in ("mu", "sigma")),
         )
 
-    def existence(self, prior: Any, statistics: Rows) -> Existence:
-        (count, power), free = self._collapse(prior, statistics), self.free(prior)
-        means, jeffreys = ("mu" in free) * (count > 0), self.in_variance(prior, "sigma")
+    def existence(self) -> Existence:
+        (count, power), free, jeffreys = self._collapse, self.free, self.in_variance("sigma")
+        means = ("mu" in free) * (count > 0)
         near_zero = power + (free["sigma"].power_at(0) - jeffreys if "sigma" in free else 0)
-        mean_decay, nu_order = self.decay(prior, "mu"), self.decay(prior, "nu") - 1
-        scale_order = self.decay(prior, "sigma") + count - 1 - means * (mean_decay == 0)
-        mean_order = (
-            mean_decay
-            - 1
-            + np.minimum(
-                self.decay(prior, "sigma") + count - 1, count * (self.fixed(prior).get("nu", 1) + 1)
-            )
-        )
+        mean_decay, scale_decay = self.decay("mu"), self.decay("sigma") + count - 1
+        scale_order, nu_order = scale_decay - means * (mean_decay == 0), self.decay("nu") - 1
+        mean_order = mean_decay - 1 + np.minimum(scale_decay, count * (self.fixed.get("nu", 1) + 1))
         faults = {
             "so many values are equal that all the mass runs to sigma = 0": near_zero + means <= -1,
             "there are too few rows": (scale_order <= 0) | (mean_order <= 0),
@@ -135,32 +136,32 @@ class StudentFamily(ScalarFamily):
         }
         for text, where in faults.items():
             if np.any(where):
-                inside = (
-                    "" if len(where) == 1 else f" in {show(self.groups.labels[where.argmax()])}"
-                )
+                group = self.family.groups.labels[where.argmax()]
+                inside = "" if len(where) == 1 else f" in {show(group)}"
                 raise UndefinedError(
                     f"The posterior is improper under this prior: {text}{inside}. Try "
                     f"{{'sigma': 'LogNormal(...)'}}, or more data."
                 )
-        text = "no MAP: the posterior density is unbounded as sigma goes to 0"
-        no_mode = tuple(Note(name, near_zero - jeffreys < 0, text) for name in ("mu", "sigma"))
+        no_mode = tuple(
+            unbounded_posterior(name, near_zero - jeffreys < 0, "as sigma goes to 0")
+            for name in ("mu", "sigma")
+        )
         return Existence({"mu": mean_order, "sigma": scale_order, "nu": nu_order}, no_mode)
 
-    def independent_cells(self, prior: Any) -> tuple[int, ...]:
-        return (len(self.groups),) if "nu" in self.fixed(prior) else ()
+    @property
+    def independent_cells(self) -> tuple[int, ...]:
+        return (len(self.family.groups),) if "nu" in self.fixed else ()
 
-    def starts(self, prior: Prior, statistics: Rows) -> list[Parameters]:
+    def starts_near_data(self) -> list[Parameters]:
         """From each quartile, as the likelihood may have a mode in each clump of values."""
-        tallies = self._tallies(statistics)
-        found = [self._summary(tallies.get(group, tallies)) for group in range(len(self.groups))]
+        tallies, groups = self._tallies, range(len(self.family.groups))
+        found = [_quartiles_and_spread(tallies.get(group, tallies)) for group in groups]
         quartiles, spread = (np.array(each) for each in zip(*found, strict=True))
-        return self.spread_starts(
-            prior,
-            [{"mu": quartiles[:, at], "sigma": spread, "nu": np.full(1, 5.0)} for at in (1, 0, 2)],
-        )
+        nu = np.full(1, 5.0)
+        return [{"mu": quartiles[:, at], "sigma": spread, "nu": nu} for at in (1, 0, 2)]
 
-    def likelihood(self, statistics: Rows, around: Parameters) -> tuple[Likelihood, dict[str, Any]]:
-        tallies = self._tallies(statistics)
+    def likelihood_graph(self, around: Parameters) -> tuple[Likelihood, dict[str, Any]]:
+        tallies = self._tallies
         group, values = (tallies.index.get_level_values(level).to_numpy() for level in (0, 1))
         rows = {
             "group": group,
@@ -174,13 +175,13 @@ class StudentFamily(ScalarFamily):
         return _log_likelihood, data | {
             "unit": around["sigma"],
             "nu": around["nu"],
-            "count": np.bincount(group, tallies, len(self.groups)),
+            "count": np.bincount(group, tallies, len(self.family.groups)),
         }
 
-    def add_to_model(self, prior: Prior, statistics: Rows, rows: Rows, observed: str) -> None:
-        own = self.add_priors(prior, statistics)
+    def add_to_model(self, rows: Rows) -> None:
+        own, columns = self.add_priors(), self.family.columns
         arguments = {name: own[name][rows.groups, None] for name in ("mu", "sigma")}
-        observe_cells(observed, lazy.pm.StudentT, rows, self.columns, nu=own["nu"], **arguments)
+        observe_cells(self.name, lazy.pm.StudentT, rows, columns, nu=own["nu"], **arguments)
 
 
 def _log_likelihood(position: Tensors, data: Tensors) -> Tensor:

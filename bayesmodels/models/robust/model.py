@@ -13,10 +13,8 @@ from bayesmodels.errors import DataError, listing
 from bayesmodels.models.base import Model, grouped_rows, new_table, table_of
 from bayesmodels.models.robust.family import StudentFamily
 from bayesmodels.priors import as_prior
-from bayesmodels.storage.codec import storable
 
 
-@storable("robust_gaussian")
 @dataclass(frozen=True, init=False)
 class RobustGaussian(Model):
     """Student's t with the location ``mu`` and the scale ``sigma``, which outliers cannot pull.

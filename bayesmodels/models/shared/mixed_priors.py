@@ -4,16 +4,22 @@ A mixture of distributions of one variable holds for each element on its own. A 
 priors picks one component for all the parameters.
 """
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, as_batch
-from bayesmodels.core.family import ALL_GROUPS, ClosedForm, Family, Groups, Note, Point, of_groups
+from bayesmodels.core.closed_form import ClosedForm
+from bayesmodels.core.estimates import Point
+from bayesmodels.core.family import ALL_GROUPS, Groups, of_groups
 from bayesmodels.core.marginals import Marginal, MixtureMarginal
+from bayesmodels.core.notes import Code, Note, flat_posterior
+from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import Index
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError
 from bayesmodels.priors import Mixture, Prior
@@ -21,34 +27,42 @@ from bayesmodels.priors import Mixture, Prior
 MAX_ITERATIONS = 10_000
 
 
-def is_joint(prior: object) -> TypeGuard[Mixture]:
-    return isinstance(prior, Mixture) and not prior.is_univariate
+class Blendable(ClosedForm):
+    """A closed form that can be a component of a mixture."""
+
+    @abstractmethod
+    def geometric_mean(self, parts: Any, shares: Array) -> ClosedForm:
+        """The weighted geometric mean of posteriors like this one, as far as its mode goes."""
 
 
 def components(prior: Prior) -> tuple[Prior, ...]:
     """Of a joint mixture; any other prior is its own only component."""
-    return tuple(prior.comp_dists) if is_joint(prior) else (prior,)
+    return prior.joint_components or (prior,)
 
 
 def refuse_graph(prior: Prior) -> None:
-    if is_joint(prior):
+    if prior.joint_components:
         raise PriorError("to_pymc cannot write a Mixture of joint priors. Give it one component.")
 
 
-def log_prior(family: Family, prior: Mixture, parameters: Parameters) -> Parameters:
-    parts = [family.log_prior(each, parameters) for each in prior.comp_dists]
+def _parts(problem: Any) -> list[Any]:
+    return [problem.with_prior(each) for each in problem.prior.joint_components]
+
+
+def log_prior(problem: Problem, batch: Parameters) -> Parameters:
+    parts = [each.log_prior(batch) for each in _parts(problem)]
     totals = [sum(part.values()) for part in parts]
-    return {next(iter(parts[0])): special.logsumexp(totals, axis=0, b=prior.w[:, None])}
+    return {next(iter(parts[0])): special.logsumexp(totals, axis=0, b=problem.prior.w[:, None])}
 
 
-def sample_prior(family: Family, prior: Mixture, size: int, rng: np.random.Generator) -> Parameters:
-    draws = [family.sample_prior(each, size, rng) for each in prior.comp_dists]
-    return _choose(draws, prior.w[:, None, None], rng)
+def sample_prior(problem: Problem, size: int, rng: np.random.Generator) -> Parameters:
+    draws = [each.sample_prior(size, rng) for each in _parts(problem)]
+    return _choose(draws, problem.prior.w[:, None, None], rng)
 
 
-def prior_curve(family: Family, prior: Mixture, *place: Any) -> Array:
-    curves = [family.prior_curve(each, *place) for each in prior.comp_dists]
-    return np.asarray(special.logsumexp(curves, axis=0, b=prior.w[:, None]))
+def prior_curve(problem: Problem, parameter: str, index: Index, grid: Array) -> Array:
+    curves = [each.prior_curve(parameter, index, grid) for each in _parts(problem)]
+    return np.asarray(special.logsumexp(curves, axis=0, b=problem.prior.w[:, None]))
 
 
 def _like(weights: Array, ndim: int) -> Array:
@@ -67,16 +81,16 @@ def _choose(draws: Sequence[Parameters], weights: Array, rng: np.random.Generato
 
 
 def posterior(
-    family: Family,
-    mixture: Mixture,
-    statistics: Any,
-    entry: Callable[[Prior], Prior] = lambda own: own,
+    problem: Problem, mixture: Mixture, entry: Callable[[Prior], Prior] = lambda own: own
 ) -> ClosedForm | None:
     """None unless every component is conjugate. ``entry`` makes a whole prior of a component."""
-    priors = [entry(each) for each in mixture.comp_dists]
-    found = [family.conjugate(each, statistics) for each in priors]
-    parts = [part for part in found if part is not None and part.log_evidence() is not None]
-    if len(parts) < len(priors):
+    problems = [problem.with_prior(entry(each)) for each in mixture.comp_dists]
+    parts = [
+        part
+        for each in problems
+        if isinstance(part := each.closed_form, Blendable) and part.log_evidence() is not None
+    ]
+    if len(parts) < len(problems):
         return None
     evidences, log_weights = (
         np.array([part.log_evidence() for part in parts]),
@@ -95,18 +109,21 @@ def posterior(
         evidences = evidences.reshape(len(parts), -1).sum(axis=1)[:, None, None]
 
         def log_shares(point: Parameters) -> Array:
-            densities = [family.total_log_prior(each, as_batch(point)) for each in priors]
+            densities = [each.total_log_prior(as_batch(point)) for each in problems]
             return (
                 log_weights
-                + family.log_likelihood(as_batch(point), statistics)
+                + problem.log_likelihood(as_batch(point))
                 + np.array(densities)[..., None]
             )
 
-    return MixturePosterior(parts, log_weights + evidences, _highest_mode(parts, log_shares))
+    mode = _highest_mode(problem, parts, log_shares)
+    return MixturePosterior(parts, log_weights + evidences, mode)
 
 
-def _highest_mode(parts: Sequence[ClosedForm], log_shares: Callable[[Parameters], Array]) -> Point:
-    """EM from each component's mode: each step goes to the mode of the weighted blend."""
+def _highest_mode(
+    problem: Problem, parts: Sequence[Blendable], log_shares: Callable[[Parameters], Array]
+) -> Point:
+    """EM from each component's mode: each step goes to the mode of the geometric mean."""
     starts = [part.mode() for part in parts]
     ends, heights = [], []
     for point in starts:
@@ -132,13 +149,13 @@ def _highest_mode(parts: Sequence[ClosedForm], log_shares: Callable[[Parameters]
         )[0]
         absent = np.zeros(first.shape, bool)
         for note in (note for start in starts for note in start.notes if note.parameter == name):
-            if "unbounded" in note.text:
+            if note.code == Code.UNBOUNDED:
                 notes.append(replace(note, where=note.where & ~absent))
                 absent |= note.where
         values[name] = np.where(absent, np.nan, value)
-        on_edge = (values[name] == 0) | ((values[name] == 1) & (name in ("theta", "p")))
-        notes.append(Note(name, on_edge & (name in ("theta", "p", "rate")), "MAP on the boundary"))
-        notes.append(Note(name, np.isnan(value) & ~absent, "no MAP: the posterior is flat"))
+        on_edge = np.isin(values[name], problem.parameters[name].support.bounds)
+        notes.append(Note(name, on_edge, Code.MAP_ON_BOUNDARY))
+        notes.append(flat_posterior(name, np.isnan(value) & ~absent))
     return Point(values, tuple(notes))
 
 

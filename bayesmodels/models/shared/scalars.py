@@ -1,20 +1,31 @@
-"""The base of families with one prior for each parameter, and no closed form."""
+"""The base of problems with one prior for each parameter, and no closed form."""
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, ClassVar
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, Tensor, log, sum_trailing
+from bayesmodels.arrays import (
+    Array,
+    Parameters,
+    Tensor,
+    as_batch,
+    batch_size,
+    log,
+    sum_trailing,
+    take,
+)
 from bayesmodels.core.family import Family
+from bayesmodels.core.parameters import REAL, Role
+from bayesmodels.core.protocols import Curves, Index
+from bayesmodels.core.row_problem import RowProblem
 from bayesmodels.core.targets import Target, Tensors, Terms
+from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError, listing, show
 from bayesmodels.models.shared.truncated_prior import (
-    REAL,
     TruncatedPrior,
     location_coordinate,
     log_coordinate,
@@ -29,42 +40,44 @@ type Likelihood = Callable[[Tensors, Tensors], Tensor]
 _truncated = lru_cache(maxsize=64)(TruncatedPrior)
 
 
-@dataclass(frozen=True)
-class ScalarFamily(Family):
+class ScalarProblem[F: Family](RowProblem[F, Rows], Curves):
     """A resolved prior has an entry for each name in ``ranges``: a prior, or numbers that fix it.
 
     Jeffreys is flat for a real parameter, and 1 / variance in the variance for a positive one.
     """
 
-    ranges: ClassVar[dict[str, tuple[float, float]]]
-
     @abstractmethod
-    def defaults(self, statistics: Any) -> dict[str, Any]:
+    def defaults(self) -> dict[str, Any]:
         """Weak priors in the data's units."""
 
     @abstractmethod
-    def likelihood(self, statistics: Any, around: Parameters) -> tuple[Likelihood, dict[str, Any]]:
+    def likelihood_graph(self, around: Parameters) -> tuple[Likelihood, dict[str, Any]]:
         """The graph of the log likelihood, and its data.
 
         It gets a real parameter as its distance from ``around`` in the data's ``unit``s, and a
         positive one as the log of its ratio to ``around``.
         """
 
-    def range_of(self, parameter: str, index: tuple[int, ...]) -> tuple[float, float]:
-        return self.ranges.get(parameter, REAL)
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """Of the parameters that take a prior."""
+        declared = self.family.parameters.items()
+        return {name: each.support.bounds for name, each in declared if each.role == Role.FREE}
 
-    def amended(self, prior: Prior, changes: Prior) -> Prior:
-        if isinstance(changes, PerParameter) and isinstance(prior, PerParameter):
-            return changes.over(prior)
+    def amended(self, changes: Prior) -> Prior:
+        if isinstance(changes, PerParameter) and isinstance(self.prior, PerParameter):
+            return changes.over(self.prior)
         if isinstance(changes, PerParameter) and self.ranges.keys() - changes.keys():
             raise PriorError(
-                f"{show(prior)} ties {listing(self.ranges)} together, so one cannot change alone. "
-                "Give a prior for each of them."
+                f"{show(self.prior)} ties {listing(self.ranges)} together, so one cannot change "
+                "alone. Give a prior for each of them."
             )
         return changes
 
-    def resolve(self, prior: Prior | None, statistics: Any) -> Prior:
-        defaults = self.defaults(statistics)
+    def resolve(self, prior: Prior | None) -> Prior:
+        if isinstance(prior, PerParameter) and prior.keys() == self.ranges.keys():
+            return PerParameter({name: prior[name] for name in self.ranges})
+        defaults = self.defaults()
         if isinstance(prior, Flat | Jeffreys):
             prior = PerParameter(
                 {name: prior for name in self.ranges if isinstance(defaults[name], Prior)}
@@ -76,147 +89,134 @@ class ScalarFamily(Family):
             )
         if prior is not None:
             prior.allow(*self.ranges)
-        resolved = PerParameter(defaults | dict(prior or {}))
-        for own in self.free(resolved).values():
-            own.check()
-        for name, value in self.fixed(resolved).items():
-            if np.any(value <= self.ranges[name][0]):
-                raise PriorError(f"A fixed {name} must be positive, not {show(resolved[name])}.")
-        return resolved
+        return PerParameter(defaults | dict(prior or {}))
 
-    def free(self, prior: Any) -> dict[str, TruncatedPrior]:
+    def check_prior(self) -> None:
+        for own in self.free.values():
+            own.check()
+        for name, value in self.fixed.items():
+            if np.any(value <= self.ranges[name][0]):
+                raise PriorError(f"A fixed {name} must be positive, not {show(self.prior[name])}.")
+
+    @cached_property
+    def free(self) -> dict[str, TruncatedPrior]:
+        """The prior of each parameter that is not fixed."""
         return {
             name: _truncated(
-                Flat() if isinstance(own, Jeffreys) else own, name, self.shape(name), bounds
+                Flat() if isinstance(own, Jeffreys) else own, name, self.family.shape(name), bounds
             )
             for name, bounds in self.ranges.items()
-            if isinstance(own := prior[name], Prior)
+            if isinstance(own := self.prior[name], Prior)
         }
 
-    def fixed(self, prior: Any) -> Parameters:
+    @cached_property
+    def fixed(self) -> Parameters:
         return {
-            name: broadcast(own, self.shape(name), prior)
-            for name, own in prior.items()
+            name: broadcast(own, self.family.shape(name), self.prior)
+            for name, own in self.prior.items()
             if not isinstance(own, Prior)
         }
 
-    def in_variance(self, prior: Any, name: str) -> bool:
-        return isinstance(prior[name], Jeffreys) and self.ranges[name] != REAL
+    def in_variance(self, name: str) -> bool:
+        """Whether a scale's prior is written in its square."""
+        return isinstance(self.prior[name], Jeffreys) and self.ranges[name] != REAL
 
-    def decay(self, prior: Any, name: str) -> Array:
+    def decay(self, name: str) -> Array:
         """The power at which a prior falls at infinity; infinite if the parameter is fixed."""
-        own = self.free(prior).get(name)
-        return (
-            np.full(self.shape(name), np.inf)
-            if own is None
-            else self.in_variance(prior, name) - own.power_at(np.inf)
-        )
+        if name in self.fixed:
+            return np.full(self.family.shape(name), np.inf)
+        return self.in_variance(name) - self.free[name].power_at(np.inf)
 
-    def count_free(self, prior: Prior) -> int:
-        return sum(
-            int(np.prod(self.shape(name))) for name in self.ranges.keys() - self.fixed(prior)
-        )
+    @property
+    def is_proper(self) -> bool:
+        return not any(own.is_flat for own in self.free.values())
 
-    def is_proper(self, prior: Prior) -> bool:
-        return not any(own.is_flat for own in self.free(prior).values())
+    def log_prior(self, batch: Parameters) -> Parameters:
+        parts = {}
+        for name, own in self.free.items():
+            density = own.log_density(batch[name])
+            density = density - 2 * log(batch[name]) if self.in_variance(name) else density
+            parts[name] = sum_trailing(density)
+        return parts
 
-    def _log_prior(self, prior: Prior, name: str, values: Array) -> Array:
-        density = self.free(prior)[name].log_density(values)
-        return density - 2 * log(values) if self.in_variance(prior, name) else density
-
-    def log_prior(self, prior: Prior, parameters: Parameters) -> Parameters:
-        return {
-            name: sum_trailing(self._log_prior(prior, name, parameters[name]))
-            for name in self.free(prior)
-        }
-
-    def sample_prior(self, prior: Prior, size: int, rng: np.random.Generator) -> Parameters:
-        draws = {
-            name: np.broadcast_to(value, (size, *value.shape))
-            for name, value in self.fixed(prior).items()
-        }
-        draws |= {
+    def sample_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        draws = {name: np.broadcast_to(v, (size, *v.shape)) for name, v in self.fixed.items()}
+        return draws | {
             name: values
-            for name, own in self.free(prior).items()
+            for name, own in self.free.items()
             if (values := own.sample(size, rng)) is not None
         }
-        return self.with_new_latent(draws, rng) if draws.keys() == self.ranges.keys() else draws
 
-    def prior_curve(
-        self, prior: Prior, parameter: str, index: tuple[int, ...], grid: Array
-    ) -> Array | None:
-        if parameter not in self.ranges:
+    def prior_curve(self, parameter: str, index: Index, grid: Array) -> Array | None:
+        if parameter not in self.free:
             return None
-        return self.free(prior)[parameter].curve(index, grid) - (
-            log(grid) if self.in_variance(prior, parameter) else 0
-        )
+        curve = self.free[parameter].curve(index, grid)
+        return curve - log(grid) if self.in_variance(parameter) else curve
 
-    def spread_starts(self, prior: Prior, points: list[Parameters]) -> list[Parameters]:
+    @abstractmethod
+    def starts_near_data(self) -> list[Parameters]:
+        """Rough values of the parameters that take a prior, with no regard to it."""
+
+    def completed(self, batch: Parameters) -> Parameters:
+        """A batch with each latent parameter at its mean, given the others and the data."""
+        return batch
+
+    def _whole(self, points: list[Parameters]) -> list[Parameters]:
+        return [take(self.completed(as_batch(each | self.fixed)), 0) for each in points]
+
+    def likelihood_starts(self) -> list[Parameters]:
+        return self._whole(self.starts_near_data())
+
+    def starts(self) -> list[Parameters]:
         """Points near the data, moved into the priors' supports; then each prior's own centres."""
-        free = self.free(prior)
         points = [
-            {name: own.inside(point[name] + np.zeros(own.shape)) for name, own in free.items()}
-            | self.fixed(prior)
-            for point in points
+            point | {name: own.inside(point[name]) for name, own in self.free.items()}
+            for point in self.starts_near_data()
         ]
-        return points + [
+        points += [
             points[0] | {name: centre}
-            for name, own in free.items()
+            for name, own in self.free.items()
             for centre in own.centres(points[0][name])
         ]
+        return self._whole(points)
 
-    def complete(self, point: Parameters, statistics: Any) -> Parameters:
-        """A batch with each latent parameter at its mean, given the others and the data."""
-        return point
-
-    def target(self, prior: Prior, statistics: Any, around: Parameters) -> Target:
-        likelihood, data = self.likelihood(statistics, around)
+    def target(self, around: Parameters) -> Target:
+        likelihood, data = self.likelihood_graph(around)
         coordinates, kinds = {}, []
-        for name, own in self.free(prior).items():
+        for name, own in self.free.items():
             if own.bounds == REAL:
                 coordinates[name], kind, more = location_coordinate(own, around[name], data["unit"])
             else:
-                coordinates[name], kind, more = (
-                    log_coordinate(own, around[name]),
-                    own.kind,
-                    own.graph_data(),
-                )
-                more[f"{name}_around"] = around[name]
+                coordinates[name], kind = log_coordinate(own, around[name]), own.kind
+                more = own.graph_data() | {f"{name}_around": around[name]}
             data |= more
-            kinds.append((name, kind, self.in_variance(prior, name)))
+            kinds.append((name, kind, self.in_variance(name)))
 
         def constrain(position: Parameters) -> Parameters:
-            zeros = np.zeros((len(next(iter(position.values()))), 1))
-            point = {
-                name: around[name] + data["unit"] * step
-                if bounds == REAL
-                else around[name] * np.exp(step)
-                for name, bounds in self.ranges.items()
-                for step in [position.get(name, zeros)]
-            }
-            return self.complete(point, statistics)
+            zeros, point = np.zeros((batch_size(position), 1)), {}
+            for name, bounds in self.ranges.items():
+                step = position.get(name, zeros)
+                if bounds == REAL:
+                    point[name] = around[name] + data["unit"] * step
+                else:
+                    point[name] = around[name] * np.exp(step)
+            return self.completed(point)
 
-        return Target(
-            build_terms,
-            coordinates,
-            data,
-            constrain,
-            (likelihood, tuple(self.ranges), tuple(kinds)),
-        )
+        structure = likelihood, tuple(self.ranges), tuple(kinds)
+        return Target(build_terms, coordinates, data, constrain, structure)
 
-    def add_priors(self, prior: Prior, statistics: Any) -> Tensors:
-        """Add the parameters to the user's graph."""
-        pt, start = lazy.pt, self.starts(prior, statistics)[0]
-        variables = {name: pt.as_tensor(value) for name, value in self.fixed(prior).items()}
-        for name, own in self.free(prior).items():
-            axes = self.axes()[name]
-            if self.in_variance(prior, name):
-                transform = lazy.pm.distributions.transforms.log
-                variables[name] = pt.sqrt(
-                    custom_prior(
-                        f"{name}_squared", axes, start[name] ** 2, lambda v: -pt.log(v), transform
-                    )
+    def add_priors(self) -> Tensors:
+        """Add the parameters to the open ``pm.Model``."""
+        pt, start = lazy.pt, self.starts()[0]
+        variables = {name: pt.as_tensor(value) for name, value in self.fixed.items()}
+        for name, own in self.free.items():
+            axes = self.parameters[name].axes
+            if self.in_variance(name):
+                transform, square = lazy.pm.distributions.transforms.log, start[name] ** 2
+                variance = custom_prior(
+                    f"{name}_squared", axes, square, lambda value: -pt.log(value), transform
                 )
+                variables[name] = pt.sqrt(variance)
                 deterministic(name, variables[name], axes)
             else:
                 variables[name] = own.add_to_model(name, axes, start[name])

@@ -11,13 +11,13 @@ from scipy import special
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor, element_of, log
+from bayesmodels.core.parameters import POSITIVE, REAL, UNIT
 from bayesmodels.core.targets import Coordinate, Tensors
 from bayesmodels.errors import PriorError, show
 from bayesmodels.models.shared.user_graph import custom_prior, visible
 from bayesmodels.priors import Flat, Mixture, Normal, Prior, TruncatedNormal, Uniform, Univariate
 from bayesmodels.priors.base import broadcast
 
-REAL, POSITIVE, UNIT = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
 LOGIT_REACH, LOG_REACH = 33.0, 100.0
 VAGUE_RATIO = 1e10
 
@@ -224,7 +224,6 @@ class TruncatedPrior:
             highest,
             corner,
             corner_width,
-            self.bounds,
         )
 
     @cached_property

@@ -7,10 +7,11 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
+from bayesmodels.core.observations import OBSERVATION
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 
-OBSERVATION = "observation"
+NORMALISED_MARK = "integrates_to_one"  # on a custom distribution, for from_pymc to read
 
 
 def visible(value: Any, axes: Sequence[Axis]) -> Array:
@@ -40,6 +41,7 @@ def custom_prior(
     """A prior that PyMC lacks, as a distribution (a Potential would be missing from ``log_prior``).
 
     Sampling starts at ``start``, since an ``initval`` would break ``compute_log_likelihood``.
+    A prior that has ``random`` is proper, and its ``log_density`` must then keep its constant.
     """
     start = visible(start, axes)
 
@@ -59,6 +61,7 @@ def custom_prior(
         shape=start.shape,
         dims=named_dims(axes),
     )
+    setattr(type(variable.owner.op), NORMALISED_MARK, random is not None)
     return variable.reshape([len(axis) for axis in axes])
 
 

@@ -1,129 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import stats
 from sklearn import datasets, metrics
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import bayesmodels as bm
 from bayesmodels.decisions.surfaces import gaussian_surface
-from bayesmodels.errors import DataError, OptionError, UndefinedError
+from bayesmodels.errors import UndefinedError
 from tests.support import rows_by_class, texts
 
 X, Y = (each[50:] for each in datasets.load_iris(return_X_y=True))
 HALF = {"first": stats.norm(0, 0.5**0.5), "second": stats.norm(1, 0.5**0.5)}
-
-
-def test_bayes_rule_on_two_likelihoods():
-    assert bm.class_posterior({"a": 0.12, "b": 0.36}).iloc[0].tolist() == pytest.approx(
-        [0.25, 0.75]
-    )
-
-
-def test_rejecting_is_an_action():
-    loss = pd.DataFrame(
-        [[0, 1, 1, 0.4], [1, 0, 1, 0.4], [10, 10, 0, 0.4]], [1, 2, 3], [1, 2, 3, "reject"]
-    )
-    probabilities = pd.DataFrame([[0.2, 0.5, 0.3]], columns=[3, 1, 2])
-    decision = bm.decide(probabilities, loss).iloc[0]
-    assert decision["action"] == "reject"
-    assert decision[["risk[1]", "risk[2]", "risk[3]", "risk[reject]"]].tolist() == pytest.approx(
-        [2.3, 2.5, 0.8, 0.4]
-    )
-    assert bm.decide([[0.5, 0.3, 0.2]], loss.drop(columns="reject"), classes=[1, 2, 3])[
-        "action"
-    ].tolist() == [3]
-
-
-@given(
-    st.lists(st.floats(0.01, 1), min_size=3, max_size=3),
-    st.lists(st.integers(-5, 9), min_size=6, max_size=6),
-    st.permutations("abc"),
-)
-def test_the_action_has_the_least_expected_loss(weights, costs, order):
-    chances = dict(zip("abc", np.array(weights) / sum(weights), strict=True))
-    loss = {
-        label: {"treat": costs["abc".index(label)], "wait": costs[3 + "abc".index(label)]}
-        for label in order
-    }
-    risks = {
-        action: sum(chances[label] * loss[label][action] for label in "abc")
-        for action in ("treat", "wait")
-    }
-    assert risks[bm.decide(chances, loss)["action"][0]] == pytest.approx(min(risks.values()))
-
-
-@pytest.mark.parametrize(
-    ("loss", "message"),
-    [
-        ({"a": {"b": 1, "ask": 0.2}, "b": {"a": 1}}, "'ask' when the class is 'b'"),
-        ({"a": {"b": 1}, "b": {}}, "'a' when the class is 'b'"),
-        ({"a": {"b": 1}}, "no entry for the class 'b'"),
-        ({"a": {"b": 1}, "B": {"a": 1}}, "Did you mean 'b'"),
-        ({"a": {"b": np.inf}, "b": {"a": 1}}, "finite"),
-    ],
-)
-def test_a_bad_loss_is_named(loss, message):
-    with pytest.raises(OptionError, match=message):
-        bm.decide({"a": 0.5, "b": 0.5}, loss)
-
-
-def test_probabilities_must_sum_to_one():
-    with pytest.raises(DataError, match=r"sum to 0\.9"):
-        bm.decide([[0.5, 0.4]])
-
-
-def test_the_textbook_pair_of_normals():
-    assert bm.BayesRule(HALF).bayes_error() == pytest.approx(0.239750, abs=1e-6)
-    rule = bm.BayesRule(HALF, loss={"first": {"second": 0.5}, "second": {"first": 1}})
-    assert rule.thresholds() == pytest.approx([0.153426], abs=1e-6)
-    assert rule.risk() == pytest.approx(0.161332, abs=1e-6)
-    assert rule.bayes_error() == pytest.approx(0.239750, abs=1e-6)
-    assert rule.likelihood_ratio_threshold() == 2
-    assert rule.decide([0.15, 0.16])["action"].tolist() == ["first", "second"]
-    assert "first mistaken" in texts(rule.plot())
-
-
-@pytest.mark.parametrize(
-    "pair",
-    [
-        (stats.norm(0, 1), stats.norm(1, 3)),
-        (stats.cauchy(), stats.laplace(2)),
-        (stats.expon(), stats.uniform(1, 2)),
-    ],
-)
-def test_the_bayes_error_against_quadrature(pair):
-    rule = bm.BayesRule(dict(enumerate(pair)), {0: 0.3, 1: 0.7})
-    expected = integrate.quad(
-        lambda x: min(0.3 * pair[0].pdf(x), 0.7 * pair[1].pdf(x)),
-        -60,
-        60,
-        points=[0, 1, 2, 3],
-        limit=300,
-    )[0]
-    assert rule.bayes_error() == pytest.approx(expected, abs=1e-7)
-
-
-def test_a_narrow_reject_region_and_discrete_classes():
-    loss = {"first": {"second": 1, "ask": 0.49999}, "second": {"first": 1, "ask": 0.49999}}
-    assert bm.BayesRule(HALF, loss=loss).regions()["action"].tolist() == ["first", "ask", "second"]
-    rule = bm.BayesRule({"low": stats.poisson(2), "high": stats.poisson(6)})
-    assert rule.thresholds().tolist() == [3.5]
-    assert rule.bayes_error() == pytest.approx(
-        (stats.poisson.sf(3, 2) + stats.poisson.cdf(3, 6)) / 2
-    )
-
-
-def test_the_bayes_error_in_two_dimensions():
-    rule = bm.BayesRule(
-        {"a": stats.multivariate_normal([0, 0]), "b": stats.multivariate_normal([1, 1])}
-    )
-    error = rule.bayes_error()
-    assert abs(error - stats.norm.cdf(-(0.5**0.5))) < 4 * error.standard_error < 0.002
-    assert "decision boundary" in texts(rule.plot())
 
 
 def test_a_shared_covariance_gives_ldas_weights():
@@ -268,11 +157,3 @@ def test_a_surface_prints_its_equation():
     classifier = bm.BayesClassifier("shared", estimate="mle")
     surface = classifier.fit(pd.DataFrame({"x": range(6)}), list("aaabbb")).boundary("a", "b")
     assert repr(surface).endswith("the log odds are 11.25\n  -4.5 x")
-
-
-def test_heavy_tails_make_no_false_thresholds():
-    for freedom in (1, 3):
-        rule = bm.BayesRule({"a": stats.t(freedom), "b": stats.t(freedom, 1)})
-        assert rule.thresholds() == pytest.approx([0.5])
-    with pytest.raises(bm.BayesModelsError, match="circular"):
-        bm.BayesRule({"a": stats.vonmises(2), "b": stats.vonmises(2, 2)})

@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 from scipy import sparse, special, stats
 
 from bayesmodels.arrays import as_batch, take
+from bayesmodels.core.observations import OBSERVATION
 from bayesmodels.core.observed import Observed
 from bayesmodels.core.options import Options
 from bayesmodels.data.labels import NO_GROUPS, Axis
 from bayesmodels.data.rows import Rows
-from bayesmodels.engine.solution import solve
+from bayesmodels.engine.methods import solve
 from bayesmodels.models.categorical.family import CategoricalFamily
 from bayesmodels.models.categorical.multinomial import MultinomialFamily
 from bayesmodels.models.coin.family import BernoulliFamily
@@ -27,7 +28,6 @@ from bayesmodels.models.network.family import NetworkFamily
 from bayesmodels.models.network.structure import Structure, Variables
 from bayesmodels.models.poisson.family import PoissonFamily
 from bayesmodels.models.robust.family import StudentFamily
-from bayesmodels.models.shared.user_graph import OBSERVATION
 from bayesmodels.priors import as_prior
 from bayesmodels.results.table import Interval, as_table, summarise
 from tests.support import assert_same_posterior

@@ -1,0 +1,157 @@
+"""The engine's one input: a model with its data and its prior.
+
+A *batch* is a dict of parameters with one more leading axis, of draws.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayesmodels.arrays import Array, Parameters
+from bayesmodels.core.closed_form import ClosedForm
+from bayesmodels.core.estimates import Existence
+from bayesmodels.core.notes import Note
+from bayesmodels.core.observations import Observations
+from bayesmodels.core.parameters import Parameter, Role
+from bayesmodels.core.targets import Target
+from bayesmodels.priors import Prior
+
+
+class Problem(ABC):
+    """Built-in models and users' PyMC models are both this, and nothing above asks which.
+
+    What only some problems can do is in ``core.protocols``.
+
+    Attributes
+    ----------
+    name : tells apart the independent parts of one model, and seeds this part's random streams
+    prior : in full, with any default written out
+    parameters : under the keys that a batch has
+    n_observations : the sum of the observations' weights
+    """
+
+    name: str
+    prior: Any
+    parameters: dict[str, Parameter]
+    n_observations: float
+
+    @cached_property
+    def estimated(self) -> dict[str, Parameter]:
+        """The parameters that the prior does not fix."""
+        return {key: each for key, each in self.parameters.items() if each.role != Role.FIXED}
+
+    @cached_property
+    def size(self) -> int:
+        """The number of elements in one draw."""
+        return sum(each.size for each in self.parameters.values())
+
+    @property
+    def dimension(self) -> int:
+        """The number of parameters that vary freely."""
+        return sum(each.dimension for each in self.parameters.values())
+
+    @cached_property
+    def fixed(self) -> Parameters:
+        """The values of the parameters that the prior fixes."""
+        return {}
+
+    # Densities
+
+    @abstractmethod
+    def log_likelihood(self, batch: Parameters) -> Array:
+        """Of all the data together: (draws,)."""
+
+    @property
+    def cancelled_terms(self) -> float:
+        """The size of any terms that cancel within the log likelihood, and so cost it digits."""
+        return 0.0
+
+    @abstractmethod
+    def log_prior(self, batch: Parameters) -> Parameters:
+        """By the parameters that the prior is written in: (draws,) for each."""
+
+    def total_log_prior(self, batch: Parameters) -> Array:
+        return np.asarray(np.sum([*self.log_prior(batch).values()], axis=0))
+
+    def log_joint(self, batch: Parameters) -> Array:
+        """The log likelihood plus the log prior: (draws,)."""
+        return self.log_likelihood(batch) + self.total_log_prior(batch)
+
+    @abstractmethod
+    def sample_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        """A batch from the prior, without the parameters whose prior is improper."""
+
+    @abstractmethod
+    def require_normalised(self, likelihood: bool) -> None:
+        """Raise ``UndefinedError`` unless the prior, and if asked the likelihood, is a density."""
+
+    @classmethod
+    @abstractmethod
+    def observations(cls, parts: Sequence[Self]) -> Observations:
+        """The observations that the parts of one model share."""
+
+    # Other priors
+
+    @abstractmethod
+    def with_prior(self, prior: Prior | None) -> "Problem":
+        """The same data under another whole prior."""
+
+    def amended(self, changes: Prior) -> Prior:
+        """``changes`` as a whole prior: what they leave out keeps its part of this one's."""
+        return changes
+
+    @abstractmethod
+    def under_null(self, null: Parameters) -> "Problem | float":
+        """The problem with some parameters fixed; or, if none is left, the log likelihood there.
+
+        ``null`` is NaN where an element stays free.
+        """
+
+    # What is known without numerical work
+
+    @cached_property
+    def closed_form(self) -> ClosedForm | None:
+        """The posterior, if the prior is conjugate. Raises if that posterior is improper."""
+        return None
+
+    def existence(self) -> Existence:
+        """What exists, where there is no closed form. Raises if the posterior is improper."""
+        return Existence()
+
+    def no_mle(self) -> tuple[Note, ...]:
+        """The elements that have no MLE, where there is no closed form."""
+        return ()
+
+    @property
+    def independent_cells(self) -> tuple[int, ...]:
+        """The shape of the parameters' leading axes along which the posterior factorises."""
+        return ()
+
+    def data_notes(self, parameter: str) -> list[Note]:
+        """Remarks on the data behind a parameter's elements."""
+        return []
+
+    # The graph
+
+    @abstractmethod
+    def starts(self) -> list[Parameters]:
+        """Rough points from which to look for the posterior's modes, the likeliest first."""
+
+    def likelihood_starts(self) -> list[Parameters]:
+        """Rough points from which to look for the MLE."""
+        return self.starts()
+
+    @abstractmethod
+    def target(self, around: Parameters) -> Target:
+        """The graph that is optimised and sampled, in coordinates standardised around a point."""
+
+    def check_graph_size(self) -> None:
+        """Refuse, before any other work, data that are too many for the graph."""
+        return
+
+    def advice_on_size(self) -> str:
+        """What to try when the draws would be too many to hold."""
+        return "Fit with fewer draws or chains."

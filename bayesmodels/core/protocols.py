@@ -1,0 +1,129 @@
+"""What only some problems can do. A problem inherits from each protocol that it follows.
+
+A method returns None where the protocol does not cover this prior or these data.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesmodels.arrays import Array, Parameters
+from bayesmodels.core.closed_form import ClosedForm
+from bayesmodels.core.estimates import Point
+from bayesmodels.core.family import Family
+from bayesmodels.priors import Prior
+
+type Index = tuple[int, ...]
+
+
+class DirectMLE(ABC):
+    """Has its MLE without PyMC, in closed form or by EM."""
+
+    @abstractmethod
+    def direct_mle(self) -> Point | None:
+        """The prior matters only by what it fixes. EM gives no standard errors."""
+
+
+class ModeByEM(ABC):
+    """Has its MAP by EM, where the posterior has no closed form."""
+
+    @abstractmethod
+    def em_mode(self) -> Point | None: ...
+
+
+class MissingCells(ABC):
+    """Would have a conjugate posterior if no cell were missing."""
+
+    @property
+    @abstractmethod
+    def expected_posterior(self) -> ClosedForm | None:
+        """The conjugate update by the statistics that EM expects. It is too narrow."""
+
+
+class LatentParameters(ABC):
+    """Integrates some parameters out of its graph."""
+
+    @abstractmethod
+    def with_latent(self, draws: Parameters, rng: np.random.Generator) -> Parameters:
+        """Posterior draws with the latent parameters drawn too, given the others and the data."""
+
+
+class Relabelling(ABC):
+    """Has interchangeable labels, as a mixture's components are."""
+
+    @abstractmethod
+    def aligned(self, batch: Parameters, pivot: Parameters) -> Parameters:
+        """Draws with their labels put in the order of a point's."""
+
+    @abstractmethod
+    def log_symmetries(self) -> float:
+        """The log number of relabellings that leave the posterior as it is."""
+
+
+class BlindStarts(ABC):
+    """Has starts that know nothing of the data, so that only more of them find more modes."""
+
+    @abstractmethod
+    def random_starts(self, count: int) -> list[Parameters]:
+        """The same at every call."""
+
+
+class NewRows(ABC):
+    """Has a density for rows that it was not fitted to."""
+
+    family: Family
+
+
+class Curves(ABC):
+    """Can draw one element's prior and likelihood."""
+
+    @abstractmethod
+    def prior_curve(self, parameter: str, index: Index, grid: Array) -> Array | None:
+        """The marginal log prior density on a grid."""
+
+    def likelihood_curve(self, parameter: str, index: Index, grid: Array) -> Array | None:
+        """The profile log likelihood on a grid, up to a constant."""
+        return None
+
+
+class PriorWorth(ABC):
+    """Can count its prior in observations."""
+
+    @abstractmethod
+    def worth(self) -> Parameters: ...
+
+
+class Strength(NamedTuple):
+    """A sceptic's strength in ``unit``s at which it counts as one observation, and as the data."""
+
+    unit: str
+    one: float
+    data: float
+
+
+class Sceptic(ABC):
+    """Has a conjugate prior for a sceptic."""
+
+    @abstractmethod
+    def sceptic(self, parameter: str, index: Index, mean: float, strength: float) -> Prior | None:
+        """The prior that gives an element this mean, and is worth ``strength`` observations."""
+
+    def sceptic_strength(self, index: Index, mean: float) -> Strength | None:
+        """For a strength that is not counted in observations."""
+        return None
+
+
+class Widening(ABC):
+    """Can make its prior wider or narrower."""
+
+    @abstractmethod
+    def widened(self, null: Parameters, factor: float) -> Prior:
+        """With about ``factor`` times the spread for what ``null`` tests, and the rest as it is."""
+
+
+class ExactBayesFactor(ABC):
+    """Has a Bayes factor in closed form, where the tested elements depend on others a priori."""
+
+    @abstractmethod
+    def log_bayes_factor(self, null: Parameters) -> float | None: ...

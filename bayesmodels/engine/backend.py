@@ -1,0 +1,100 @@
+"""All that touches a private name of nutpie or PyMC. A contract test covers each function."""
+
+import ctypes
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array
+
+# Of nutpie's log density: the size, then the position, gradient, value and data by address
+SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
+STATISTICS = {  # nutpie's names, and PyMC's
+    "diverging": "diverging",
+    "energy": "energy",
+    "logp": "lp",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "mean_tree_accept": "acceptance_rate",
+}
+
+
+class CompiledLogDensity:
+    """The log density of a model that nutpie has compiled, called directly.
+
+    It is minus infinity where the density or its gradient is not finite.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self._model = model  # it owns the code and the data
+        self._function = SIGNATURE(model.compiled_logp_func.address)
+        self._size, self._data = int(model.n_dim), model.user_data.ctypes.data
+
+    def __call__(self, position: Array) -> tuple[float, Array]:
+        """The value and the gradient."""
+        size, memory = self._size, np.zeros(2 * self._size + 1)
+        memory[:size], start = position, memory.ctypes.data
+        if self._function(size, start, start + 8 * size, start + 16 * size, self._data):
+            return -np.inf, np.zeros(size)
+        return float(memory[-1]), memory[size:-1]
+
+    def at_each(self, positions: Array) -> Array:
+        """The value at each row."""
+        size, gradient = self._size, np.zeros(self._size)
+        memory = np.zeros((len(positions), size + 1))
+        memory[:, :size], first, scratch = positions, memory.ctypes.data, gradient.ctypes.data
+        failed = [
+            self._function(size, row, scratch, row + 8 * size, self._data)
+            for row in range(first, first + memory.nbytes, 8 * (size + 1))
+        ]
+        return np.where(failed, -np.inf, memory[:, -1])
+
+
+class Trace(NamedTuple):
+    """Draws as (draws, size), chain after chain; and the statistics as (chains, draws)."""
+
+    draws: Array
+    stats: dict[str, Array]
+
+
+def run_nuts(
+    model: Any, variable: str, start: Callable[[np.random.Generator], Array], **settings: Any
+) -> Trace:
+    """``nutpie.sample`` of a model with one vector ``variable``, each chain from its ``start``.
+
+    The raw trace is read, since making a DataTree would take as long as the sampling.
+    """
+    model = replace(model, initial_point_func=lambda seed: start(np.random.default_rng(seed)))
+    trace = lazy.nutpie.sample(model, return_raw_trace=True, progress_bar=False, **settings)
+    (draws, records), tune = trace.get_arrow_trace(), settings["tune"]
+    if sum(each.num_rows for each in records) < settings["chains"] * (tune + settings["draws"]):
+        raise KeyboardInterrupt  # nutpie catches Ctrl-C, and returns what it has
+    stats = {
+        ours: np.array([each.column(name).to_numpy()[tune:] for each in records])
+        for name, ours in STATISTICS.items()
+    }
+    chains = [lazy.pyarrow.array(each.column(variable))[tune:].flatten() for each in draws]
+    values = np.concatenate([each.to_numpy() for each in chains])
+    return Trace(values.reshape(-1, model.n_dim), stats)
+
+
+def default_transform(variable: Any) -> Any:
+    """The transform that PyMC gives a distribution by default, which keeps to its support."""
+    return lazy.pm.distributions.transforms._default_transform(variable.owner.op, variable)
+
+
+def has_own_logp(operation: Any) -> bool:
+    """Whether a distribution's density was written by hand, and not derived by PyMC."""
+    return type(operation) in lazy.pm.logprob.abstract._logprob.registry
+
+
+def without_initial_values(model: Any) -> Any:
+    """A shallow copy of a model without its ``initval``s, with which PyMC refuses to copy it."""
+    bare, given = object.__new__(type(model)), model.rvs_to_initial_values
+    bare.__dict__.update(model.__dict__, rvs_to_initial_values=dict.fromkeys(given))
+    return bare

@@ -1,0 +1,103 @@
+"""Choosing a method for a problem, and running it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesmodels.arrays import Parameters
+from bayesmodels.console import progress
+from bayesmodels.core.estimates import Existence, Point
+from bayesmodels.core.notes import Code, Note
+from bayesmodels.core.options import Options
+from bayesmodels.core.parameters import Role
+from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import LatentParameters, Relabelling
+from bayesmodels.diagnostics.tails import tail_order
+from bayesmodels.engine import optima
+from bayesmodels.engine.nuts import sample_modes
+from bayesmodels.engine.posteriors import ExactPosterior, NutsPosterior
+from bayesmodels.engine.sample import check_size
+from bayesmodels.engine.solution import Solution, direct_map, direct_mle
+from bayesmodels.engine.typical_set import centres
+from bayesmodels.errors import OptionError, show
+
+
+def solve(problem: Problem, options: Options, progressbar: bool | None = None) -> Solution:
+    """In closed form where there is one, unless ``options.method`` asks for PyMC."""
+    if options.draws or options.method == "pymc":
+        problem.check_graph_size()
+    if problem.closed_form and (options.method != "pymc" or not problem.parameters):
+        return Solution(ExactPosterior(problem, options, problem.closed_form))
+    if options.method == "exact":
+        notes = (note for name in problem.parameters for note in problem.data_notes(name))
+        gaps = " when cells are missing" if any(note.holds for note in notes) else ""
+        under = "" if problem.prior is None else f" under the prior {show(problem.prior)}"
+        raise OptionError(
+            f"method='exact' needs a closed form, and this model has none{under}{gaps}. Use "
+            "method='auto'."
+        )
+    with progress(progressbar, "Fitting"):
+        return _through_pymc(problem, options, progressbar)
+
+
+def _through_pymc(problem: Problem, options: Options, progressbar: bool | None) -> Solution:
+    check_size(options.size, problem)
+    if exact := problem.closed_form:
+        existence = Existence({name: m.tail_order() for name, m in exact.marginals().items()})
+    else:
+        existence = problem.existence()
+    posterior = _sample(problem, options, existence, progressbar)
+    points = {"mle": _mle(problem, options), "map": _map(problem, options, existence)}
+    if posterior.sample:
+        _remove_rounding(problem, posterior.draws, points)
+    return Solution(posterior, points)
+
+
+def _mle(problem: Problem, options: Options) -> Point:
+    """Only ``method="auto"`` may take it from a closed form or from EM."""
+    direct = direct_mle(problem)
+    if direct is None or options.method == "pymc":
+        return optima.maximum_likelihood(problem, direct)
+    if direct.errors or not direct.is_regular or not options.draws:
+        return direct
+    return optima.with_standard_errors(problem, direct)
+
+
+def _map(problem: Problem, options: Options, existence: Existence) -> Point:
+    direct = direct_map(problem)
+    if direct is None or options.method == "pymc":
+        return optima.maximum_a_posteriori(problem, direct.notes if direct else existence.no_mode)
+    return direct
+
+
+def _sample(
+    problem: Problem, options: Options, existence: Existence, progressbar: bool | None
+) -> NutsPosterior:
+    orders = {name: np.asarray(each, float) for name, each in (existence.tail_order or {}).items()}
+    posterior = NutsPosterior(problem, options, orders, existence.notes)
+    if not options.draws:
+        return posterior
+    modes = centres(problem)
+    sample, cut = sample_modes(modes, options, posterior.rng("posterior"), progressbar)
+    draws, notes = sample.draws, list(existence.notes)
+    if isinstance(problem, Relabelling):
+        draws = problem.aligned(draws, modes[0].values)
+    if isinstance(problem, LatentParameters):
+        draws = problem.with_latent(draws, posterior.rng("latent"))
+    for name, parameter in problem.parameters.items():
+        if len(modes) > 1:
+            notes.append(Note(name, True, Code.SEVERAL_MODES, len(modes)))
+        if cut and parameter.role == Role.FREE:
+            notes.append(Note(name, True, Code.CUT_BY_SUPPORT))
+        if existence.tail_order is None:
+            orders[name] = tail_order(sample.by_chain(draws[name]))
+    return NutsPosterior(problem, options, orders, tuple(notes), replace(sample, draws=draws))
+
+
+def _remove_rounding(problem: Problem, draws: Parameters, points: dict[str, Point]) -> None:
+    """Give one value to a derived element that never moves, such as a correlation's diagonal."""
+    for name in (name for name, each in problem.parameters.items() if each.role == Role.DERIVED):
+        middle = np.median(draws[name], axis=0)
+        still = np.ptp(draws[name], axis=0) <= 16 * np.spacing(abs(middle))
+        for values in (draws[name], *(point.values[name] for point in points.values())):
+            np.copyto(values, middle, where=still & ~np.isnan(values))

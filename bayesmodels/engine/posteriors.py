@@ -1,0 +1,197 @@
+"""A posterior, by whichever method it was found."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from bayesmodels.arrays import DRAWN_VALUES, Array, Parameters, chunks, take
+from bayesmodels.core.closed_form import ClosedForm
+from bayesmodels.core.family import Family, Groups
+from bayesmodels.core.marginals import Marginal, SampledMarginal
+from bayesmodels.core.notes import Note
+from bayesmodels.core.options import FEWEST_DRAWS, Options
+from bayesmodels.core.problem import Problem
+from bayesmodels.data.rows import Rows
+from bayesmodels.engine.sample import MAX_DRAWN_VALUES, Sample, check_size
+from bayesmodels.errors import UndefinedError
+
+PREFER_CLOSED_FORM, FEWEST_EFFECTIVE = 100, 25  # effective draws behind a predictive density
+MAX_HELD_EXACT_VALUES = 5_000_000  # past this, exact draws are made a block at a time
+
+
+class Predictive(NamedTuple):
+    """Log densities of shape (rows, groups), and which of them rest on too few draws."""
+
+    values: Array
+    low_ess: Array | bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior(ABC):
+    """Marginals, draws and the predictive density.
+
+    Attributes
+    ----------
+    method : its name, as ``Fit.method`` gives it
+    is_exact : the marginals are in closed form and the draws independent, so no check can fail
+    """
+
+    problem: Problem
+    options: Options
+
+    method: ClassVar[str]
+    is_exact: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def sample(self) -> Sample | None:
+        """None if no draws were asked for."""
+
+    @property
+    @abstractmethod
+    def marginals(self) -> dict[str, Marginal]:
+        """Empty if there is neither a closed form nor a sample."""
+
+    @property
+    @abstractmethod
+    def notes(self) -> tuple[Note, ...]: ...
+
+    @abstractmethod
+    def log_predictive(self, family: Family, rows: Rows, groups: Groups) -> Predictive:
+        """Of each row under each of ``groups``."""
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return self.options.rng(self.problem.name, purpose)
+
+    @property
+    def can_draw(self) -> bool:
+        """Whether draws were asked for, and are within the limit on their size."""
+        return 0 < self.options.size * self.problem.size <= MAX_DRAWN_VALUES
+
+    def require_draws(self) -> None:
+        if not self.options.draws:
+            raise UndefinedError(
+                "This needs posterior draws, but draws was 0. Fit with draws=1000."
+            )
+
+    def require_sample(self) -> Sample:
+        self.require_draws()
+        assert self.sample is not None
+        return self.sample
+
+    @property
+    def draws(self) -> Parameters:
+        """All of them, chain after chain."""
+        return self.require_sample().draws
+
+    def draws_in_blocks(self, size: int) -> Iterator[Parameters]:
+        """``size`` draws, a batch at a time, and the same at every call."""
+        yield take(self.draws, np.linspace(0, self.options.size - 1, size).astype(int))
+
+    def with_fewer_draws(self, most: int) -> Self:
+        """The same posterior with about ``most`` draws, if those are as good as a part of more."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class ExactPosterior(Posterior):
+    """Everything is computed on first use. ``saved`` holds the draws that a file came with."""
+
+    closed_form: ClosedForm
+    saved: Sample | None = None
+
+    method = "exact"
+    is_exact = True
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        if self.saved or not self.options.draws:
+            return self.saved
+        check_size(self.options.size, self.problem)
+        draws = self.closed_form.sample(self.options.size, self.rng("posterior"))
+        return Sample(draws, self.options.chains)
+
+    @cached_property
+    def marginals(self) -> dict[str, Marginal]:
+        return self.closed_form.marginals()
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.closed_form.notes
+
+    def log_predictive(self, family: Family, rows: Rows, groups: Groups) -> Predictive:
+        return Predictive(self.closed_form.log_predictive(rows, groups))
+
+    def draws_in_blocks(self, size: int) -> Iterator[Parameters]:
+        """Exact draws are independent, so a large sample need not be made to take some from it."""
+        self.require_draws()
+        if self.options.size * self.problem.size <= MAX_HELD_EXACT_VALUES:
+            yield from super().draws_in_blocks(size)
+            return
+        rng = self.rng("blocks")
+        for block in chunks(size, self.problem.size, DRAWN_VALUES):
+            yield self.closed_form.sample(block.stop - block.start, rng)
+
+    def with_fewer_draws(self, most: int) -> Self:
+        draws = min(self.options.draws, max(most // self.options.chains, FEWEST_DRAWS))
+        return replace(self, options=replace(self.options, draws=draws), saved=None)
+
+
+@dataclass(frozen=True, eq=False)
+class SampledPosterior(Posterior):
+    """Known by the draws of a Markov chain.
+
+    Attributes
+    ----------
+    tail_order : moments of a lower order than this exist; by parameter, infinite if left out
+    remarks : its notes
+    """
+
+    tail_order: Parameters = field(default_factory=dict)
+    remarks: tuple[Note, ...] = ()
+
+    @property
+    def marginals(self) -> dict[str, Marginal]:
+        if self.sample is None:
+            return {}
+        return {
+            name: SampledMarginal(self.draws[name], self.tail_order.get(name, np.inf))
+            for name in self.problem.estimated
+        }
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.remarks
+
+    def log_predictive(self, family: Family, rows: Rows, groups: Groups) -> Predictive:
+        """The mean density over the draws. Far in the tail a few carry it, and it is too low."""
+        draws, width = self.draws, len(np.arange(len(family.groups))[groups])
+        values, effective = np.empty((2, len(rows), width))
+        for part in chunks(len(rows), self.options.size * width, 4_000_000):
+            logs = family.log_density_in(groups, draws, rows[part])
+            highest = np.maximum(logs.max(axis=0), -np.finfo(float).max)
+            weights = np.exp(logs - highest)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                values[part] = highest + np.log(weights.mean(axis=0))
+                effective[part] = np.nan_to_num(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+        few = effective < min(PREFER_CLOSED_FORM, self.options.size / 2)
+        if few.any() and (exact := self.problem.closed_form) and not exact.notes:
+            return Predictive(np.where(few, exact.log_predictive(rows, groups), values))
+        return Predictive(values, effective < FEWEST_EFFECTIVE)
+
+
+@dataclass(frozen=True, eq=False)
+class NutsPosterior(SampledPosterior):
+    """Sampled on the problem's PyMC graph."""
+
+    drawn: Sample | None = None
+
+    method = "pymc"
+
+    @property
+    def sample(self) -> Sample | None:
+        return self.drawn

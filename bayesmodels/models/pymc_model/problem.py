@@ -1,0 +1,153 @@
+"""A user's model as the engine's ``Problem``."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array, Parameters, batch_size, sum_trailing
+from bayesmodels.core.estimates import Existence
+from bayesmodels.core.notes import Code, Note, no_mle
+from bayesmodels.core.observations import Observations
+from bayesmodels.core.parameters import Parameter, Role
+from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import BlindStarts
+from bayesmodels.core.targets import Target
+from bayesmodels.engine.density import Density
+from bayesmodels.errors import UndefinedError, listing, show
+from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.pymc_model.graph import POSITION, Graph
+from bayesmodels.models.pymc_model.observations import GraphObservations
+from bayesmodels.models.pymc_model.portable import Portable
+from bayesmodels.priors import PerParameter, Prior, as_prior
+
+if TYPE_CHECKING:
+    from bayesmodels.models.pymc_model.model import PyMCModel
+
+STARTS = 4
+
+
+class PyMCProblem(Portable, Problem, BlindStarts):
+    """Nothing is known of it but its graph. ``prior`` holds only the priors that were swapped."""
+
+    name = "y"
+
+    def __init__(self, model: "PyMCModel") -> None:
+        self.model, self.prior, swapped = model, model.prior, model.prior or {}
+        initial = {name: value for name, value in model.initial.items() if name not in swapped}
+        normalised = tuple(name for name in model.normalised if name not in swapped)
+        self.graph = Graph(model.graph(()), initial, model.potentials, model.names, normalised)
+        with lazy.graph_settings():
+            self.parameters = {name: self._declare(name) for name in self.graph.shown}
+        self.n_observations = GraphObservations(self.graph).count
+
+    def _declare(self, name: str) -> Parameter:
+        model, role = self.graph.model, Role.FREE if name in self.graph.free_names else Role.DERIVED
+        axes = graph_edits.axes_of(model, name, self.graph.variable_shapes[name])
+        return Parameter(name, axes, graph_edits.support_of(model, name), role)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.graph.start)
+
+    @cached_property
+    def _densities(self) -> tuple[Density, Density]:
+        """The likelihood, and the likelihood times the prior, as functions of the position."""
+        target = self.graph.target(np.zeros(self.dimension))
+        return Density(target, prior=False), Density(target)
+
+    def log_likelihood(self, batch: Parameters) -> Array:
+        if self.graph.undeclared:
+            return np.full(batch_size(batch), np.nan)
+        return self._densities[0].at_each(batch[POSITION])
+
+    def log_joint(self, batch: Parameters) -> Array:
+        return self._densities[1].at_each(batch[POSITION])
+
+    def log_prior(self, batch: Parameters) -> Parameters:
+        if self.graph.undeclared:
+            return {"all": np.full(batch_size(batch), np.nan)}
+        densities = self.graph.log_densities(batch, likelihood=False)
+        return {name: sum_trailing(each) for name, each in densities.items()}
+
+    def sample_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        """Nothing, if any of the distributions cannot be drawn from."""
+        if not self.graph.has_prior_draws:
+            return {}
+        variables = [self.graph.model[name] for name in self.parameters]
+        try:
+            with lazy.graph_settings(), np.errstate(all="ignore"):
+                values = lazy.pm.draw(variables, size, rng, mode="FAST_COMPILE")
+        except (NotImplementedError, ValueError):
+            return {}
+        pairs = zip(self.parameters.items(), values, strict=True)
+        return {name: np.reshape(own, (size, *each.shape)) for (name, each), own in pairs}
+
+    def require_normalised(self, likelihood: bool) -> None:
+        roles = {"likelihood": self.graph.likelihood_variables} if likelihood else {}
+        for role, variables in (roles | {"prior": self.graph.prior_variables}).items():
+            if names := self.graph.unnormalised(variables):
+                raise UndefinedError(
+                    f"There is no evidence, as the {role} of {listing(names)} is not known to "
+                    "integrate to 1. A flat prior, a Potential, CAR, ICAR, a logp of your own and "
+                    "a distribution cut by a transform such as ordered may not. If it does, say so "
+                    f"with from_pymc(model, normalised={names!r}); otherwise compare models with "
+                    "az.loo."
+                )
+
+    @classmethod
+    def observations(cls, parts: Sequence[Self]) -> Observations:
+        return GraphObservations(parts[0].graph)
+
+    def with_prior(self, prior: Prior | None) -> Self:
+        return type(self)(self.model.with_prior(prior))
+
+    def amended(self, changes: Prior) -> Prior:
+        if isinstance(self.prior, PerParameter) and isinstance(changes, PerParameter):
+            return changes.over(self.prior)
+        return changes
+
+    def under_null(self, null: Parameters) -> Problem | float:
+        graph = self.graph
+        for name, value in null.items():
+            if name not in graph.free_names or np.isnan(value).any():
+                raise UndefinedError(
+                    f"A null must fix whole free variables, which are {listing(graph.free_names)}. "
+                    f"To test {show(name)} or a part of it, make that a variable of its own."
+                )
+        fixed = {name: value.reshape(graph.variable_shapes[name]) for name, value in null.items()}
+        if len(fixed) < len(graph.free_names):
+            return self.with_prior(self.amended(as_prior(fixed)))
+        with lazy.graph_settings():
+            model = lazy.pm.do(graph.model, fixed, make_interventions_shared=False)
+            return float(model.compile_logp(mode="FAST_COMPILE")({}))
+
+    def existence(self) -> Existence:
+        with lazy.graph_settings():
+            notes = graph_edits.notes_on_swaps(self.model.copy, self.graph.model, self.prior)
+        return Existence(tail_order=None, notes=notes)
+
+    def no_mle(self) -> tuple[Note, ...]:
+        if undeclared := self.graph.undeclared:
+            reason = (
+                f"the Potential {listing(undeclared)} may be prior or likelihood; say which with "
+                "from_pymc(model, potentials=...)"
+            )
+        elif not self.graph.likelihood_variables:
+            reason = "the model observes nothing"
+        else:
+            return ()
+        return tuple(no_mle(name, True, Code.NO_LIKELIHOOD, reason) for name in self.parameters)
+
+    def random_starts(self, count: int) -> list[Parameters]:
+        """The model's initial point, and others around it as ``pm.sample`` would jitter it."""
+        jitter = np.random.default_rng(0).uniform(-1, 1, (count - 1, self.dimension))
+        return [{POSITION: self.graph.start + each} for each in (0, *jitter)]
+
+    def starts(self) -> list[Parameters]:
+        return self.random_starts(STARTS)
+
+    def target(self, around: Parameters) -> Target:
+        return self.graph.target(around[POSITION])

@@ -1,0 +1,1 @@
+"""The ``Fit``, with its table, diagnostics, figure and ArviZ groups."""

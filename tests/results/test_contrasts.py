@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+import bayesmodels as bm
+from bayesmodels.errors import DataError, OptionError
+
+
+def test_a_two_arm_trial():
+    fit = bm.Coin().fit(heads=[28, 17], trials=[50, 48], groups=["treated", "control"])
+    row = fit.contrast("theta", rope=(-0.05, 0.05)).loc["theta[treated] - theta[control]"]
+    treated, control = stats.beta(29, 23), stats.beta(18, 32)
+
+    def below(shifted):
+        return integrate.quad(lambda t: control.pdf(t) * treated.cdf(shifted(t)), 0, 1)[0]
+
+    assert row["p_greater"] == pytest.approx(1 - below(lambda t: t), abs=1e-8)
+    assert row["p_rope"] == pytest.approx(
+        below(lambda t: t + 0.05) - below(lambda t: t - 0.05), abs=1e-8
+    )
+    assert below(lambda t: t + row["eti95_lb"]) == pytest.approx(0.025, abs=1e-8)
+    assert (row["mle"], row["mean"]) == pytest.approx(
+        (28 / 50 - 17 / 48, treated.mean() - control.mean())
+    )
+    ratio = fit.contrast("theta", "treated", "control", kind="ratio").iloc[0]
+    assert below(lambda t: t * ratio["median"]) == pytest.approx(0.5, abs=1e-8)
+    assert fit.contrast("theta", kind="odds_ratio")["mle"].item() == pytest.approx(
+        stats.fisher_exact([[28, 22], [17, 31]]).statistic
+    )
+    with pytest.raises(DataError, match="Did you mean 'control'"):
+        fit.contrast("theta", "treated", "Control")
+
+
+def test_dependent_groups_are_contrasted_from_draws(rng):
+    values, groups = rng.normal(size=20) + np.repeat([0.8, 0], 10), np.repeat(["a", "b"], 10)
+    fit = bm.Gaussian(covariance="shared").fit(values, groups=groups, draws=20_000, random_seed=1)
+    expected = stats.ttest_ind(values[:10], values[10:], alternative="less")
+    assert fit.contrast("mu")["p_greater"].item() == pytest.approx(expected.pvalue, abs=0.004)
+    with pytest.raises(OptionError, match="positive"):
+        fit.contrast("mu", kind="ratio")
