@@ -4,6 +4,7 @@ A method returns None where the protocol does not cover this prior or these data
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ import numpy as np
 from bayesmodels.arrays import Array, Parameters
 from bayesmodels.core.closed_form import ClosedForm
 from bayesmodels.core.estimates import Point
-from bayesmodels.core.family import Family
+from bayesmodels.core.family import Family, Groups
+from bayesmodels.data.rows import Rows
 from bayesmodels.priors import Prior
 
 type Index = tuple[int, ...]
+type LogDensities = Callable[[Rows, Groups], Array]  # (draws, rows, groups)
 
 
 class DirectMLE(ABC):
@@ -32,8 +35,52 @@ class ModeByEM(ABC):
     def em_mode(self) -> Point | None: ...
 
 
+class Augmentation(ABC):
+    """A Gibbs sampler that draws missing cells and parameters in turn (Tanner and Wong 1987).
+
+    Attributes
+    ----------
+    cost : of one sweep of one chain, in about the time of one arithmetic operation on an array
+    is_independent : nothing need be imputed, so that the first sweep gives exact draws
+    """
+
+    cost: float
+    is_independent: bool = False
+
+    @abstractmethod
+    def sweeps(self, chains: int, rng: np.random.Generator) -> Iterator[Parameters]:
+        """Without end, the chains' states as a batch. They start scattered about EM's estimate."""
+
+    def parameters(self, states: Parameters) -> Parameters:
+        """A batch of states as the problem's parameters."""
+        return states
+
+    @abstractmethod
+    def completed_predictive(
+        self, draws: Parameters, rng: np.random.Generator
+    ) -> LogDensities | None:
+        """The conjugate predictive densities, given the data as each posterior draw imputes them.
+
+        Their mean is the posterior predictive, and varies far less than the draws' own densities.
+        """
+
+
 class MissingCells(ABC):
     """Would have a conjugate posterior if no cell were missing."""
+
+    @property
+    def augmentation(self) -> Augmentation | None:
+        """The sampler of the true posterior. Making it costs little."""
+        return None
+
+    def standard_errors(self, mle: Parameters) -> Parameters | None:
+        """From the observed information; NaN where that is singular, and None if it is too big."""
+        return None
+
+    @property
+    def has_few_gaps(self) -> bool:
+        """Whether ``expected_posterior`` gives class probabilities to within 0.01."""
+        return False
 
     @property
     @abstractmethod

@@ -9,6 +9,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.console import quiet
 from bayesmodels.diagnostics.report import Check, Status, abbreviate_labels
+from bayesmodels.errors import SamplingWarning, warn
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -82,8 +83,15 @@ def check_chains(labels: Sequence[str], parts: Sequence[Convergence]) -> list[Ch
     return [mixing, size]
 
 
+def warn_of_failures(checks: Sequence[Check]) -> None:
+    if advice := " ".join(check.message for check in checks if check.is_problem):
+        warn(f"The posterior draws are unreliable. {advice}", SamplingWarning)
+
+
 def check_trajectories(runs: Sequence[dict[str, Array]]) -> list[Check]:
-    """From the statistics of each run of NUTS, of shape (chains, draws)."""
+    """From the statistics of each run of NUTS, of shape (chains, draws). Other runs have none."""
+    if not (runs := [run for run in runs if "energy" in run]):
+        return []
     divergences, truncated = (
         sum(int(np.sum(run.get(name, 0))) for run in runs)
         for name in ("diverging", "reached_max_treedepth")

@@ -11,19 +11,24 @@ from bayesmodels.core.notes import Code, Note
 from bayesmodels.core.options import Options
 from bayesmodels.core.parameters import Role
 from bayesmodels.core.problem import Problem
-from bayesmodels.core.protocols import LatentParameters, Relabelling
+from bayesmodels.core.protocols import LatentParameters, MissingCells, Relabelling
 from bayesmodels.diagnostics.tails import tail_order
 from bayesmodels.engine import optima
 from bayesmodels.engine.nuts import sample_modes
-from bayesmodels.engine.posteriors import ExactPosterior, NutsPosterior
+from bayesmodels.engine.posteriors import ExactPosterior, GibbsPosterior, NutsPosterior
 from bayesmodels.engine.sample import check_size
 from bayesmodels.engine.solution import Solution, direct_map, direct_mle
 from bayesmodels.engine.typical_set import centres
 from bayesmodels.errors import OptionError, show
 
 
-def solve(problem: Problem, options: Options, progressbar: bool | None = None) -> Solution:
-    """In closed form where there is one, unless ``options.method`` asks for PyMC."""
+def solve(
+    problem: Problem, options: Options, progressbar: bool | None = None, warns: bool = True
+) -> Solution:
+    """In closed form, or else by Gibbs sampling, or else by PyMC; unless ``options`` names one.
+
+    ``warns`` is for draws that are made later, on first use.
+    """
     if options.draws or options.method == "pymc":
         problem.check_graph_size()
     if problem.closed_form and (options.method != "pymc" or not problem.parameters):
@@ -35,6 +40,12 @@ def solve(problem: Problem, options: Options, progressbar: bool | None = None) -
         raise OptionError(
             f"method='exact' needs a closed form, and this model has none{under}{gaps}. Use "
             "method='auto'."
+        )
+    if options.method == "auto" and isinstance(problem, MissingCells) and problem.augmentation:
+        known = problem.existence()
+        orders = {name: np.asarray(each, float) for name, each in (known.tail_order or {}).items()}
+        return Solution(
+            GibbsPosterior(problem, options, orders, known.notes, None, warns, progressbar)
         )
     with progress(progressbar, "Fitting"):
         return _through_pymc(problem, options, progressbar)

@@ -1,9 +1,9 @@
 """A posterior, by whichever method it was found."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,12 +15,16 @@ from bayesmodels.core.marginals import Marginal, SampledMarginal
 from bayesmodels.core.notes import Note
 from bayesmodels.core.options import FEWEST_DRAWS, Options
 from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import Augmentation, LogDensities, MissingCells
 from bayesmodels.data.rows import Rows
+from bayesmodels.diagnostics.convergence import check_chains, warn_of_failures
+from bayesmodels.engine.gibbs import sample_chains
 from bayesmodels.engine.sample import MAX_DRAWN_VALUES, Sample, check_size
 from bayesmodels.errors import UndefinedError
 
 PREFER_CLOSED_FORM, FEWEST_EFFECTIVE = 100, 25  # effective draws behind a predictive density
 MAX_HELD_EXACT_VALUES = 5_000_000  # past this, exact draws are made a block at a time
+IMPUTATIONS = 1_000  # behind a predictive density
 
 
 class Predictive(NamedTuple):
@@ -64,6 +68,11 @@ class Posterior(ABC):
     def log_predictive(self, family: Family, rows: Rows, groups: Groups) -> Predictive:
         """Of each row under each of ``groups``."""
 
+    @property
+    def is_sampled(self) -> bool:
+        """Whether a Markov chain has already made draws."""
+        return False
+
     def rng(self, purpose: str) -> np.random.Generator:
         return self.options.rng(self.problem.name, purpose)
 
@@ -90,7 +99,11 @@ class Posterior(ABC):
 
     def draws_in_blocks(self, size: int) -> Iterator[Parameters]:
         """``size`` draws, a batch at a time, and the same at every call."""
-        yield take(self.draws, np.linspace(0, self.options.size - 1, size).astype(int))
+        yield self.some_draws(size)
+
+    def some_draws(self, size: int) -> Parameters:
+        """``size`` draws, spread evenly over the chains."""
+        return take(self.draws, np.linspace(0, self.options.size - 1, size).astype(int))
 
     def with_fewer_draws(self, most: int) -> Self:
         """The same posterior with about ``most`` draws, if those are as good as a part of more."""
@@ -169,19 +182,28 @@ class SampledPosterior(Posterior):
 
     def log_predictive(self, family: Family, rows: Rows, groups: Groups) -> Predictive:
         """The mean density over the draws. Far in the tail a few carry it, and it is too low."""
-        draws, width = self.draws, len(np.arange(len(family.groups))[groups])
-        values, effective = np.empty((2, len(rows), width))
-        for part in chunks(len(rows), self.options.size * width, 4_000_000):
-            logs = family.log_density_in(groups, draws, rows[part])
-            highest = np.maximum(logs.max(axis=0), -np.finfo(float).max)
-            weights = np.exp(logs - highest)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                values[part] = highest + np.log(weights.mean(axis=0))
-                effective[part] = np.nan_to_num(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+        densities = partial(family.log_density_in, groups, self.draws)
+        values, effective = _mean_density(densities, self.options.size, family, rows, groups)
         few = effective < min(PREFER_CLOSED_FORM, self.options.size / 2)
-        if few.any() and (exact := self.problem.closed_form) and not exact.notes:
+        if few.any() and (exact := self.problem.closed_form):
             return Predictive(np.where(few, exact.log_predictive(rows, groups), values))
         return Predictive(values, effective < FEWEST_EFFECTIVE)
+
+
+def _mean_density(
+    log_densities: Callable[[Rows], Array], draws: int, family: Family, rows: Rows, groups: Groups
+) -> tuple[Array, Array]:
+    """The log of the mean over draws, and the effective draws behind it: (rows, groups) each."""
+    width = len(np.arange(len(family.groups))[groups])
+    values, effective = np.empty((2, len(rows), width))
+    for part in chunks(len(rows), draws * width, 4_000_000):
+        logs = log_densities(rows[part])
+        highest = np.maximum(logs.max(axis=0), -np.finfo(float).max)
+        weights = np.exp(logs - highest)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values[part] = highest + np.log(weights.mean(axis=0))
+            effective[part] = np.nan_to_num(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+    return values, effective
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,3 +217,59 @@ class NutsPosterior(SampledPosterior):
     @property
     def sample(self) -> Sample | None:
         return self.drawn
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.drawn is not None
+
+
+@dataclass(frozen=True, eq=False)
+class GibbsPosterior(SampledPosterior):
+    """Sampled by data augmentation on first use, from the seed.
+
+    Attributes
+    ----------
+    saved : the draws that a file came with
+    warns : whether to warn if the draws fail R-hat or ESS, when they are made
+    """
+
+    saved: Sample | None = None
+    warns: bool = True
+    progressbar: bool | None = None
+
+    method = "gibbs"
+
+    @property
+    def _augmentation(self) -> Augmentation:
+        assert isinstance(self.problem, MissingCells)
+        assert self.problem.augmentation is not None
+        return self.problem.augmentation
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        if self.saved or not self.options.draws:
+            return self.saved
+        check_size(self.options.size, self.problem)
+        rng, estimated = self.rng("posterior"), self.problem.estimated
+        sample = sample_chains(self._augmentation, self.options, rng, self.progressbar)
+        if self.warns:
+            labels = [label for each in estimated.values() for label in each.labels]
+            warn_of_failures(check_chains(labels, [sample.convergence[key] for key in estimated]))
+        return sample
+
+    @property
+    def is_sampled(self) -> bool:
+        return (self.saved or vars(self).get("sample")) is not None
+
+    @cached_property
+    def _completed_predictive(self) -> LogDensities | None:
+        draws = self.some_draws(min(self.options.size, IMPUTATIONS))
+        return self._augmentation.completed_predictive(draws, self.rng("imputations"))
+
+    def log_predictive(self, family: Family, rows: Rows, groups: Groups) -> Predictive:
+        if (completed := self._completed_predictive) is None:
+            return super().log_predictive(family, rows, groups)
+        values, effective = _mean_density(
+            lambda part: completed(part, groups), IMPUTATIONS, family, rows, groups
+        )
+        return Predictive(values, effective < FEWEST_EFFECTIVE)

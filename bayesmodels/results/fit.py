@@ -20,6 +20,7 @@ from bayesmodels.data.display import notebook_view
 from bayesmodels.data.labels import NO_GROUPS, label_index
 from bayesmodels.data.matching import column_names, with_companions
 from bayesmodels.data.rows import Rows
+from bayesmodels.diagnostics.convergence import warn_of_failures
 from bayesmodels.diagnostics.report import Check, Diagnosis
 from bayesmodels.engine.methods import solve
 from bayesmodels.engine.posteriors import Predictive
@@ -78,8 +79,8 @@ class Fit(Saveable):
         warns: bool = True,
     ) -> Self:
         data = model.adapt_to_prior(data)
-        solutions = tuple(solve(each, options, progressbar) for each in model.problems(data))
-        fit = cls(model, data, solutions)
+        solutions = (solve(each, options, progressbar, warns) for each in model.problems(data))
+        fit = cls(model, data, tuple(solutions))
         if warns:
             fit.warn_of_failed_sampling()
         return fit
@@ -89,8 +90,9 @@ class Fit(Saveable):
         return [check for check in checks.sampling(self.solutions) if check.is_problem]
 
     def warn_of_failed_sampling(self) -> None:
-        if advice := " ".join(check.message for check in self.sampling_problems()):
-            warn(f"The posterior draws are unreliable. {advice}", SamplingWarning)
+        """Of the draws that have been made. This makes none."""
+        sampled = [each for each in self.solutions if each.posterior.is_sampled]
+        warn_of_failures(checks.sampling(sampled))
 
     @property
     def problems(self) -> list[Problem]:
@@ -107,7 +109,7 @@ class Fit(Saveable):
 
     @property
     def method(self) -> str:
-        """``"exact"`` or ``"pymc"``."""
+        """``"exact"``, ``"gibbs"`` or ``"pymc"``."""
         sampled = (each.posterior.method for each in self.solutions if not each.posterior.is_exact)
         return max(sampled, default="exact")
 

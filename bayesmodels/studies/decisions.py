@@ -58,9 +58,8 @@ def decision_sensitivity(
                 trained = (
                     own
                     if name is None
-                    else Trained.of(refit(own.fit, own.fit.amended_prior(prior)))
+                    else Trained.of(refit(own.fit, own.fit.amended_prior(prior), warns=True))
                 )
-                trained.fit.warn_of_failed_sampling()
                 found = {
                     key: trained.probabilities(rows, classifier.estimate, share)
                     for key, share in shares.items()

@@ -18,11 +18,17 @@ def as_fit(subject: Any) -> Fit:
     return fit
 
 
-def refit(fit: Fit, prior: Any, data: Data | None = None, exact_if_possible: bool = False) -> Fit:
-    """Under a whole prior of any kind, and silently: a study reports failed sampling itself."""
+def refit(
+    fit: Fit,
+    prior: Any,
+    data: Data | None = None,
+    exact_if_possible: bool = False,
+    warns: bool = False,
+) -> Fit:
+    """Under a whole prior of any kind. By default the study reports failed sampling itself."""
     method = "pymc" if fit.options.method == "pymc" and not exact_if_possible else "auto"
     options = replace(fit.options, method=method)
     model = fit.model.with_prior(prior)
     if data is None and model.prior == fit.model.prior and method == fit.options.method:
         return fit
-    return fit.solve(model, data or fit.data, options, False, warns=False)
+    return fit.solve(model, data or fit.data, options, False, warns)

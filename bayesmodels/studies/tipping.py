@@ -70,9 +70,7 @@ def tipping_point(
 
     def sceptical(log_strength: float) -> Fit:
         prior = _sceptic(fit, element, mean, float(np.exp(log_strength)))
-        result = refit(fit, prior, exact_if_possible=True)
-        result.warn_of_failed_sampling()
-        return result
+        return refit(fit, prior, exact_if_possible=True, warns=True)
 
     def margin(log_strength: float) -> float:
         return (
