@@ -84,11 +84,13 @@ def suggestion(value: Any, known: Iterable[Any]) -> str:
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Raise ``OptionError`` unless the argument ``name`` is one of ``choices``."""
     if not isinstance(value, str | int | None) or value not in choices:
         raise OptionError(f"{name} cannot be {show(value)}. {suggestion(value, choices)}")
 
 
 def check_whole(name: str, value: Any, least: int, most: int | None = None) -> int:
+    """The argument ``name`` as an int, if it is a whole number from ``least`` to ``most``."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise OptionError(f"{name} must be a whole number of at least {least}, not {show(value)}.")
     if most is not None and int(value) > most:
@@ -99,6 +101,7 @@ def check_whole(name: str, value: Any, least: int, most: int | None = None) -> i
 
 
 def check_probability(name: str, value: Any) -> float:
+    """The argument ``name`` as a float, if it lies strictly between 0 and 1."""
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise OptionError(f"{name} must lie between 0 and 1, such as 0.95, not {show(value)}.")
     return float(value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 import typer
@@ -21,6 +21,7 @@ from bayesmodels.models.hierarchical.model import HierarchicalFit
 from bayesmodels.models.poisson.model import Poisson
 from bayesmodels.results.fit import Fit
 from bayesmodels.storage.atomic import replacing
+from bayesmodels.types import EstimateName
 
 
 def predict_file(
@@ -69,7 +70,7 @@ def _densities(fit: Fit, table: pd.DataFrame, named: dict[str, Any]) -> pd.DataF
         if estimate == "posterior" or not any(
             each.isnull().any() for each in getattr(fit, estimate).values()
         ):
-            values = fit.log_predictive(table, estimate, **named)
+            values = fit.log_predictive(table, cast(EstimateName, estimate), **named)
             by_group = values.items() if isinstance(values, pd.DataFrame) else [(None, values)]
             for group, each in by_group:
                 columns[f"log_{estimate}" + ("" if group is None else f"[{group}]")] = each

@@ -43,10 +43,11 @@ class Model(ABC):
     fit_type: ClassVar[type[Fit]] = Fit
 
     def __post_init__(self) -> None:
-        prior = self.__dataclass_fields__["prior"].default if self.prior is None else self.prior
+        default: Any = self.__dataclass_fields__["prior"].default
+        prior = default if self.prior is None else self.prior
         object.__setattr__(self, "prior", None if prior is None else as_prior(prior))
 
-    def with_prior(self, prior: PriorLike) -> Self:
+    def with_prior(self, prior: PriorLike | None) -> Self:
         """The same model under another prior."""
         return dataclasses.replace(self, prior=prior)
 

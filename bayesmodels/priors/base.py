@@ -1,9 +1,10 @@
 """What every prior is: a frozen, validated, comparable value with a text form."""
 
+import inspect
 import math
-from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property, partial, wraps
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -17,24 +18,44 @@ type LabelOrders = tuple[tuple[str, ...], ...]
 
 
 class Prior:
-    """A distribution over parameters, named and parametrised as in PyMC."""
+    """A distribution over parameters, named and parametrised as in PyMC.
 
-    signature: ClassVar[Mapping[str, Any]] = {}  # parameter names in order, with their defaults
+    A prior cannot change, and equal priors compare equal. ``str(prior)`` is text that reads back as
+    the same prior.
+
+    Attributes
+    ----------
+    parameters : dict
+        The values, by name, in the standard parametrisation. Each is an attribute too, as in
+        ``Beta(2, 3).alpha``.
+    """
+
+    positional: ClassVar[tuple[str, ...]] = ()  # the arguments that need no keyword, in order
+    signature: ClassVar[Mapping[str, Any]] = {}  # the stored parameters, with their defaults
     positive: ClassVar[tuple[str, ...]] = ()
     parameters: Mapping[str, Any]
     label_orders: LabelOrders = ()  # of the pandas objects that it was made from
     read: ClassVar[Any]  # turns any form of a prior into one; set where the forms are known
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
-        if not abstract and cls.__module__.startswith("bayesmodels."):
-            PRIOR_TYPES[cls.__name__] = cls
+        if abstract or not cls.__module__.startswith("bayesmodels."):
+            return
+        PRIOR_TYPES[cls.__name__] = cls
+        defaults = {
+            name: REQUIRED if each.default in (each.empty, None) else each.default
+            for name, each in inspect.signature(cls).parameters.items()
+            if each.kind == each.POSITIONAL_OR_KEYWORD
+        }
+        cls.positional = tuple(defaults)
+        if "signature" not in vars(cls):
+            cls.signature = defaults
 
     def __init__(self, *values: Any, **named: Any) -> None:
         name = type(self).__name__
-        usage = f"{name} takes {listing(self.signature) or 'no parameters'}"
-        if len(values) > len(self.signature):
+        usage = f"{name} takes {listing(self.positional) or 'no parameters'}"
+        if len(values) > len(self.positional):
             raise PriorError(f"{usage}, but got {len(values)} values.")
-        given = dict(zip(self.signature, values, strict=False))
+        given = dict(zip(self.positional, values, strict=False))
         if repeated := given.keys() & named.keys():
             raise PriorError(f"{name} got {listing(repeated)} twice. Give each parameter once.")
         object.__setattr__(self, "label_orders", labels_of((given | named).values()))
@@ -57,6 +78,7 @@ class Prior:
         self.validate()
 
     def convert(self, key: str, value: Any) -> Any:
+        """One argument as it is stored."""
         return finite_numbers(value, f"{key} of {type(self).__name__}")
 
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -67,6 +89,7 @@ class Prior:
         """Check what ``positive`` does not."""
 
     def require(self, condition: Any, rule: str) -> None:
+        """Raise ``PriorError`` with ``rule`` unless ``condition`` holds for every element."""
         if not np.asarray(condition).all():
             raise PriorError(f"{show(self, 120)} is not a distribution: {rule}.")
 
@@ -75,8 +98,19 @@ class Prior:
         """If this is a mixture of priors on all the parameters together, its components."""
         return ()
 
-    def replace(self, **changes: Any) -> Self:
-        """A copy with some parameters changed."""
+    def replace(self, **changes: object) -> Self:
+        """Make a copy with some parameters changed.
+
+        Parameters
+        ----------
+        **changes : float, array_like or prior
+            New values, under the names in ``parameters``.
+
+        Returns
+        -------
+        Prior
+            A prior of the same class.
+        """
         return type(self)(**{**self.parameters, **changes})
 
     def __getattr__(self, name: str) -> Any:
@@ -111,6 +145,22 @@ class Prior:
 
     def __repr__(self) -> str:
         return self.written(1000)
+
+
+def declares_parameters[F: Callable[..., None]](declaration: F) -> F:
+    """Turn a prior's empty ``__init__`` into its constructor.
+
+    The declaration's signature is what ``help`` and editors show. Its positional arguments are the
+    prior's parameters; one that defaults to None must be given, or follow from the keyword-only
+    ones through ``standard_form``. ``Prior.__init__`` does the work, so that a wrong argument
+    raises ``PriorError``.
+    """
+
+    @wraps(declaration)
+    def construct(self: Prior, /, *values: Any, **named: Any) -> None:
+        Prior.__init__(self, *values, **named)
+
+    return cast(F, construct)
 
 
 def labels_of(values: Iterable[Any]) -> LabelOrders:

@@ -1,6 +1,7 @@
 """Priors from what people know, and priors made wider."""
 
 import numbers
+from typing import Literal
 
 import numpy as np
 from scipy import optimize, special
@@ -23,6 +24,7 @@ from bayesmodels.priors.univariate import (
     LogNormal,
     Normal,
     Uniform,
+    Univariate,
 )
 
 RANGES = {
@@ -36,11 +38,26 @@ RANGES = {
 
 
 def prior_from_interval(
-    lower: float, upper: float, probability: float = 0.9, family: str = "Beta"
-) -> Prior:
-    """The prior with ``probability`` between two values, and equal tails beyond them.
+    lower: float,
+    upper: float,
+    probability: float = 0.9,
+    family: Literal["Beta", "Gamma", "InverseGamma", "LogNormal", "Normal", "Cauchy"] = "Beta",
+) -> Univariate:
+    """Find the prior that has some probability between two values, and equal tails beyond them.
 
-    ``family`` is Beta, Gamma, InverseGamma, LogNormal, Normal or Cauchy.
+    Parameters
+    ----------
+    lower, upper : float
+        The interval's ends, strictly inside the family's range.
+    probability : float, default 0.9
+        The prior's mass between them.
+    family : {"Beta", "Gamma", "InverseGamma", "LogNormal", "Normal", "Cauchy"}, default "Beta"
+        The kind of prior.
+
+    Returns
+    -------
+    Univariate
+        A prior of that family.
 
     Examples
     --------
@@ -48,10 +65,8 @@ def prior_from_interval(
     [0.05, 0.95]
     """
     check_choice("family", family, RANGES)
-    tail, (lowest, highest) = (
-        (1 - check_probability("probability", probability)) / 2,
-        RANGES[family],
-    )
+    tail = (1 - check_probability("probability", probability)) / 2
+    lowest, highest = RANGES[family]
     if (
         not all(isinstance(each, numbers.Real) for each in (lower, upper))
         or not lowest < lower < upper < highest
@@ -67,8 +82,8 @@ def prior_from_interval(
         kind = Normal if family == "Normal" else LogNormal
         return kind((low + high) / 2, (low - high) / 2 / special.ndtri(tail))
 
-    # For any first shape, one second parameter puts the lower end right. Search the first.
-    def second(alpha: float) -> float:
+    # For any alpha, one beta makes one tail right. Search for the alpha that makes the other so.
+    def beta_given(alpha: float) -> float:
         if family == "Beta":
             return float(special.btdtrib(alpha, tail, lower))
         return float(special.gammaincinv(alpha, tail) / (lower if family == "Gamma" else 1 / upper))
@@ -76,22 +91,24 @@ def prior_from_interval(
     def excess(log_alpha: float) -> float:
         alpha = np.exp(log_alpha)
         if family == "Beta":
-            return float(special.betaincc(alpha, second(alpha), upper) - tail)
+            return float(special.betaincc(alpha, beta_given(alpha), upper) - tail)
         return float(
-            special.gammaincc(alpha, second(alpha) * (upper if family == "Gamma" else 1 / lower))
+            special.gammaincc(
+                alpha, beta_given(alpha) * (upper if family == "Gamma" else 1 / lower)
+            )
             - tail
         )
 
     grid = np.arange(-6.0, 36)
     signs = np.array([excess(each) for each in grid])
-    for start in grid[:-1][(signs[:-1] > 0) & (signs[1:] <= 0)][:1]:
-        alpha = float(np.exp(optimize.brentq(excess, start, start + 1, xtol=1e-13)))
-        return {"Beta": Beta, "Gamma": Gamma, "InverseGamma": InverseGamma}[family](
-            alpha, second(alpha)
+    crossings = grid[:-1][(signs[:-1] > 0) & (signs[1:] <= 0)]
+    if not len(crossings):
+        raise PriorError(
+            f"No {family} has {probability} between {lower} and {upper}. Try another family."
         )
-    raise PriorError(
-        f"No {family} has {probability} between {lower} and {upper}. Try another family."
-    )
+    alpha = float(np.exp(optimize.brentq(excess, crossings[0], crossings[0] + 1, xtol=1e-13)))
+    classes = {"Beta": Beta, "Gamma": Gamma, "InverseGamma": InverseGamma}
+    return classes[family](alpha, beta_given(alpha))
 
 
 def widened(prior: Prior, factor: float) -> Prior:

@@ -6,62 +6,123 @@ from typing import Any
 import numpy as np
 
 from bayesmodels.errors import PriorError, listing, show, suggestion
-from bayesmodels.priors.base import REQUIRED, LabelOrders, Prior, write_value
+from bayesmodels.priors.base import REQUIRED, LabelOrders, Prior, declares_parameters, write_value
 from bayesmodels.priors.univariate import Univariate
+from bayesmodels.types import NumbersLike
 
 
 class Flat(Prior):
-    """Uniform in ``theta``; in ``mu`` and ``sigma``; in ``mu`` and ``cov``. Its MAP is the MLE."""
+    """The uniform prior, under which the MAP is the MLE.
+
+    It is uniform in ``theta``, ``p`` or ``rate``; in ``mu`` and ``sigma``; or in ``mu`` and
+    ``cov``.
+    """
+
+    @declares_parameters
+    def __init__(self) -> None: ...
 
 
 class Jeffreys(Prior):
-    """Beta(1/2, 1/2) for a coin; for a Gaussian, det(cov) to the power -(d + 1) / 2."""
+    """Jeffreys' reference prior.
+
+    It is ``Beta(0.5, 0.5)`` for a coin, ``Dirichlet(0.5)`` for categories, a Poisson rate to the
+    power -1/2, and for a Gaussian in d columns det(cov) to the power -(d + 1) / 2.
+    """
+
+    @declares_parameters
+    def __init__(self) -> None: ...
 
 
 class Dirichlet(Prior):
-    """Conjugate for categories. ``a`` is one number, or one for each category."""
+    """The Dirichlet distribution, which is conjugate for categories.
 
-    signature = {"a": REQUIRED}
+    Parameters
+    ----------
+    a : float or array_like
+        The prior's counts, above 0: one number for all categories, or one for each.
+    """
+
     positive = ("a",)
+
+    @declares_parameters
+    def __init__(self, a: NumbersLike) -> None: ...
 
 
 class BDeu(Prior):
-    """For a network: each table shares ``size`` imaginary rows evenly among its cells."""
+    """A network's prior, in which each table shares some imaginary rows evenly among its cells.
 
-    signature = {"size": 1}
+    Parameters
+    ----------
+    size : float, default 1
+        The number of imaginary rows, above 0: the equivalent sample size.
+    """
+
     positive = ("size",)
+
+    @declares_parameters
+    def __init__(self, size: float = 1) -> None: ...
 
     def validate(self) -> None:
         self.require(np.ndim(self.size) == 0, "size must be a number")
 
 
 class SizePower(Prior):
-    """For a hierarchical coin: (alpha + beta) to this power, which is improper.
+    """A hierarchical coin's improper prior: ``alpha + beta`` to some power.
 
     As in Gelman et al., its MAP is the mode in log(alpha / beta) and log(alpha + beta).
+
+    Parameters
+    ----------
+    power : float, default -2.5
+        The exponent.
     """
 
-    signature = {"power": -2.5}
+    @declares_parameters
+    def __init__(self, power: float = -2.5) -> None: ...
 
     def validate(self) -> None:
         self.require(np.ndim(self.power) == 0, "power must be a number")
 
 
 class NormalInverseGamma(Prior):
-    """variance ~ InverseGamma(alpha, beta), and mean ~ Normal(mu, variance / kappa)."""
+    """The conjugate prior of a Gaussian's mean and variance.
 
-    signature = {"mu": REQUIRED, "kappa": REQUIRED, "alpha": REQUIRED, "beta": REQUIRED}
+    The variance is ``InverseGamma(alpha, beta)``. Given that, the mean is normal around ``mu``,
+    with the variance divided by ``kappa``.
+
+    Parameters
+    ----------
+    mu : float or array_like
+        The centre of the mean.
+    kappa : float or array_like
+        The prior's worth in observations for the mean, above 0.
+    alpha, beta : float or array_like
+        The shape and scale of the variance's prior, above 0.
+    """
+
     positive = ("kappa", "alpha", "beta")
+
+    @declares_parameters
+    def __init__(
+        self, mu: NumbersLike, kappa: NumbersLike, alpha: NumbersLike, beta: NumbersLike
+    ) -> None: ...
 
 
 class InverseWishart(Prior):
-    """A prior on a covariance matrix, as the entry ``"cov"`` of a dict.
+    """A conjugate prior on a covariance matrix, as the entry ``"cov"`` of a dict.
 
-    ``psi`` is a matrix, its diagonal, or a multiple of the identity.
+    Parameters
+    ----------
+    nu : float
+        The degrees of freedom, above 0.
+    psi : float or array_like
+        The scale matrix, its diagonal, or a multiple of the identity.
     """
 
-    signature = {"nu": REQUIRED, "psi": REQUIRED}
     positive = ("nu",)
+
+    @declares_parameters
+    def __init__(self, nu: float, psi: NumbersLike) -> None: ...
 
     def validate(self) -> None:
         self.require(np.ndim(self.nu) == 0, "nu must be a number")
@@ -69,25 +130,47 @@ class InverseWishart(Prior):
 
 
 class ConditionalNormal(Prior):
-    """Given the spread, mean ~ Normal(mu, variance / kappa), as the entry ``"mu"`` of a dict.
+    """The mean's half of a conjugate prior, as the entry ``"mu"`` of a dict.
 
-    It is the mean's part of a conjugate prior. Where ``kappa`` is 0, it is flat.
+    Given ``sigma``, the mean is ``Normal(mu, sigma / sqrt(kappa))``.
+
+    Parameters
+    ----------
+    mu : float or array_like
+        The centre of the mean.
+    kappa : float or array_like
+        The prior's worth in observations, at least 0. Where it is 0, the prior is flat.
     """
 
-    signature = {"mu": REQUIRED, "kappa": REQUIRED}
+    @declares_parameters
+    def __init__(self, mu: NumbersLike, kappa: NumbersLike) -> None: ...
 
     def validate(self) -> None:
         self.require(self.kappa >= 0, "kappa must be at least 0")
 
 
 class NormalInverseWishart(Prior):
-    """cov ~ InverseWishart(nu, psi), and mean ~ Normal(mu, cov / kappa).
+    """The conjugate prior of a Gaussian's mean and covariance matrix.
 
-    ``psi`` is a matrix, its diagonal, or a multiple of the identity.
+    The covariance is ``InverseWishart(nu, psi)``. Given that, the mean is normal around ``mu``,
+    with the covariance divided by ``kappa``.
+
+    Parameters
+    ----------
+    mu : float or array_like
+        The centre of the mean: one number for all columns, or one for each.
+    kappa : float
+        The prior's worth in observations for the mean, above 0.
+    nu : float
+        The degrees of freedom, above 0.
+    psi : float or array_like
+        The scale matrix, its diagonal, or a multiple of the identity.
     """
 
-    signature = {"mu": REQUIRED, "kappa": REQUIRED, "nu": REQUIRED, "psi": REQUIRED}
     positive = ("kappa", "nu")
+
+    @declares_parameters
+    def __init__(self, mu: NumbersLike, kappa: float, nu: float, psi: NumbersLike) -> None: ...
 
     def validate(self) -> None:
         self.require(np.ndim(self.kappa) == np.ndim(self.nu) == 0, "kappa and nu must be numbers")
@@ -104,11 +187,21 @@ def _require_scale_matrix(prior: Prior) -> None:
 class LKJ(Prior):
     """A prior on a covariance's correlations, with density det(corr) to the power ``eta - 1``.
 
-    The scales take their prior from ``sd_dist``, or from an entry for ``"sigma"`` beside this one.
+    Parameters
+    ----------
+    eta : float
+        Above 0. At 1 it is uniform over correlation matrices, and larger values favour weak
+        correlations.
+    sd_dist : prior, optional
+        The prior of the standard deviations, such as ``HalfNormal(2.5)``. An entry for ``"sigma"``
+        beside this one does the same.
     """
 
-    signature = {"eta": REQUIRED, "sd_dist": None}
+    signature = {"eta": REQUIRED, "sd_dist": None}  # sd_dist may stay None
     positive = ("eta",)
+
+    @declares_parameters
+    def __init__(self, eta: float, sd_dist: Prior | str | None = None) -> None: ...
 
     def convert(self, key: str, value: Any) -> Any:
         if key != "sd_dist":
@@ -125,7 +218,10 @@ class LKJ(Prior):
 
 
 class PerParameter(Prior, Mapping[str, Any], abstract=True):
-    """Independent priors by parameter name, written as a dict. A number fixes its parameter."""
+    """Independent priors by parameter name, which is what ``as_prior`` makes of a dict.
+
+    It is a read-only mapping. An entry that is a number fixes its parameter.
+    """
 
     def __init__(self, entries: Mapping[str, Any], label_orders: LabelOrders = ()) -> None:
         object.__setattr__(self, "label_orders", label_orders)
@@ -140,7 +236,19 @@ class PerParameter(Prior, Mapping[str, Any], abstract=True):
                     f"{listing(names)}. {suggestion(name, names)}"
                 )
 
-    def replace(self, **changes: Any) -> "PerParameter":
+    def replace(self, **changes: object) -> "PerParameter":
+        """Make a copy with some entries changed or added.
+
+        Parameters
+        ----------
+        **changes : prior, float or array_like
+            By parameter name, its prior in any form, or the value that fixes it.
+
+        Returns
+        -------
+        PerParameter
+            The old entries with the new.
+        """
         return self.read({**self.parameters, **changes})
 
     def over(self, kept: Mapping[str, Any]) -> "PerParameter":

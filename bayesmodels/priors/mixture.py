@@ -1,27 +1,46 @@
 """A mixture of priors, such as an informed one with a vague one to fall back on."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import special
 
 from bayesmodels.arrays import Array, bisect
 from bayesmodels.errors import PriorError, show
-from bayesmodels.priors.base import REQUIRED, Prior
+from bayesmodels.priors.base import Prior, declares_parameters
 from bayesmodels.priors.joint import Dirichlet, NormalInverseGamma, NormalInverseWishart
 from bayesmodels.priors.univariate import Univariate
+from bayesmodels.types import NumbersLike
+
+if TYPE_CHECKING:
+    from bayesmodels.priors.reading import PriorLike
 
 JOINT = (Dirichlet, NormalInverseGamma, NormalInverseWishart)
 
 
 class Mixture(Prior):
-    """``Mixture([0.8, 0.2], [Beta(20, 20), Beta(1, 1)])``. Conjugate components stay exact.
+    """A mixture of priors, such as an informed one with a vague one to fall back on.
 
-    The components are distributions of one variable, or joint conjugate priors of one type.
+    If its components are conjugate, the posterior stays exact.
+
+    Parameters
+    ----------
+    w : array_like of shape (components,)
+        The weights, which are at least 0 and sum to 1. A component of weight 0 is dropped.
+    comp_dists : list of priors
+        Distributions of one variable that cover the same range, or joint conjugate priors of one
+        type. Each may be given as text.
+
+    Examples
+    --------
+    >>> Mixture([0.8, 0.2], ["Beta(20, 20)", "Beta(1, 1)"])
+    Mixture([0.8, 0.2], [Beta(20, 20), Beta(1, 1)])
     """
 
-    signature = {"w": REQUIRED, "comp_dists": REQUIRED}
+    @declares_parameters
+    def __init__(self, w: NumbersLike, comp_dists: Sequence["PriorLike"]) -> None: ...
 
     def convert(self, key: str, value: Any) -> Any:
         if key == "w":
@@ -59,19 +78,19 @@ class Mixture(Prior):
     # A mixture of one variable answers as a univariate prior does.
 
     @cached_property
-    def scipy(self) -> "_Mixed":
-        return _Mixed(self.w, [each.scipy for each in self.comp_dists])
+    def scipy(self) -> "_FrozenMixture":
+        """For a mixture of one variable, an object with SciPy's ``logpdf``, ``cdf`` and ``ppf``."""
+        return _FrozenMixture(self.w, [each.scipy for each in self.comp_dists])
 
     @property
     def locations(self) -> bool:
         return all(each.locations for each in self.comp_dists)
 
     def support(self) -> tuple[Any, Any]:
-        ends = [
-            np.broadcast_arrays(*each)
-            for each in zip(*(p.support() for p in self.comp_dists), strict=True)
-        ]
-        return np.min(ends[0], axis=0), np.max(ends[1], axis=0)
+        lowers, uppers = zip(*(each.support() for each in self.comp_dists), strict=True)
+        lowest = np.min(np.broadcast_arrays(*lowers), axis=0)
+        highest = np.max(np.broadcast_arrays(*uppers), axis=0)
+        return lowest, highest
 
     def kink(self) -> Any:
         return next((kink for each in self.comp_dists if (kink := each.kink()) is not None), None)
@@ -83,7 +102,7 @@ class Mixture(Prior):
         return self.replace(comp_dists=[each.shifted(offset) for each in self.comp_dists])
 
 
-class _Mixed:
+class _FrozenMixture:
     """The methods of a frozen SciPy distribution. SciPy's own Mixture takes no array parameters."""
 
     def __init__(self, weights: Array, parts: list[Any]) -> None:

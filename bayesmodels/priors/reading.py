@@ -1,10 +1,10 @@
-"""The door: text, dicts and PreliZ objects become priors."""
+"""Converting text, dicts and PreliZ objects to priors."""
 
 import ast
 import math
 import operator
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from bayesmodels.errors import PriorError, show, suggestion
 from bayesmodels.priors.base import PRIOR_TYPES, Prior, finite_numbers, labels_of
@@ -27,11 +27,30 @@ ARITHMETIC = {
     ast.Div: operator.truediv,
 }
 
-type PriorLike = Prior | str | Mapping[str, Any] | Any
+
+class PreliZDistribution(Protocol):
+    """A distribution of PreliZ, such as ``preliz.Beta(2, 2)``."""
+
+    is_frozen: bool
+
+
+# A dict's values are priors in any form, or the numbers that fix a parameter.
+type PriorLike = Prior | type[Prior] | str | Mapping[str, object] | PreliZDistribution
 
 
 def as_prior(value: PriorLike) -> Prior:
-    """A prior from any of its forms: a value, its text, a dict of them or a PreliZ object.
+    """Convert any form of a prior to a ``Prior``.
+
+    Parameters
+    ----------
+    value : Prior, str, dict or PreliZ distribution
+        Text such as ``"Beta(2, 2)"`` is parsed, never evaluated. A dict maps parameter names to
+        priors in any form, or to the numbers that fix them.
+
+    Returns
+    -------
+    Prior
+        For a dict, a ``PerParameter``.
 
     Examples
     --------
@@ -40,7 +59,7 @@ def as_prior(value: PriorLike) -> Prior:
     >>> as_prior({"mu": "Normal(0, 1)", "sigma": 15})
     {'mu': Normal(0, 1), 'sigma': 15}
     """
-    prior = _entry(value)
+    prior = _prior_or_numbers(value)
     if not isinstance(prior, Prior):
         raise PriorError(
             f"{show(value)} is not a prior. To fix a parameter, name it: {{'sigma': 15}}."
@@ -51,7 +70,7 @@ def as_prior(value: PriorLike) -> Prior:
 Prior.read = staticmethod(as_prior)
 
 
-def _entry(value: Any) -> Any:
+def _prior_or_numbers(value: Any) -> Any:
     """A prior, or the numbers that fix a parameter."""
     if isinstance(value, str):
         value = _parse(value)
@@ -65,7 +84,7 @@ def _entry(value: Any) -> Any:
                 f"A dict of priors needs parameter names as its keys, not {show(value)}. "
                 "Try {'mu': 'Normal(0, 1)', 'sigma': 'HalfNormal(1)'}."
             )
-        entries = {name: _entry(entry) for name, entry in value.items()}
+        entries = {name: _prior_or_numbers(entry) for name, entry in value.items()}
         return PerParameter(entries, labels_of([*value.values(), *entries.values()]))
     if type(value).__module__.startswith("preliz."):
         return _from_preliz(value)
@@ -137,7 +156,7 @@ def _read(node: ast.expr | None) -> Any:
         case ast.List(elts=items) | ast.Tuple(elts=items):
             return [_read(item) for item in items]
         case ast.Dict(keys=keys, values=values):
-            return {_key(key): _argument(value) for key, value in zip(keys, values, strict=True)}
+            return {_key(key): _dict_value(value) for key, value in zip(keys, values, strict=True)}
         case ast.Name(id=name):
             return _prior_type(name)()
         case ast.Call(func=ast.Name(id=name), args=values, keywords=named):
@@ -159,6 +178,6 @@ def _key(node: ast.expr | None) -> str:
     raise SyntaxError
 
 
-def _argument(node: ast.expr) -> Any:
+def _dict_value(node: ast.expr) -> Any:
     is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
     return _key(node) if is_text else _read(node)

@@ -6,26 +6,39 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import stats
 
-from bayesmodels.errors import PriorError, listing
-from bayesmodels.priors.base import REQUIRED, Prior, broadcast, finite_numbers, write_value
+from bayesmodels.priors.base import (
+    REQUIRED,
+    Prior,
+    broadcast,
+    declares_parameters,
+    finite_numbers,
+    write_value,
+)
 from bayesmodels.priors.scipy_gaps import half_student_t, kumaraswamy, von_mises
+from bayesmodels.types import NumbersLike
 
 
 class Univariate(Prior, abstract=True):
-    """A distribution of one variable. Parameters may be arrays, which broadcast."""
+    """A distribution of one variable.
+
+    Any parameter may be a list, with one value for each column or, with one column, for each group.
+    In a model, it is truncated to its parameter's range and normalised again.
+    """
 
     locations: ClassVar[tuple[str, ...]] = ()  # the parameters that move with the variable
     corner: ClassVar[str | None] = None  # the parameter at which the density has a kink
 
     def freeze(self) -> Any:
+        """Build the SciPy distribution that ``scipy`` keeps."""
         raise NotImplementedError
 
     @cached_property
     def scipy(self) -> Any:
-        """The same distribution as a frozen SciPy one."""
+        """The same distribution as a frozen SciPy one, with ``logpdf``, ``cdf`` and ``ppf``."""
         return self.freeze()
 
     def support(self) -> tuple[Any, Any]:
+        """The least and the greatest value."""
         return (self.lower, self.upper) if "lower" in self.signature else self.scipy.support()
 
     def kink(self) -> Any:
@@ -61,8 +74,33 @@ class Univariate(Prior, abstract=True):
 
 
 class AsymmetricLaplace(Univariate):
-    signature = {"kappa": REQUIRED, "mu": REQUIRED, "b": REQUIRED}
-    positive, locations, corner = ("kappa", "b"), ("mu",), "mu"
+    """The asymmetric Laplace distribution.
+
+    Parameters
+    ----------
+    kappa : float or array_like, optional
+        The asymmetry, above 0; at 1 it is symmetric. Give it or ``q``.
+    mu : float or array_like, optional
+        The location, which must be given.
+    b : float or array_like, optional
+        The rate, above 0, which must be given. It is the inverse of a scale.
+    q : float or array_like, optional
+        The probability below ``mu``, in the place of ``kappa``.
+    """
+
+    positive = ("kappa", "b")
+    locations = ("mu",)
+    corner = "mu"
+
+    @declares_parameters
+    def __init__(
+        self,
+        kappa: NumbersLike | None = None,
+        mu: NumbersLike | None = None,
+        b: NumbersLike | None = None,
+        *,
+        q: NumbersLike | None = None,
+    ) -> None: ...
 
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
         if "q" in given and "kappa" not in given:
@@ -75,10 +113,39 @@ class AsymmetricLaplace(Univariate):
 
 
 class Beta(Univariate):
-    """Conjugate for a coin. Also ``Beta(mu=, sigma=)``, and ``Beta(mu=, nu=)`` of size ``nu``."""
+    """The beta distribution on 0 to 1, which is conjugate for a coin.
 
-    signature = {"alpha": REQUIRED, "beta": REQUIRED}
+    Give ``alpha`` and ``beta``, or ``mu`` with one of ``sigma`` and ``nu``.
+
+    Parameters
+    ----------
+    alpha, beta : float or array_like, optional
+        The shapes, above 0: the prior's heads and tails.
+    mu : float or array_like, optional
+        The mean.
+    sigma : float or array_like, optional
+        The standard deviation.
+    nu : float or array_like, optional
+        The prior's worth in observations, ``alpha + beta``.
+
+    Examples
+    --------
+    >>> Beta(mu=0.25, nu=8)
+    Beta(2, 6)
+    """
+
     positive = ("alpha", "beta")
+
+    @declares_parameters
+    def __init__(
+        self,
+        alpha: NumbersLike | None = None,
+        beta: NumbersLike | None = None,
+        *,
+        mu: NumbersLike | None = None,
+        sigma: NumbersLike | None = None,
+        nu: NumbersLike | None = None,
+    ) -> None: ...
 
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
         if given.keys() == {"mu", "sigma"} and np.all(given["sigma"] > 0):
@@ -93,32 +160,84 @@ class Beta(Univariate):
 
 
 class Cauchy(Univariate):
-    signature = {"alpha": REQUIRED, "beta": REQUIRED}
-    positive, locations = ("beta",), ("alpha",)
+    """The Cauchy distribution.
+
+    Parameters
+    ----------
+    alpha : float or array_like
+        The location.
+    beta : float or array_like
+        The scale, above 0.
+    """
+
+    positive = ("beta",)
+    locations = ("alpha",)
+
+    @declares_parameters
+    def __init__(self, alpha: NumbersLike, beta: NumbersLike) -> None: ...
 
     def freeze(self) -> Any:
         return stats.cauchy(self.alpha, self.beta)
 
 
 class ChiSquared(Univariate):
-    signature = {"nu": REQUIRED}
+    """The chi-squared distribution.
+
+    Parameters
+    ----------
+    nu : float or array_like
+        The degrees of freedom, above 0.
+    """
+
     positive = ("nu",)
+
+    @declares_parameters
+    def __init__(self, nu: NumbersLike) -> None: ...
 
     def freeze(self) -> Any:
         return stats.chi2(self.nu)
 
 
 class ExGaussian(Univariate):
-    signature = {"mu": 0, "sigma": 1, "nu": REQUIRED}
-    positive, locations = ("sigma", "nu"), ("mu",)
+    """The distribution of a normal variable plus an exponential one.
+
+    Parameters
+    ----------
+    mu : float or array_like, default 0
+        The normal's mean.
+    sigma : float or array_like, default 1
+        The normal's standard deviation, above 0.
+    nu : float or array_like, optional
+        The exponential's mean, above 0, which must be given.
+    """
+
+    positive = ("sigma", "nu")
+    locations = ("mu",)
+
+    @declares_parameters
+    def __init__(
+        self, mu: NumbersLike = 0, sigma: NumbersLike = 1, nu: NumbersLike | None = None
+    ) -> None: ...
 
     def freeze(self) -> Any:
         return stats.exponnorm(self.nu / self.sigma, self.mu, self.sigma)
 
 
 class Exponential(Univariate):
-    signature = {"lam": 1}
+    """The exponential distribution.
+
+    Parameters
+    ----------
+    lam : float or array_like, default 1
+        The rate, above 0.
+    scale : float or array_like, optional
+        The mean, in the place of ``lam``.
+    """
+
     positive = ("lam",)
+
+    @declares_parameters
+    def __init__(self, lam: NumbersLike = 1, *, scale: NumbersLike | None = None) -> None: ...
 
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
         return {"lam": np.divide(1, given["scale"])} if given.keys() == {"scale"} else given
@@ -128,10 +247,34 @@ class Exponential(Univariate):
 
 
 class Gamma(Univariate):
-    """Conjugate for a Poisson rate; ``beta`` is a rate. Also ``Gamma(mu=, sigma=)``."""
+    """The gamma distribution, which is conjugate for a Poisson rate.
 
-    signature = {"alpha": REQUIRED, "beta": REQUIRED}
+    Parameters
+    ----------
+    alpha : float or array_like, optional
+        The shape, above 0.
+    beta : float or array_like, optional
+        The rate, above 0. It is the inverse of a scale.
+    mu, sigma : float or array_like, optional
+        The mean and the standard deviation, in the place of ``alpha`` and ``beta``.
+
+    Examples
+    --------
+    >>> Gamma(mu=2, sigma=1)
+    Gamma(4, 2)
+    """
+
     positive = ("alpha", "beta")
+
+    @declares_parameters
+    def __init__(
+        self,
+        alpha: NumbersLike | None = None,
+        beta: NumbersLike | None = None,
+        *,
+        mu: NumbersLike | None = None,
+        sigma: NumbersLike | None = None,
+    ) -> None: ...
 
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
         if given.keys() == {"mu", "sigma"} and np.all(given["sigma"] > 0):
@@ -144,40 +287,112 @@ class Gamma(Univariate):
 
 
 class Gumbel(Univariate):
-    signature = {"mu": REQUIRED, "beta": REQUIRED}
-    positive, locations = ("beta",), ("mu",)
+    """The right-skewed Gumbel distribution.
+
+    Parameters
+    ----------
+    mu : float or array_like
+        The location.
+    beta : float or array_like
+        The scale, above 0.
+    """
+
+    positive = ("beta",)
+    locations = ("mu",)
+
+    @declares_parameters
+    def __init__(self, mu: NumbersLike, beta: NumbersLike) -> None: ...
 
     def freeze(self) -> Any:
         return stats.gumbel_r(self.mu, self.beta)
 
 
 class HalfCauchy(Univariate):
-    signature = {"beta": REQUIRED}
+    """The positive half of a Cauchy distribution centred on 0.
+
+    Parameters
+    ----------
+    beta : float or array_like
+        The scale, above 0.
+    """
+
     positive = ("beta",)
+
+    @declares_parameters
+    def __init__(self, beta: NumbersLike) -> None: ...
 
     def freeze(self) -> Any:
         return stats.halfcauchy(scale=self.beta)
 
 
 class HalfNormal(Univariate):
-    signature = {"sigma": 1}
+    """The positive half of a normal distribution centred on 0.
+
+    Parameters
+    ----------
+    sigma : float or array_like, default 1
+        The whole normal's standard deviation, above 0.
+    tau : float or array_like, optional
+        The precision, ``1 / sigma**2``, in the place of ``sigma``.
+    """
+
     positive = ("sigma",)
+
+    @declares_parameters
+    def __init__(self, sigma: NumbersLike = 1, *, tau: NumbersLike | None = None) -> None: ...
 
     def freeze(self) -> Any:
         return stats.halfnorm(scale=self.sigma)
 
 
 class HalfStudentT(Univariate):
-    signature = {"nu": REQUIRED, "sigma": 1}
+    """The positive half of Student's t distribution centred on 0.
+
+    Parameters
+    ----------
+    nu : float or array_like
+        The degrees of freedom, above 0.
+    sigma : float or array_like, default 1
+        The scale, above 0.
+    lam : float or array_like, optional
+        ``1 / sigma**2``, in the place of ``sigma``.
+    """
+
     positive = ("nu", "sigma")
+
+    @declares_parameters
+    def __init__(
+        self, nu: NumbersLike, sigma: NumbersLike = 1, *, lam: NumbersLike | None = None
+    ) -> None: ...
 
     def freeze(self) -> Any:
         return half_student_t(self.nu, scale=self.sigma)
 
 
 class InverseGamma(Univariate):
-    signature = {"alpha": REQUIRED, "beta": 1}
+    """The inverse gamma distribution, which is conjugate for a Gaussian's variance.
+
+    Parameters
+    ----------
+    alpha : float or array_like, optional
+        The shape, above 0.
+    beta : float or array_like, default 1
+        The scale, above 0.
+    mu, sigma : float or array_like, optional
+        The mean and the standard deviation, in the place of ``alpha`` and ``beta``.
+    """
+
     positive = ("alpha", "beta")
+
+    @declares_parameters
+    def __init__(
+        self,
+        alpha: NumbersLike | None = None,
+        beta: NumbersLike = 1,
+        *,
+        mu: NumbersLike | None = None,
+        sigma: NumbersLike | None = None,
+    ) -> None: ...
 
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
         if given.keys() == {"mu", "sigma"} and np.all(given["sigma"] > 0):
@@ -190,74 +405,204 @@ class InverseGamma(Univariate):
 
 
 class Kumaraswamy(Univariate):
-    signature = {"a": REQUIRED, "b": REQUIRED}
+    """The Kumaraswamy distribution on 0 to 1, whose CDF is ``1 - (1 - x**a)**b``.
+
+    Parameters
+    ----------
+    a, b : float or array_like
+        The shapes, above 0.
+    """
+
     positive = ("a", "b")
+
+    @declares_parameters
+    def __init__(self, a: NumbersLike, b: NumbersLike) -> None: ...
 
     def freeze(self) -> Any:
         return kumaraswamy(self.a, self.b)
 
 
 class Laplace(Univariate):
-    signature = {"mu": REQUIRED, "b": REQUIRED}
-    positive, locations, corner = ("b",), ("mu",), "mu"
+    """The Laplace, or double exponential, distribution.
+
+    Parameters
+    ----------
+    mu : float or array_like
+        The location.
+    b : float or array_like
+        The scale, above 0.
+    """
+
+    positive = ("b",)
+    locations = ("mu",)
+    corner = "mu"
+
+    @declares_parameters
+    def __init__(self, mu: NumbersLike, b: NumbersLike) -> None: ...
 
     def freeze(self) -> Any:
         return stats.laplace(self.mu, self.b)
 
 
 class Logistic(Univariate):
-    signature = {"mu": 0, "s": 1}
-    positive, locations = ("s",), ("mu",)
+    """The logistic distribution.
+
+    Parameters
+    ----------
+    mu : float or array_like, default 0
+        The location.
+    s : float or array_like, default 1
+        The scale, above 0.
+    """
+
+    positive = ("s",)
+    locations = ("mu",)
+
+    @declares_parameters
+    def __init__(self, mu: NumbersLike = 0, s: NumbersLike = 1) -> None: ...
 
     def freeze(self) -> Any:
         return stats.logistic(self.mu, self.s)
 
 
 class LogitNormal(Univariate):
-    signature = {"mu": 0, "sigma": 1}
+    """The distribution on 0 to 1 whose logit is normal.
+
+    Parameters
+    ----------
+    mu : float or array_like, default 0
+        The logit's mean.
+    sigma : float or array_like, default 1
+        The logit's standard deviation, above 0.
+    tau : float or array_like, optional
+        The precision, ``1 / sigma**2``, in the place of ``sigma``.
+    """
+
     positive = ("sigma",)
+
+    @declares_parameters
+    def __init__(
+        self, mu: NumbersLike = 0, sigma: NumbersLike = 1, *, tau: NumbersLike | None = None
+    ) -> None: ...
 
     def freeze(self) -> Any:
         return stats.johnsonsb(-self.mu / self.sigma, 1 / self.sigma)
 
 
 class LogNormal(Univariate):
-    signature = {"mu": 0, "sigma": 1}
+    """The distribution whose logarithm is normal.
+
+    Parameters
+    ----------
+    mu : float or array_like, default 0
+        The logarithm's mean.
+    sigma : float or array_like, default 1
+        The logarithm's standard deviation, above 0.
+    tau : float or array_like, optional
+        The precision, ``1 / sigma**2``, in the place of ``sigma``.
+    """
+
     positive = ("sigma",)
+
+    @declares_parameters
+    def __init__(
+        self, mu: NumbersLike = 0, sigma: NumbersLike = 1, *, tau: NumbersLike | None = None
+    ) -> None: ...
 
     def freeze(self) -> Any:
         return stats.lognorm(self.sigma, scale=np.exp(self.mu))
 
 
 class Moyal(Univariate):
-    signature = {"mu": 0, "sigma": 1}
-    positive, locations = ("sigma",), ("mu",)
+    """The Moyal distribution.
+
+    Parameters
+    ----------
+    mu : float or array_like, default 0
+        The location.
+    sigma : float or array_like, default 1
+        The scale, above 0.
+    """
+
+    positive = ("sigma",)
+    locations = ("mu",)
+
+    @declares_parameters
+    def __init__(self, mu: NumbersLike = 0, sigma: NumbersLike = 1) -> None: ...
 
     def freeze(self) -> Any:
         return stats.moyal(self.mu, self.sigma)
 
 
 class Normal(Univariate):
-    """``sigma`` is a standard deviation, not a variance. Also ``Normal(mu, tau=)``."""
+    """The normal distribution.
 
-    signature = {"mu": 0, "sigma": 1}
-    positive, locations = ("sigma",), ("mu",)
+    Parameters
+    ----------
+    mu : float or array_like, default 0
+        The mean.
+    sigma : float or array_like, default 1
+        The standard deviation, not the variance; above 0.
+    tau : float or array_like, optional
+        The precision, ``1 / sigma**2``, in the place of ``sigma``.
+
+    Examples
+    --------
+    >>> Normal(0, tau=4)
+    Normal(0, 0.5)
+    """
+
+    positive = ("sigma",)
+    locations = ("mu",)
+
+    @declares_parameters
+    def __init__(
+        self, mu: NumbersLike = 0, sigma: NumbersLike = 1, *, tau: NumbersLike | None = None
+    ) -> None: ...
 
     def freeze(self) -> Any:
         return stats.norm(self.mu, self.sigma)
 
 
 class Pareto(Univariate):
-    signature = {"alpha": REQUIRED, "m": REQUIRED}
+    """The Pareto distribution.
+
+    Parameters
+    ----------
+    alpha : float or array_like
+        The shape, above 0.
+    m : float or array_like
+        The least value, above 0.
+    """
+
     positive = ("alpha", "m")
+
+    @declares_parameters
+    def __init__(self, alpha: NumbersLike, m: NumbersLike) -> None: ...
 
     def freeze(self) -> Any:
         return stats.pareto(self.alpha, scale=self.m)
 
 
 class Rice(Univariate):
-    signature = {"nu": REQUIRED, "sigma": 1}
+    """The Rice distribution: the length of a normal vector in two dimensions.
+
+    Parameters
+    ----------
+    nu : float or array_like, optional
+        The length of the vector's mean, above 0. Give it or ``b``.
+    sigma : float or array_like, default 1
+        Each coordinate's standard deviation, above 0.
+    b : float or array_like, optional
+        ``nu / sigma``, in the place of ``nu``.
+    """
+
     positive = ("nu", "sigma")
+
+    @declares_parameters
+    def __init__(
+        self, nu: NumbersLike | None = None, sigma: NumbersLike = 1, *, b: NumbersLike | None = None
+    ) -> None: ...
 
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
         if "b" in given and "nu" not in given:
@@ -269,32 +614,122 @@ class Rice(Univariate):
 
 
 class SkewNormal(Univariate):
-    signature = {"alpha": 1, "mu": 0, "sigma": 1}
-    positive, locations = ("sigma",), ("mu",)
+    """The skew-normal distribution.
+
+    Parameters
+    ----------
+    alpha : float or array_like, default 1
+        The skew; at 0 it is normal.
+    mu : float or array_like, default 0
+        The location.
+    sigma : float or array_like, default 1
+        The scale, above 0.
+    tau : float or array_like, optional
+        The precision, ``1 / sigma**2``, in the place of ``sigma``.
+    """
+
+    positive = ("sigma",)
+    locations = ("mu",)
+
+    @declares_parameters
+    def __init__(
+        self,
+        alpha: NumbersLike = 1,
+        mu: NumbersLike = 0,
+        sigma: NumbersLike = 1,
+        *,
+        tau: NumbersLike | None = None,
+    ) -> None: ...
 
     def freeze(self) -> Any:
         return stats.skewnorm(self.alpha, self.mu, self.sigma)
 
 
 class SkewStudentT(Univariate):
-    signature = {"a": REQUIRED, "b": REQUIRED, "mu": 0, "sigma": 1}
-    positive, locations = ("a", "b", "sigma"), ("mu",)
+    """Jones and Faddy's skewed t distribution.
+
+    Parameters
+    ----------
+    a, b : float or array_like
+        The shapes, above 0. It is skewed to the right if ``a`` is the larger.
+    mu : float or array_like, default 0
+        The location.
+    sigma : float or array_like, default 1
+        The scale, above 0.
+    lam : float or array_like, optional
+        ``1 / sigma**2``, in the place of ``sigma``.
+    """
+
+    positive = ("a", "b", "sigma")
+    locations = ("mu",)
+
+    @declares_parameters
+    def __init__(
+        self,
+        a: NumbersLike,
+        b: NumbersLike,
+        mu: NumbersLike = 0,
+        sigma: NumbersLike = 1,
+        *,
+        lam: NumbersLike | None = None,
+    ) -> None: ...
 
     def freeze(self) -> Any:
         return stats.jf_skew_t(self.a, self.b, self.mu, self.sigma)
 
 
 class StudentT(Univariate):
-    signature = {"nu": REQUIRED, "mu": 0, "sigma": 1}
-    positive, locations = ("nu", "sigma"), ("mu",)
+    """Student's t distribution.
+
+    Parameters
+    ----------
+    nu : float or array_like
+        The degrees of freedom, above 0.
+    mu : float or array_like, default 0
+        The location.
+    sigma : float or array_like, default 1
+        The scale, above 0.
+    lam : float or array_like, optional
+        ``1 / sigma**2``, in the place of ``sigma``.
+    """
+
+    positive = ("nu", "sigma")
+    locations = ("mu",)
+
+    @declares_parameters
+    def __init__(
+        self,
+        nu: NumbersLike,
+        mu: NumbersLike = 0,
+        sigma: NumbersLike = 1,
+        *,
+        lam: NumbersLike | None = None,
+    ) -> None: ...
 
     def freeze(self) -> Any:
         return stats.t(self.nu, self.mu, self.sigma)
 
 
 class Triangular(Univariate):
-    signature = {"lower": 0, "upper": 1, "c": 0.5}
-    locations, corner = ("lower", "upper", "c"), "c"
+    """The triangular distribution.
+
+    Parameters
+    ----------
+    lower : float or array_like, default 0
+        The least value.
+    upper : float or array_like, default 1
+        The greatest value.
+    c : float or array_like, default 0.5
+        The mode, from ``lower`` to ``upper``.
+    """
+
+    locations = ("lower", "upper", "c")
+    corner = "c"
+
+    @declares_parameters
+    def __init__(
+        self, lower: NumbersLike = 0, upper: NumbersLike = 1, c: NumbersLike = 0.5
+    ) -> None: ...
 
     def validate(self) -> None:
         super().validate()
@@ -306,8 +741,35 @@ class Triangular(Univariate):
 
 
 class TruncatedNormal(Univariate):
-    signature = {"mu": 0, "sigma": 1, "lower": -np.inf, "upper": np.inf}
-    positive, locations = ("sigma",), ("mu", "lower", "upper")
+    """A normal distribution cut to a range.
+
+    Parameters
+    ----------
+    mu : float or array_like, default 0
+        The whole normal's mean.
+    sigma : float or array_like, default 1
+        The whole normal's standard deviation, above 0.
+    lower : float or array_like, default -inf
+        The least value.
+    upper : float or array_like, default inf
+        The greatest value.
+    tau : float or array_like, optional
+        The precision, ``1 / sigma**2``, in the place of ``sigma``.
+    """
+
+    positive = ("sigma",)
+    locations = ("mu", "lower", "upper")
+
+    @declares_parameters
+    def __init__(
+        self,
+        mu: NumbersLike = 0,
+        sigma: NumbersLike = 1,
+        lower: NumbersLike | None = -np.inf,
+        upper: NumbersLike | None = np.inf,
+        *,
+        tau: NumbersLike | None = None,
+    ) -> None: ...
 
     def freeze(self) -> Any:
         edges = [(edge - self.mu) / self.sigma for edge in (self.lower, self.upper)]
@@ -315,33 +777,73 @@ class TruncatedNormal(Univariate):
 
 
 class Uniform(Univariate):
-    signature = {"lower": 0, "upper": 1}
+    """The uniform distribution.
+
+    Parameters
+    ----------
+    lower : float or array_like, default 0
+        The least value.
+    upper : float or array_like, default 1
+        The greatest value.
+    """
+
     locations = ("lower", "upper")
+
+    @declares_parameters
+    def __init__(self, lower: NumbersLike = 0, upper: NumbersLike = 1) -> None: ...
 
     def freeze(self) -> Any:
         return stats.uniform(self.lower, self.upper - self.lower)
 
 
 class VonMises(Univariate):
-    signature = {"mu": 0, "kappa": 1}
+    """The von Mises distribution of an angle, on -pi to pi.
+
+    Parameters
+    ----------
+    mu : float or array_like, default 0
+        The mode.
+    kappa : float or array_like, default 1
+        The concentration, above 0.
+    """
+
     positive = ("kappa",)
+
+    @declares_parameters
+    def __init__(self, mu: NumbersLike = 0, kappa: NumbersLike = 1) -> None: ...
 
     def freeze(self) -> Any:
         return von_mises(self.mu, self.kappa)
 
 
 class Wald(Univariate):
-    """Two of the mean ``mu``, the shape ``lam`` and their ratio ``phi``; ``alpha`` shifts it."""
+    """The Wald, or inverse Gaussian, distribution.
 
-    signature = {"mu": REQUIRED, "lam": 1, "alpha": 0}
+    Give ``mu`` alone, or two of ``mu``, ``lam`` and ``phi``.
+
+    Parameters
+    ----------
+    mu : float or array_like, optional
+        The mean before any shift, above 0.
+    lam : float or array_like, default 1
+        The shape, above 0.
+    phi : float or array_like, optional
+        ``lam / mu``.
+    alpha : float or array_like, default 0
+        A shift to the right, at least 0.
+    """
+
+    signature = {"mu": REQUIRED, "lam": 1, "alpha": 0}  # phi is positional, but is not stored
     positive = ("mu", "lam")
 
-    def __init__(self, *values: Any, **named: Any) -> None:
-        order = ("mu", "lam", "phi", "alpha")  # PyMC's, in which phi is no parameter of ours
-        given = dict(zip(order, values, strict=False))
-        if len(values) > len(order) or given.keys() & named.keys():
-            raise PriorError(f"Wald takes {listing(order)}, each once.")
-        super().__init__(**given, **named)
+    @declares_parameters
+    def __init__(
+        self,
+        mu: NumbersLike | None = None,
+        lam: NumbersLike = 1,
+        phi: NumbersLike | None = None,
+        alpha: NumbersLike = 0,
+    ) -> None: ...
 
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
         if "phi" in given and "mu" not in given and "lam" in given:
@@ -363,8 +865,20 @@ class Wald(Univariate):
 
 
 class Weibull(Univariate):
-    signature = {"alpha": REQUIRED, "beta": REQUIRED}
+    """The Weibull distribution.
+
+    Parameters
+    ----------
+    alpha : float or array_like
+        The shape, above 0.
+    beta : float or array_like
+        The scale, above 0.
+    """
+
     positive = ("alpha", "beta")
+
+    @declares_parameters
+    def __init__(self, alpha: NumbersLike, beta: NumbersLike) -> None: ...
 
     def freeze(self) -> Any:
         return stats.weibull_min(self.alpha, scale=self.beta)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,18 @@ from bayesmodels.priors import Prior, PriorLike, as_prior
 from bayesmodels.results import checks, contrasts, datatree, figures, selection
 from bayesmodels.results.table import Interval, as_table, summarise
 from bayesmodels.storage.saveable import Saveable
+from bayesmodels.types import (
+    ColumnLike,
+    DataKeywords,
+    EstimateName,
+    IntervalKind,
+    KnownNumbers,
+    LabelLike,
+    TableLike,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAX_DISPLAYED_ELEMENTS = 5_000
 GROUPS_AT_ONCE = 16
@@ -41,7 +53,7 @@ class Specification(Protocol):
     @property
     def prior(self) -> Any: ...
 
-    def with_prior(self, prior: PriorLike) -> Self: ...
+    def with_prior(self, prior: PriorLike | None) -> Self: ...
 
     def amended(self, changes: Prior, problems: Sequence[Problem]) -> Prior:
         """``changes`` as a whole prior, given the parts of a fit."""
@@ -63,7 +75,24 @@ class Specification(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Saveable):
-    """A model's MLE, MAP and posterior, given some data. Made by a model's ``fit``."""
+    """A model's MLE, MAP and posterior, given some data.
+
+    A model's ``fit`` makes it, and it never changes: ``update`` and ``refit`` return new ones.
+
+    Attributes
+    ----------
+    model : model
+        The model that was fitted, with its prior.
+
+    Examples
+    --------
+    >>> from bayesmodels import Coin
+    >>> fit = Coin("Beta(2, 2)").fit(heads=6, trials=10)
+    >>> fit
+    <Fit of Coin(prior=Beta(2, 2)) on 10 observations; method exact>
+    >>> float(fit.mle["theta"]), round(float(fit.map["theta"]), 3)
+    (0.6, 0.583)
+    """
 
     model: Specification
     data: Data
@@ -78,6 +107,7 @@ class Fit(Saveable):
         progressbar: bool | None = None,
         warns: bool = True,
     ) -> Self:
+        """Fit data that are already read. With ``warns``, failed sampling gives a warning."""
         data = model.adapt_to_prior(data)
         solutions = (solve(each, options, progressbar, warns) for each in model.problems(data))
         fit = cls(model, data, tuple(solutions))
@@ -109,7 +139,7 @@ class Fit(Saveable):
 
     @property
     def method(self) -> str:
-        """``"exact"``, ``"gibbs"`` or ``"pymc"``."""
+        """How the posterior was found: ``"exact"``, ``"gibbs"`` (missing cells) or ``"pymc"``."""
         sampled = (each.posterior.method for each in self.solutions if not each.posterior.is_exact)
         return max(sampled, default="exact")
 
@@ -125,6 +155,7 @@ class Fit(Saveable):
 
     @property
     def n_observations(self) -> float:
+        """The number of observations, in which a row counts as its weight."""
         return max(each.n_observations for each in self.problems)
 
     @property
@@ -132,18 +163,33 @@ class Fit(Saveable):
         """The number of missing cells."""
         return int(sum(each.missing.sum() for each in self.data))
 
-    def compare(self, ci_prob: float = 0.95, ci_kind: str = "eti") -> pd.DataFrame:
-        """The MLE, the MAP and the posterior side by side, one row for each element.
+    def compare(self, ci_prob: float = 0.95, ci_kind: IntervalKind = "eti") -> pd.DataFrame:
+        """Put the MLE, the MAP and the posterior side by side.
 
         Parameters
         ----------
-        ci_prob : the credible interval's probability
-        ci_kind : ``"eti"`` for equal tails, or ``"hdi"`` for the shortest interval
+        ci_prob : float, default 0.95
+            The credible interval's probability.
+        ci_kind : {"eti", "hdi"}, default "eti"
+            The interval with equal tails, or the shortest one.
 
         Returns
         -------
-        DataFrame, never rounded. ``map_gap`` is the MAP less the mean, in posterior sds. What does
-        not exist is NaN, and ``note`` says why.
+        DataFrame
+            A row for each element of each parameter, never rounded. The columns are ``mle`` and its
+            standard error ``mle_se``; ``map``; the posterior's ``mean``, ``sd``, ``median`` and
+            interval, such as ``eti95_lb`` and ``eti95_ub``; ``map_gap``, the MAP less the mean in
+            posterior sds; ``ess_bulk`` and ``r_hat``; and ``note``. What does not exist is NaN, and
+            ``note`` says why.
+
+        Examples
+        --------
+        >>> from bayesmodels import Coin
+        >>> table = Coin("Beta(2, 2)").fit(heads=6, trials=10).compare()
+        >>> table[["mle", "map", "mean", "eti95_lb", "eti95_ub"]].round(3)
+                   mle    map   mean  eti95_lb  eti95_ub
+        parameter
+        theta      0.6  0.583  0.571     0.316     0.808
         """
         return as_table(summarise(self.solutions, Interval(ci_prob, ci_kind)), "parameter")
 
@@ -170,7 +216,21 @@ class Fit(Saveable):
         return self.to_idata()
 
     def to_idata(self, max_values: float = datatree.MAX_ROW_VALUES) -> xr.DataTree:
-        """A new DataTree, whose groups with an entry for each row may hold ``max_values`` each."""
+        """Build a new DataTree for ArviZ.
+
+        Parameters
+        ----------
+        max_values : float, default 50_000_000
+            The limit on observed values times draws. Past it, the groups that have an entry for
+            each of those are left out, with a warning.
+
+        Returns
+        -------
+        xarray.DataTree
+            The groups ``posterior``, ``sample_stats``, ``observed_data``, ``log_prior``,
+            ``log_likelihood`` and ``posterior_predictive``; under a proper prior, also ``prior``
+            and ``prior_predictive``.
+        """
         tree, lack = self.arviz_groups(max_values)
         if lack:
             warn(f"idata has no log_likelihood and no predictive groups: {lack}.")
@@ -184,47 +244,108 @@ class Fit(Saveable):
         return tree, lack
 
     def diagnose(self) -> Diagnosis:
-        """ArviZ's checks and ours. It prints as advice, and ``.ok`` says whether all passed."""
+        """Check the draws, the prior against the data, the MAP, and the model's predictions.
+
+        Returns
+        -------
+        Diagnosis
+            It prints as advice, and its ``ok`` says whether no check found a problem.
+
+        Examples
+        --------
+        >>> from bayesmodels import Coin
+        >>> Coin("Beta(2, 2)").fit(heads=58, trials=100, random_seed=1).diagnose().ok
+        True
+        >>> Coin("Beta(2, 200)").fit(heads=58, trials=100, random_seed=1).diagnose().ok
+        False
+        """
         return checks.diagnose(self.parametric)
 
-    def plot(self, var_names: str | list[str] | None = None, ci_prob: float = 0.95) -> Any:
-        """Prior, likelihood and posterior with the estimates marked, as a matplotlib ``Figure``.
+    def plot(self, var_names: str | Sequence[str] | None = None, ci_prob: float = 0.95) -> "Figure":
+        """Draw the prior, the likelihood and the posterior, with the estimates marked.
 
-        ``var_names`` takes parameters or single elements. More than twelve make a forest plot.
+        Parameters
+        ----------
+        var_names : str or list of str, optional
+            The parameters or single elements to show, such as ``"mu"`` or ``"mu[mass]"``.
+        ci_prob : float, default 0.95
+            The credible interval's probability.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each element; more than twelve make a forest plot.
         """
         return figures.plot(self.solutions, var_names, Interval(ci_prob))
 
     def probability(
         self, parameter: str, *, above: float | None = None, below: float | None = None
-    ) -> Any:
-        """The posterior probability that a parameter lies above a value, below one, or between.
+    ) -> float | pd.Series:
+        """Compute the posterior probability that a parameter lies in a range.
 
-        A float for one element, such as ``"theta"`` or ``"mu[mass]"``; a Series for several.
+        Parameters
+        ----------
+        parameter : str
+            A parameter or one element, such as ``"theta"`` or ``"mu[mass]"``.
+        above, below : float, optional
+            The range's lower and upper end. Give one or both.
+
+        Returns
+        -------
+        float or Series
+            A float for one element, and a Series by element for several.
+
+        Examples
+        --------
+        >>> from bayesmodels import Coin
+        >>> round(Coin().fit(heads=6, trials=10).probability("theta", above=0.5), 4)
+        0.7256
         """
         return selection.probability(self.solutions, parameter, above, below)
 
     def contrast(
         self,
         parameter: str,
-        first: Any = None,
-        second: Any = None,
+        first: LabelLike | None = None,
+        second: LabelLike | None = None,
         *,
-        kind: str = "difference",
+        kind: Literal["difference", "ratio", "odds_ratio"] = "difference",
         rope: tuple[float, float] | None = None,
         ci_prob: float = 0.95,
     ) -> pd.DataFrame:
-        """A parameter in the group ``first`` against the group ``second``; by default every pair.
+        """Compare a parameter between groups.
+
+        The result is exact for independent groups with conjugate priors. Where it comes from the
+        draws, its note says so.
 
         Parameters
         ----------
-        kind : ``"difference"``, ``"ratio"`` or ``"odds_ratio"``
-        rope : a region of practical equivalence, on the contrast's own scale
+        parameter : str
+            A parameter with several elements, such as ``"theta"``.
+        first, second : label, optional
+            The two groups. With ``first`` alone, it is set against every other; with neither,
+            every pair is compared.
+        kind : {"difference", "ratio", "odds_ratio"}, default "difference"
+            How ``first`` is set against ``second``.
+        rope : (float, float), optional
+            A region of practical equivalence, on the contrast's own scale.
+        ci_prob : float, default 0.95
+            The probability of the equal-tailed credible interval.
 
         Returns
         -------
-        DataFrame with the contrast of the MLEs and of the MAPs, its posterior, ``p_greater`` (that
-        the first is larger) and ``p_rope``. It is exact for independent groups with conjugate
-        priors.
+        DataFrame
+            A row for each contrast: that of the ``mle`` and of the ``map``; the posterior's
+            ``median`` and interval, and for a difference its ``mean`` and ``sd``; ``p_greater``,
+            the probability that the first is larger; with a ``rope``, its probability ``p_rope``;
+            and ``note``.
+
+        Examples
+        --------
+        >>> from bayesmodels import Coin
+        >>> trial = Coin().fit(heads=[28, 17], trials=[50, 48], groups=["treated", "control"])
+        >>> trial.contrast("theta", "treated", "control")["p_greater"].round(3).to_dict()
+        {'theta[treated] - theta[control]': 0.979}
         """
         return contrasts.contrast(
             self.solutions, parameter, first, second, kind, rope, Interval(ci_prob)
@@ -235,37 +356,80 @@ class Fit(Saveable):
     ) -> Predictive:
         """The parts' log densities added up, for rows that are already validated."""
         check_choice("estimate", estimate, ESTIMATES)
-        total, low_ess = np.zeros((1, 1)), np.zeros((1, 1), bool)
+        total = np.zeros((1, 1))
+        low_ess = np.zeros((1, 1), bool)
         for solution, own in zip(self.solutions, rows, strict=False):
             part = solution.log_predictive(own, estimate, groups)
             total = total + part.values + solution.family.row_constant(own)[:, None]
             low_ess = low_ess | part.low_ess
         return Predictive(total, low_ess)
 
+    @overload
     def log_predictive(
-        self, x: Any, estimate: str = "posterior", *, groups: Any = None, **named: Any
-    ) -> Any:
-        """The log density of new rows, each on its own. Missing cells are marginalised.
+        self,
+        x: float | str,
+        estimate: EstimateName = ...,
+        *,
+        groups: ColumnLike | LabelLike | None = ...,
+        **named: Unpack[KnownNumbers],
+    ) -> float | pd.DataFrame: ...
+
+    @overload
+    def log_predictive(
+        self,
+        x: TableLike,
+        estimate: EstimateName = ...,
+        *,
+        groups: ColumnLike | LabelLike | None = ...,
+        **named: Unpack[KnownNumbers],
+    ) -> Array | pd.DataFrame: ...
+
+    def log_predictive(
+        self,
+        x: TableLike | str,
+        estimate: EstimateName = "posterior",
+        *,
+        groups: ColumnLike | LabelLike | None = None,
+        **named: Unpack[KnownNumbers],
+    ) -> float | Array | pd.DataFrame:
+        """Compute the log density of new rows, each on its own.
 
         Parameters
         ----------
-        x : one value, a vector or a table, like the data
-        estimate : ``"posterior"`` for the posterior predictive, or the plug-in ``"map"`` or
-            ``"mle"``
-        groups : each row's group, one for all, or the name of a column
+        x : scalar, array_like of shape (rows,) or (rows, columns), or DataFrame
+            New values like the fitted data. Missing cells are marginalised. For a fit of several
+            columns, a Series or a flat list is one row.
+        estimate : {"posterior", "map", "mle"}, default "posterior"
+            The posterior predictive, or the density at a point estimate.
+        groups : label, array_like of shape (rows,) or str, optional
+            One group for all rows, each row's group, or the name of a column of ``x``.
+        exposure : float, array_like of shape (rows,) or str, optional
+            For ``Poisson``, the new rows' exposure. It is needed if the fitted data had one.
+        trials : int, array_like of shape (rows,) or str, optional
+            For ``HierarchicalCoin``, which needs it: the trials in which ``x`` counts the heads.
+        se : float, array_like of shape (rows,) or str, optional
+            For ``HierarchicalGaussian``, which needs it: the standard errors of ``x``.
 
         Returns
         -------
-        An array with one value a row, or a float for one value. If the fit has groups and none
-        is given, a DataFrame with a column for each group.
+        float, ndarray of shape (rows,) or DataFrame of shape (rows, groups)
+            A float for one value, and otherwise an array. If the fit has groups and none is given,
+            a DataFrame with a column for each group.
+
+        Examples
+        --------
+        >>> from bayesmodels import Coin
+        >>> fit = Coin().fit(heads=6, trials=10)
+        >>> np.exp(fit.log_predictive([1, 0])).round(3).tolist()
+        [0.583, 0.417]
         """
         axis = self.data[0].family.groups if self.data else NO_GROUPS
         one_label = (isinstance(groups, str | tuple) and axis.has(groups)) or (
             isinstance(groups, str) and groups not in column_names(x)
         )
-        x, named = with_companions(x, named | {"groups": [groups] if one_label else groups})
-        groups = named.pop("groups")
-        rows = self.model.new_rows(x, self.data, named)
+        x, by_row = with_companions(x, {**named, "groups": [groups] if one_label else groups})
+        groups = by_row.pop("groups")
+        rows = self.model.new_rows(x, self.data, by_row)
         if groups is None and not axis.hidden:
             values, low_ess = self.predictive(rows, estimate)
             warn_of_few_draws(low_ess)
@@ -280,11 +444,15 @@ class Fit(Saveable):
     def _predictive_in_own_group(
         self, rows: list[Rows], positions: Array, estimate: str
     ) -> Predictive:
-        """A few groups at a time, so that the cost is not that of every row in every group."""
+        """Each row's log density in the group at its entry of ``positions``.
+
+        It takes a few groups at a time, so that the cost is not that of every row in every group.
+        """
         if self.data[0].family.groups.hidden:
             values, low_ess = self.predictive(rows, estimate)
             return Predictive(values[:, 0], np.broadcast_to(low_ess, values.shape)[:, 0])
-        values, low_ess = np.empty(len(positions)), np.zeros(len(positions), bool)
+        values = np.empty(len(positions))
+        low_ess = np.zeros(len(positions), bool)
         for _, members in Rows(positions, positions // GROUPS_AT_ONCE).by_group():
             groups, column = np.unique(positions[members], return_inverse=True)
             part = self.predictive([each[members] for each in rows], estimate, groups)
@@ -304,6 +472,7 @@ class Fit(Saveable):
 
     @property
     def log_evidence_se(self) -> float:
+        """The Monte Carlo standard error of ``log_evidence``, which is 0 if that is exact."""
         return float(np.linalg.norm([solution.evidence.error for solution in self.solutions]))
 
     @property
@@ -318,7 +487,7 @@ class Fit(Saveable):
 
     @property
     def bic(self) -> float:
-        """-2 max log likelihood + parameters x log(observations). Lower is better."""
+        """-2 max log likelihood + parameters x log(observations), or NaN. Lower is better."""
         best = self.max_log_likelihood
         return (
             -2 * best + self.n_parameters * float(np.log(self.n_observations))
@@ -326,23 +495,69 @@ class Fit(Saveable):
             else np.nan
         )
 
-    def update(self, data: Any = None, *, progressbar: bool | None = None, **named: Any) -> Self:
-        """The fit to the old and the new data together.
+    def update(
+        self,
+        data: TableLike | None = None,
+        *,
+        progressbar: bool | None = None,
+        **named: Unpack[DataKeywords],
+    ) -> Self:
+        """Fit the old and the new data together, with the same prior, options and seed.
 
-        It takes data as the model's ``fit`` does. A column that held the weights still does.
+        Parameters
+        ----------
+        data : array_like or DataFrame, optional
+            The new data, as the model's ``fit`` takes them. Columns are matched by name.
+        progressbar : bool, optional
+            By default, shown for long work in a terminal or notebook.
+        heads, trials, counts, exposure, se, groups, weights : array_like or str, optional
+            Those that the model's ``fit`` takes, for the new rows. A column that held the weights
+            still does, and a hierarchical model needs the groups' labels.
+
+        Returns
+        -------
+        Fit
+            A new fit of the same class.
+
+        Examples
+        --------
+        >>> from bayesmodels import Coin
+        >>> fit = Coin().fit(heads=6, trials=10).update(heads=9, trials=10)
+        >>> float(fit.mle["theta"])
+        0.75
         """
         column = self.options.weights_column
         if column and column in column_names(data):
-            named = {"weights": column} | named
-        merged = merge(self.data, self.model.read(data, self.data, named))
+            named.setdefault("weights", column)
+        merged = merge(self.data, self.model.read(data, self.data, dict(named)))
         return self.solve(self.model, merged, self.options, progressbar)
 
-    def refit(self, prior: PriorLike, *, progressbar: bool | None = None) -> Self:
-        """The fit to the same data under another prior. What it leaves out keeps this fit's."""
+    def refit(self, prior: PriorLike | None, *, progressbar: bool | None = None) -> Self:
+        """Fit the same data under another prior, with the same options and seed.
+
+        Parameters
+        ----------
+        prior : Prior, str, dict or None
+            The new prior. What it leaves out keeps this fit's, and None restores the model's
+            default.
+        progressbar : bool, optional
+            By default, shown for long work in a terminal or notebook.
+
+        Returns
+        -------
+        Fit
+            A new fit of the same class.
+
+        Examples
+        --------
+        >>> from bayesmodels import Coin
+        >>> Coin().fit(heads=6, trials=10).refit("Beta(50, 50)").priors
+        {'theta': Beta(50, 50)}
+        """
         model = self.model.with_prior(self.amended_prior(prior))
         return self.solve(model, self.data, self.options, progressbar)
 
-    def amended_prior(self, changes: PriorLike) -> Prior | None:
+    def amended_prior(self, changes: PriorLike | None) -> Prior | None:
         """The prior that ``refit`` would use. None stands for the model's default."""
         if changes is None:
             return None
@@ -362,6 +577,7 @@ class Fit(Saveable):
 
 
 def warn_of_few_draws(low_ess: Any) -> None:
+    """Warn of the rows whose predictive density rests on few effective draws."""
     if np.any(low_ess):
         rows = np.unique(np.nonzero(low_ess)[0])
         warn(
