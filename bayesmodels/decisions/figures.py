@@ -1,7 +1,7 @@
 """Class densities and decision regions."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.data.labels import Label
 from bayesmodels.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 REGION_ALPHA = 0.14
 CONTOUR_MASSES = (0.9, 0.5)
@@ -40,10 +43,11 @@ def densities_on_a_line(
     label: object,
     points: tuple[Array, Array] | None = None,
     shade_errors: bool = False,
-) -> Any:
+) -> "Figure":
     """``joint`` is prior times density, (grid, classes); ``chosen`` is each grid point's action."""
     figure, (panel,) = style.grid(1, 6.4, 3.4)
-    colours, top = _action_colours(classes, actions), np.nanmax(joint[np.isfinite(joint)])
+    colours = _action_colours(classes, actions)
+    top = np.nanmax(joint[np.isfinite(joint)])
     for index, name in enumerate(classes):
         colour = style.colour(index)
         panel.plot(grid, joint[:, index], color=colour, label=style.text(name))
@@ -97,10 +101,11 @@ def regions_in_a_plane(
     labels: Sequence[object],
     points: tuple[Array, Array] | None = None,
     plug_in_risks: Array | None = None,
-) -> Any:
+) -> "Figure":
     """``densities`` is (y, x, classes) and the risks are (y, x, actions)."""
     figure, (panel,) = style.grid(1, 6.4, 4.8)
-    colours, chosen = _action_colours(classes, actions), risks.argmin(axis=-1)
+    colours = _action_colours(classes, actions)
+    chosen = risks.argmin(axis=-1)
     palette = lazy.mpl.colors.ListedColormap(colours)
     extent = (*axes[0][[0, -1]], *axes[1][[0, -1]])
     panel.imshow(

@@ -1,7 +1,7 @@
 """Losses, and the action of least risk."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +13,14 @@ from bayesmodels.data.containers import has_names
 from bayesmodels.data.labels import Label, label_index, plain, unique_labels
 from bayesmodels.decisions.probabilities import SUM_TOLERANCE, by_class, class_table
 from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show
+from bayesmodels.types import LabelLike, LossLike, TableLike
 
 FORM = "Write it as {true class: {action: cost}}, or as a DataFrame with a row for each true class."
 
 
 @dataclass(frozen=True, eq=False)
 class Loss:
-    """``costs[true class, action]``."""
+    """The cost of each action under each true class: ``costs`` has the shape (classes, actions)."""
 
     classes: tuple[Label, ...]
     actions: tuple[Label, ...]
@@ -30,9 +31,11 @@ class Loss:
         return (probabilities @ self.costs).argmin(axis=-1)
 
     def labels(self, positions: Array) -> Array:
+        """The actions at these positions."""
         return label_index(self.actions).to_numpy()[positions]
 
     def table(self, probabilities: Array, index: Any = None) -> pd.DataFrame:
+        """Each row's best action, and the risk of every action."""
         risks = probabilities @ self.costs
         table = pd.DataFrame(risks, index, [f"risk[{action}]" for action in self.actions])
         table.insert(0, "action", self.labels(risks.argmin(axis=1)))
@@ -49,7 +52,7 @@ class Loss:
         return dict(zip(self.classes, rows, strict=True))
 
     def likelihood_ratio_threshold(self, class_prior: Array, favoured: Any = None) -> float:
-        """Name ``favoured``, by default the first class, above this likelihood ratio."""
+        """The likelihood ratio above which to decide ``favoured``, by default the first class."""
         if len(self.classes) != 2 or self.actions != self.classes:
             raise UndefinedError(
                 "One threshold needs two classes that are also the only actions, but the actions "
@@ -65,7 +68,9 @@ class Loss:
             raise UndefinedError(
                 "A threshold needs each mistake to cost more than the right answer."
             )
-        own, other = (regrets * class_prior)[:: -1 if favoured == self.classes[1] else 1]
+        own, other = regrets * class_prior
+        if favoured == self.classes[1]:
+            own, other = other, own
         return float(other / own) if own else np.inf
 
 
@@ -124,19 +129,28 @@ def _cost(row: dict[Label, Any], true: Label, action: Label) -> float:
     return float(cost)
 
 
-def decide(probabilities: Any, loss: Any = None, classes: Any = None) -> pd.DataFrame:
-    """The action of least expected loss, for any classifier's probabilities.
+def decide(
+    probabilities: TableLike,
+    loss: LossLike | None = None,
+    classes: Iterable[LabelLike] | None = None,
+) -> pd.DataFrame:
+    """Choose the action of least expected loss, from any classifier's probabilities.
 
     Parameters
     ----------
-    probabilities : a DataFrame with a column for each class; a dict or Series for one row; an
-        array of shape (rows, classes); or the answer to a network's query
-    loss : ``{true class: {action: cost}}``, or a DataFrame; by default every error costs 1
-    classes : an array's column labels, such as ``classifier.classes_``; by default 0, 1, ...
+    probabilities : DataFrame, dict, Series or array_like of shape (rows, classes)
+        A column for each class, and rows that sum to 1. A dict of numbers, a Series, a flat list or
+        the answer to a network's query is one row.
+    loss : dict, DataFrame or array_like of shape (classes, classes), optional
+        ``{true class: {action: cost}}``, or a table with a row for each true class. An action need
+        not be a class. By default every error costs 1.
+    classes : list of labels, optional
+        An array's column labels, such as ``classifier.classes_``. By default 0, 1, ...
 
     Returns
     -------
-    DataFrame with ``action``, and ``risk[<action>]`` for each action.
+    DataFrame
+        Each row's ``action``, and ``risk[<action>]``, the expected loss of each action.
 
     Examples
     --------
@@ -144,10 +158,8 @@ def decide(probabilities: Any, loss: Any = None, classes: Any = None) -> pd.Data
     >>> decide({"ill": 0.2, "well": 0.8}, loss).to_dict("records")
     [{'action': 'refer', 'risk[ill]': 0.8, 'risk[well]': 2.0, 'risk[refer]': 0.5}]
     """
-    if isinstance(probabilities, pd.DataFrame) and list(probabilities.columns[:1]) == [
-        "probability"
-    ]:
-        probabilities = probabilities["probability"]
+    if isinstance(probabilities, pd.DataFrame) and "probability" in list(probabilities.columns[:1]):
+        probabilities = probabilities["probability"]  # the answer to a network's query
     frame, values = class_table(probabilities, classes, "Probabilities")
     totals = values.sum(axis=1)
     for row in np.flatnonzero(abs(totals - 1) > 10 * SUM_TOLERANCE)[:1]:

@@ -12,6 +12,7 @@ from bayesmodels.data.containers import as_frame, has_names
 from bayesmodels.data.labels import Axis, Label, label_index, plain, unique_labels
 from bayesmodels.data.tables import numbers_of, require
 from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show, suggestion
+from bayesmodels.types import ClassPriorLike, TableLike
 
 SUM_TOLERANCE = 1e-6
 
@@ -38,9 +39,8 @@ def class_probabilities(class_prior: Any, classes: Sequence[Label]) -> Array:
         return np.full(len(classes), 1 / len(classes))
     if isinstance(class_prior, Mapping | pd.Series):
         class_prior = by_class(class_prior, classes, "class_prior")
-    if not pd.api.types.is_list_like(class_prior, allow_sets=False) or len(class_prior) != len(
-        classes
-    ):
+    is_list = pd.api.types.is_list_like(class_prior, allow_sets=False)
+    if not is_list or len(class_prior) != len(classes):
         raise OptionError(
             f"class_prior must give a probability to each of {listing(classes)}, as a dict, "
             f"not {show(class_prior)}."
@@ -101,8 +101,22 @@ def class_table(values: Any, classes: Any, what: str) -> tuple[pd.DataFrame, Arr
     return frame, numbers_
 
 
-def class_posterior(likelihoods: Any, class_prior: Any = None) -> pd.DataFrame:
-    """Bayes' rule: p(class | x) from each class's likelihood p(x | class).
+def class_posterior(
+    likelihoods: TableLike, class_prior: ClassPriorLike | None = None
+) -> pd.DataFrame:
+    """Apply Bayes' rule: p(class | x) from each class's likelihood p(x | class).
+
+    Parameters
+    ----------
+    likelihoods : DataFrame, dict, Series or array_like of shape (rows, classes)
+        A column for each class. A dict of numbers, a Series or a flat list is one row.
+    class_prior : dict, Series or array_like of shape (classes,), optional
+        Each class's probability, by label or in the columns' order. By default they are equal.
+
+    Returns
+    -------
+    DataFrame of shape (rows, classes)
+        The class probabilities.
 
     Examples
     --------

@@ -11,7 +11,7 @@ SCORES = ("error", "log_loss", "brier", "realised_loss", "expected_loss")
 
 
 def scores(log_probabilities: Array, truth: Array, weight: Array, loss: Loss) -> dict[str, float]:
-    """Weighted means.
+    """The weighted mean of each of ``SCORES``. ``truth`` holds the true classes' positions.
 
     Nothing is clipped: a true class of probability 0 costs an infinite log loss.
     """
@@ -36,14 +36,7 @@ def calibration(probabilities: Array, truth: Array, weight: Array, bins: int = 1
     shown = slice(1, None) if probabilities.shape[1] == 2 else slice(None)
     stated, happened = probabilities[:, shown], happened[:, shown]
     where = np.minimum(stated * bins, bins - 1).astype(int).ravel()
-    sizes, merged, filled = np.bincount(where, minlength=bins), np.zeros(bins, int), 0
-    for index in range(
-        1, bins - 1
-    ):  # a bin of a few rows would show only noise, so it joins the next
-        full = index == 1 or filled >= FEWEST_IN_BIN
-        merged[index], filled = merged[index - 1] + full, filled * (not full) + sizes[index]
-    merged[-1] = bins - 1
-    where = merged[where]
+    where = _merged_bins(np.bincount(where, minlength=bins))[where]
     count, stated, happened = (
         np.bincount(where, (weight[:, None] * each).ravel(), bins)
         for each in (np.ones_like(stated), stated, happened)
@@ -52,6 +45,20 @@ def calibration(probabilities: Array, truth: Array, weight: Array, bins: int = 1
         {"stated": divide(stated, count), "observed": divide(happened, count), "count": count}
     )
     return table[count > 0]
+
+
+def _merged_bins(sizes: Array) -> Array:
+    """Each bin's new number. An inner bin of a few rows would be noise, so it joins the next."""
+    merged = np.zeros(len(sizes), int)
+    current = filled = 0
+    for index in range(1, len(sizes) - 1):
+        if index == 1 or filled >= FEWEST_IN_BIN:
+            current += 1
+            filled = 0
+        merged[index] = current
+        filled += sizes[index]
+    merged[-1] = len(sizes) - 1
+    return merged
 
 
 def rejection(probabilities: Array, truth: Array, weight: Array, loss: Loss) -> pd.DataFrame:

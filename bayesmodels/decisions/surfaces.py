@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,30 @@ from bayesmodels.arrays import Array
 from bayesmodels.console import printable
 from bayesmodels.data.labels import Label
 from bayesmodels.errors import UndefinedError
+from bayesmodels.types import NumbersLike
 
-NEGLIGIBLE, MAX_SHOWN_TERMS = 1e-9, 20
+NEGLIGIBLE = 1e-9
+MAX_SHOWN_TERMS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
     """The log odds of one class against another: ``x @ quadratic @ x + weights @ x + offset``.
 
-    ``kind`` names where they are zero. In two dimensions it is a line, ellipse, parabola,
-    hyperbola or pair of lines; in one, points; above two, a hyperplane or quadric. It is "none"
-    if one class always wins.
+    A classifier's ``boundary`` makes it.
+
+    Attributes
+    ----------
+    quadratic : DataFrame of shape (columns, columns)
+        The quadratic terms, all 0 if the two classes share a covariance.
+    weights : Series of shape (columns,)
+        The linear terms.
+    offset : float
+        The constant term.
+    kind : str
+        The shape on which the log odds are 0. In one dimension it is ``"points"``; in two,
+        ``"line"``, ``"ellipse"``, ``"parabola"``, ``"hyperbola"`` or ``"pair of lines"``; above
+        two, ``"hyperplane"`` or ``"quadric"``. It is ``"none"`` if one class always wins.
     """
 
     quadratic: pd.DataFrame
@@ -30,8 +42,19 @@ class Surface:
     kind: str
     roots: Array | None = None
 
-    def __call__(self, x: Any) -> Array:
-        """The log odds of rows."""
+    def __call__(self, x: NumbersLike) -> Array:
+        """Compute the log odds of some rows.
+
+        Parameters
+        ----------
+        x : DataFrame or array_like of shape (rows, columns)
+            A DataFrame's columns are matched by name, and an array's by position.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Positive where the first class is the more probable.
+        """
         rows = np.asarray(x[self.weights.index] if isinstance(x, pd.DataFrame) else x, dtype=float)
         rows = rows.reshape(-1, len(self.weights))
         curved = (rows @ self.quadratic.to_numpy() * rows).sum(axis=1)
@@ -47,11 +70,23 @@ class Surface:
         ]
         terms += zip(self.weights, names, strict=True)
         lines = [f"  {value:+.6g} {name}" for value, name in terms[:MAX_SHOWN_TERMS]]
-        lines += [f"  and {len(terms) - len(lines):,} more terms"] * (len(terms) > len(lines))
+        if len(terms) > MAX_SHOWN_TERMS:
+            lines.append(f"  and {len(terms) - MAX_SHOWN_TERMS:,} more terms")
         return "\n".join([f"Surface ({self.kind}): the log odds are {self.offset:.6g}", *lines])
 
     def thresholds(self) -> Array:
-        """In one dimension, the points at which the log odds change sign."""
+        """Find the points at which the log odds change sign, in one dimension.
+
+        Returns
+        -------
+        ndarray
+            Up to two points, in increasing order.
+
+        Raises
+        ------
+        UndefinedError
+            If there are several columns.
+        """
         if self.roots is None:
             raise UndefinedError(f"Thresholds need one column. This surface is a {self.kind}.")
         return self.roots
@@ -60,19 +95,23 @@ class Surface:
 def gaussian_surface(
     means: Array, covariances: Array, log_prior_odds: float, columns: Sequence[Label]
 ) -> Surface:
-    """From two means and two covariance matrices.
+    """The log odds of the first Gaussian against the second, from their means and covariances.
 
-    It is found in units in which the first is standard.
+    It is worked out in coordinates in which the first is standard normal.
     """
     unit = np.sqrt(np.diagonal(covariances[0]))
     whitener = np.linalg.inv(np.linalg.cholesky(covariances[0] / unit / unit[:, None])) / unit
-    gap, identity = whitener @ (means[1] - means[0]), np.eye(len(unit))
+    gap = whitener @ (means[1] - means[0])
+    identity = np.eye(len(unit))
     same = np.array_equal(covariances[0], covariances[1])
     precision = identity if same else np.linalg.inv(whitener @ covariances[1] @ whitener.T)
-    curve, slope = (precision - identity) / 2, -precision @ gap
+    curve = (precision - identity) / 2
+    slope = -precision @ gap
     level = log_prior_odds + (gap @ precision @ gap - np.linalg.slogdet(precision)[1]) / 2
-    curve = curve * (abs(curve).max() > NEGLIGIBLE)
-    kind, roots = _kind(curve, slope, level), None
+    if abs(curve).max() <= NEGLIGIBLE:
+        curve = np.zeros_like(curve)
+    kind = _kind(curve, slope, level)
+    roots = None
     if len(unit) == 1:
         found = np.roots([curve[0, 0], slope[0], level]) if kind != "none" else np.empty(0)
         roots = np.sort(means[0] + unit * found.real)
@@ -85,8 +124,11 @@ def gaussian_surface(
 
 
 def _kind(curve: Array, slope: Array, level: float) -> str:
+    """The name of the shape on which ``x @ curve @ x + slope @ x + level`` is 0."""
     values, vectors = np.linalg.eigh(curve)
-    slope, curved, size = vectors.T @ slope, abs(values) > NEGLIGIBLE, len(values)
+    slope = vectors.T @ slope
+    curved = abs(values) > NEGLIGIBLE
+    size = len(values)
     if np.any(abs(slope[~curved]) > NEGLIGIBLE):
         names = (
             ("points", "parabola", "quadric") if curved.any() else ("points", "line", "hyperplane")

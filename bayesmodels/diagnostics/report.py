@@ -12,6 +12,8 @@ from bayesmodels.data.display import notebook_view
 
 
 class Status(StrEnum):
+    """The outcome of a check. Only ``PROBLEM`` makes a diagnosis fail."""
+
     OK = "ok"
     CAUTION = "caution"
     PROBLEM = "problem"
@@ -20,6 +22,8 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Check:
+    """One check's outcome, with a message that says what was found and what to try."""
+
     name: str
     status: Status
     message: str
@@ -31,12 +35,14 @@ class Check:
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """The checks of one fit.
+    """The checks of one fit, from ``Fit.diagnose``. It prints as advice, and is true if ``ok``.
 
     Attributes
     ----------
-    checks : each with a ``name``, a ``status`` and a ``message``
-    power_scaling : ArviZ's sensitivity of each element to the prior and to the likelihood
+    checks : tuple of Check
+        Each has a ``name``, a ``status`` and a ``message``.
+    power_scaling : DataFrame or None
+        ArviZ's sensitivity of each element to the prior and to the likelihood.
     """
 
     checks: tuple[Check, ...]
@@ -51,11 +57,20 @@ class Diagnosis:
         return self.ok
 
     def table(self) -> pd.DataFrame:
+        """List the checks.
+
+        Returns
+        -------
+        DataFrame
+            By ``check``, its ``status`` (``"ok"``, ``"caution"``, ``"problem"`` or
+            ``"cannot judge"``) and its ``message``.
+        """
         rows = [(check.name, str(check.status), check.message) for check in self.checks]
         return pd.DataFrame(rows, columns=["check", "status", "message"]).set_index("check")
 
     @property
     def verdict(self) -> str:
+        """One sentence that names the checks that found a problem."""
         problems = [check.name for check in self.checks if check.is_problem]
         return f"Problems: {', '.join(problems)}." if problems else "No check found a problem."
 
@@ -69,6 +84,7 @@ class Diagnosis:
 
 
 def abbreviate_labels(labels: Iterable[object], most: int = 4) -> str:
+    """The first few labels for a message, and a count of the rest."""
     labels = [str(label) for label in labels]
     more = f" and {len(labels) - most} more" if len(labels) > most else ""
     return ", ".join(labels[:most]) + more

@@ -1,7 +1,7 @@
 """Bayes decision theory for class densities that are known."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,34 @@ from bayesmodels.decisions.figures import densities_on_a_line, regions_in_a_plan
 from bayesmodels.decisions.loss import Loss, as_loss
 from bayesmodels.decisions.probabilities import class_probabilities, normalise
 from bayesmodels.errors import DataError, OptionError, UndefinedError, check_whole, show
+from bayesmodels.types import (
+    ByLabel,
+    ClassPriorLike,
+    FrozenDistribution,
+    LabelLike,
+    LossLike,
+    TableLike,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 TAILS = np.concatenate([np.logspace(-300, -4, 600), special.expit(np.linspace(-9, 0, 2000))])
 
 
 class BayesRule:
-    """The best possible classifier, and its error.
+    """The best possible classifier for class densities that are known, and its error.
 
     Parameters
     ----------
-    densities : ``{label: frozen SciPy distribution}``, continuous, discrete or multivariate
-    class_prior : ``{label: probability}``; equal by default
-    loss : ``{true class: {action: cost}}``; by default every error costs 1
+    densities : dict
+        ``{label: frozen SciPy distribution}`` for two classes or more. They share their dimension,
+        and are all continuous or all discrete.
+    class_prior : dict, Series or array_like of shape (classes,), optional
+        Each class's probability, by label or in order. By default they are equal.
+    loss : dict, DataFrame or array_like of shape (classes, classes), optional
+        ``{true class: {action: cost}}``, or a table with a row for each true class. By default
+        every error costs 1.
 
     Examples
     --------
@@ -37,15 +53,18 @@ class BayesRule:
     """
 
     def __init__(
-        self, densities: Mapping[Any, Any], class_prior: Any = None, loss: Any = None
+        self,
+        densities: ByLabel[FrozenDistribution],
+        class_prior: ClassPriorLike | None = None,
+        loss: LossLike | None = None,
     ) -> None:
         if not isinstance(densities, Mapping) or len(densities) < 2:
             raise OptionError(
                 f"densities must map two or more labels to distributions, not {show(densities)}."
             )
         self.classes = unique_labels(densities, "The classes")
-        self._densities = list(densities.values())
-        forms = {_form(label, density) for label, density in densities.items()}
+        self._densities: list[Any] = list(densities.values())
+        forms = {_dimension_and_kind(label, density) for label, density in densities.items()}
         if len(forms) > 1:
             raise OptionError(
                 "The densities must have one dimension, and be all discrete or all continuous."
@@ -62,8 +81,19 @@ class BayesRule:
             ]
         return np.column_stack(logs) + log(self._prior)
 
-    def posterior(self, x: Any) -> pd.DataFrame:
-        """p(class | x), with a row for each point and a column for each class."""
+    def posterior(self, x: TableLike) -> pd.DataFrame:
+        """Compute p(class | x).
+
+        Parameters
+        ----------
+        x : float or array_like of shape (points,) or (points, dimensions)
+            The points, with no value missing. Above one dimension, a flat list is one point.
+
+        Returns
+        -------
+        DataFrame of shape (points, classes)
+            The class probabilities.
+        """
         frame = as_frame(x, "x")
         if frame.shape == (self._dimension, 1):
             frame = frame.T.reset_index(drop=True) if self._dimension > 1 else frame
@@ -77,13 +107,35 @@ class BayesRule:
             normalise(self._log_joint(values)), frame.index, label_index(self.classes)
         )
 
-    def decide(self, x: Any) -> pd.DataFrame:
-        """Each point's ``action``, and the risk of each action."""
+    def decide(self, x: TableLike) -> pd.DataFrame:
+        """Choose the action of least expected loss at some points.
+
+        Parameters
+        ----------
+        x : float or array_like of shape (points,) or (points, dimensions)
+            The points, as in ``posterior``.
+
+        Returns
+        -------
+        DataFrame
+            Each point's ``action``, and ``risk[<action>]`` for each action.
+        """
         posterior = self.posterior(x)
         return self._loss.table(posterior.to_numpy(), posterior.index)
 
-    def likelihood_ratio_threshold(self, favoured: Any = None) -> float:
-        """The likelihood ratio above which to decide the first of two classes, or ``favoured``."""
+    def likelihood_ratio_threshold(self, favoured: LabelLike | None = None) -> float:
+        """Find the likelihood ratio above which to decide one of two classes.
+
+        Parameters
+        ----------
+        favoured : label, optional
+            The class in the ratio's numerator. By default the first.
+
+        Returns
+        -------
+        float
+            The threshold on p(x | favoured) / p(x | other), under the loss and the class prior.
+        """
         return self._loss.likelihood_ratio_threshold(self._prior, favoured)
 
     def _choose(self, x: Array, loss: Loss) -> Array:
@@ -116,51 +168,85 @@ class BayesRule:
             low = grid[index]
             while actions[-1] != chosen[index + 1]:  # a narrow region may lie between the two
                 high = grid[index + 1]
-                while (
-                    low
-                    < (middle := (low + high) // 2 if self._discrete else low / 2 + high / 2)
-                    < high
-                ):
-                    same = self._choose(np.array([middle]), loss)[0] in (actions[-1], -1)
-                    low, high = (middle, high) if same else (low, middle)
+                while low < (middle := self._midpoint(low, high)) < high:
+                    if self._choose(np.array([middle]), loss)[0] in (actions[-1], -1):
+                        low = middle
+                    else:
+                        high = middle
                 thresholds.append(low / 2 + high / 2)
                 actions.append(self._choose(np.array([high]), loss)[0])
                 low = high
         return np.array(thresholds), np.array(actions)
 
+    def _midpoint(self, low: float, high: float) -> float:
+        return (low + high) // 2 if self._discrete else low / 2 + high / 2
+
     def thresholds(self) -> Array:
-        """In one dimension, the points at which the best action changes, in increasing order."""
+        """Find the points at which the best action changes, in one dimension.
+
+        Returns
+        -------
+        ndarray
+            The points, in increasing order.
+        """
         return self._regions(self._loss)[0]
 
     def regions(self) -> pd.DataFrame:
-        """In one dimension, each interval's ``lower`` and ``upper`` end and its ``action``."""
+        """List the intervals on which each action is best, in one dimension.
+
+        Returns
+        -------
+        DataFrame
+            Each interval's ``lower`` and ``upper`` end and its ``action``, from left to right.
+        """
         thresholds, actions = self._regions(self._loss)
         edges = {"lower": [-np.inf, *thresholds], "upper": [*thresholds, np.inf]}
         return pd.DataFrame({**edges, "action": self._loss.labels(actions)})
 
     def bayes_error(self, draws: int = 200_000, random_seed: int = 0) -> Estimate:
-        """The least probability of error, whatever the loss. See ``risk`` for the arguments."""
+        """Compute the least possible probability of error, whatever the loss.
+
+        Parameters
+        ----------
+        draws : int, default 200_000
+            Above one dimension, the points drawn from each class for a Monte Carlo estimate.
+        random_seed : int, default 0
+            The seed of those points.
+
+        Returns
+        -------
+        Estimate
+            A float with a ``standard_error``. That is 0 in one dimension, where the densities are
+            integrated over the regions.
+        """
         return self._risk(as_loss(None, self.classes), draws, random_seed)
 
     def risk(self, draws: int = 200_000, random_seed: int = 0) -> Estimate:
-        """The mean loss of the best rule, as a float with a ``standard_error``.
+        """Compute the mean loss of the best rule.
 
-        In one dimension the densities are integrated over the regions. Above that it is a Monte
-        Carlo estimate from ``draws`` points of each class.
+        Parameters
+        ----------
+        draws : int, default 200_000
+            Above one dimension, the points drawn from each class for a Monte Carlo estimate.
+        random_seed : int, default 0
+            The seed of those points.
+
+        Returns
+        -------
+        Estimate
+            A float with a ``standard_error``, as from ``bayes_error``.
         """
         return self._risk(self._loss, draws, random_seed)
 
     def _risk(self, loss: Loss, draws: int, random_seed: int) -> Estimate:
         if all(hasattr(each, "ppf") for each in self._densities):
             thresholds, actions = self._regions(loss)
-            edges, risk = np.array([-np.inf, *thresholds, np.inf]), 0.0
+            edges = np.array([-np.inf, *thresholds, np.inf])
+            risk = 0.0
             for prior, costs, each in zip(self._prior, loss.costs, self._densities, strict=True):
                 below = each.cdf(edges)
-                risk += (
-                    prior
-                    * costs[actions]
-                    @ np.where(below[:-1] < 0.5, np.diff(below), -np.diff(each.sf(edges)))
-                )
+                masses = np.where(below[:-1] < 0.5, np.diff(below), -np.diff(each.sf(edges)))
+                risk += prior * costs[actions] @ masses
             return Estimate(risk)
         risks = np.array(
             [
@@ -180,8 +266,14 @@ class BayesRule:
             each.rvs(size=draws, random_state=rng).reshape(draws, -1) for each in self._densities
         ]
 
-    def plot(self) -> Any:
-        """The densities and the decision regions. In one dimension the errors are shaded."""
+    def plot(self) -> "Figure":
+        """Draw the densities and the decision regions, in one or two dimensions.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            In one dimension, the errors are shaded.
+        """
         if self._dimension > 2:
             raise UndefinedError(f"A figure shows one or two dimensions, not {self._dimension}.")
         ends = np.array([np.quantile(each, [0.01, 0.99], axis=0) for each in self._draw(20_000, 0)])
@@ -191,7 +283,8 @@ class BayesRule:
         if self._dimension == 1:
             grid = np.linspace(low[0], high[0], 2001)
             points = np.round(grid) if self._discrete else grid
-            joint, chosen = np.exp(self._log_joint(points)), self._choose(points, self._loss)
+            joint = np.exp(self._log_joint(points))
+            chosen = self._choose(points, self._loss)
             figure = densities_on_a_line(grid, joint, chosen, *names, "x", shade_errors=True)
             title = f"Bayes error {self.bayes_error():.4g}; risk {self.risk():.4g}"
             figure.axes[0].set_title(title, loc="right", fontsize="small")
@@ -205,7 +298,7 @@ class BayesRule:
         )
 
 
-def _form(label: Any, density: Any) -> tuple[int, bool]:
+def _dimension_and_kind(label: Any, density: Any) -> tuple[int, bool]:
     """A distribution's dimension, and whether it is discrete."""
     try:
         point = np.asarray(density.rvs(random_state=0))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import lark
 import numpy as np
@@ -56,18 +56,20 @@ def checked_rows(table: Array, variables: Variables, node: int) -> Array:
     rows = table.reshape(-1, table.shape[-1])
     totals = rows.sum(axis=1)
     for row in np.flatnonzero(~(abs(totals - 1) <= SUM_TOLERANCE) | (rows < 0).any(axis=1))[:1]:
-        fault = (
-            "has a negative number"
-            if (rows[row] < 0).any()
-            else f"sums to {totals[row]:.6g}, not 1"
-        )
-        fault = "is missing" if np.isnan(totals[row]) else fault
+        if np.isnan(totals[row]):
+            fault = "is missing"
+        elif (rows[row] < 0).any():
+            fault = "has a negative number"
+        else:
+            fault = f"sums to {totals[row]:.6g}, not 1"
         raise RowError(f"{row_name(variables, node, int(row))} {fault}. Correct it.", int(row))
     return (rows / np.where(abs(totals - 1) > 1e-12, totals, 1)[:, None]).reshape(table.shape)
 
 
 def row_name(variables: Variables, node: int, row: int) -> str:
-    structure, codes = variables.structure, np.unravel_index(row, variables.shapes[node][:-1])
+    """What a message calls one row of a node's table."""
+    structure = variables.structure
+    codes = np.unravel_index(row, variables.shapes[node][:-1])
     pairs = zip(structure.parents[node], codes, strict=True)
     given = ", ".join(
         f"{structure.nodes[parent]}={variables.states[parent][code]}" for parent, code in pairs
@@ -84,7 +86,17 @@ def _parser() -> lark.Lark:
     return lark.Lark.open("bif.lark", rel_to=__file__, parser="lalr")
 
 
+class ProbabilityBlock(NamedTuple):
+    """A node's ``probability`` block, before its rows are read."""
+
+    line: int
+    parents: list[str]
+    entries: list[Any]
+
+
 class Reader:
+    """Turns the text of a BIF file into variables and tables. ``source`` names it in errors."""
+
     def __init__(self, source: str) -> None:
         self.source = source
 
@@ -105,9 +117,9 @@ class Reader:
             return token[1:-1]
 
     def names(self, tree: lark.Tree, count: int | None = None) -> list[str]:
-        """Commas or spaces part names.
+        """The names in a list, which commas or spaces separate.
 
-        Words between commas are one name, if only that gives ``count``.
+        Several words between two commas are one name, if only that gives ``count`` names.
         """
         tokens: list[Any] = tree.children
         words = [self.text(token) for token in tokens if token.type != "COMMA"]
@@ -138,7 +150,9 @@ class Reader:
                 f"unexpected {show(str(found)) if found else 'end of the file'}. Check that "
                 "this is BIF.",
             )
-        states, lines, tables = dict[str, tuple[str, ...]](), dict[str, int](), dict[str, Any]()
+        states: dict[str, tuple[str, ...]] = {}
+        lines: dict[str, int] = {}  # on which each variable is declared
+        tables: dict[str, ProbabilityBlock] = {}
         for block in (each for each in blocks if each.data == "variable"):
             self._declare(block, states, lines)
         if not states:
@@ -165,20 +179,22 @@ class Reader:
                         f"{show(family[0])} is a noisy-{kind} node, which holds no full table. "
                         "Export the network with full tables.",
                     )
-            tables[family[0]] = keyword.line, family[1:], block.children[1 + len(heads) :]
+            tables[family[0]] = ProbabilityBlock(
+                keyword.line, family[1:], block.children[1 + len(heads) :]
+            )
         for name in (name for name in states if name not in tables):
             self.refuse(lines[name], f"{show(name)} has no probability block. Add one.")
         try:
             structure = Structure.of(
-                [(parent, name) for name in states for parent in tables[name][1]], states
+                [(parent, name) for name in states for parent in tables[name].parents], states
             )
             variables = Variables(structure, tuple(states.values()))
         except BayesModelsError as error:
             raise type(error)(
-                f"{self.source}, from line {min(line for line, *_ in tables.values())}: {error}"
+                f"{self.source}, from line {min(each.line for each in tables.values())}: {error}"
             ) from None
         return variables, [
-            self._table(variables, node, *tables[name][::2]) for node, name in enumerate(states)
+            self._table(variables, node, tables[name]) for node, name in enumerate(states)
         ]
 
     def _declare(
@@ -213,14 +229,14 @@ class Reader:
             return joined
         return names
 
-    def _table(self, variables: Variables, node: int, line: int, entries: list[Any]) -> Array:
-        shape, parents, name = (
-            variables.shapes[node],
-            variables.structure.parents[node],
-            show(variables.structure.nodes[node]),
-        )
-        rows, row_lines = np.full((math.prod(shape[:-1]), shape[-1]), np.nan), dict[int, int]()
-        trees: list[Any] = [each for each in entries if isinstance(each, lark.Tree)]
+    def _table(self, variables: Variables, node: int, block: ProbabilityBlock) -> Array:
+        shape = variables.shapes[node]
+        parents = variables.structure.parents[node]
+        name = show(variables.structure.nodes[node])
+        rows = np.full((math.prod(shape[:-1]), shape[-1]), np.nan)
+        line = block.line
+        row_lines: dict[int, int] = {}
+        trees: list[Any] = [each for each in block.entries if isinstance(each, lark.Tree)]
         whole = [each for each in trees if each.data != "row"]
         if len(whole) > 1:
             self.refuse(
@@ -246,10 +262,8 @@ class Reader:
                     numbers.line,
                     f"{row_name(variables, node, row)} was already given on line {row_lines[row]}.",
                 )
-            rows[row], row_lines[row] = (
-                self.numbers(numbers, shape[-1], f"a row of {name}"),
-                numbers.line,
-            )
+            rows[row] = self.numbers(numbers, shape[-1], f"a row of {name}")
+            row_lines[row] = numbers.line
         try:
             with np.errstate(all="ignore"):
                 return checked_rows(rows.reshape(shape), variables, node)
@@ -286,12 +300,11 @@ def _name(label: object) -> str:
 
 
 def write(path: PathLike, variables: Variables, tables: Sequence[Array]) -> None:
-    """In bnlearn's layout, with every digit. A name is quoted only where it must be."""
-    structure, lines = variables.structure, ["network unknown {", "}"]
-    names, states = (
-        list(map(_name, structure.nodes)),
-        [list(map(_name, own)) for own in variables.states],
-    )
+    """Write in bnlearn's layout, with every digit. A name is quoted only where it must be."""
+    structure = variables.structure
+    names = list(map(_name, structure.nodes))
+    states = [list(map(_name, own)) for own in variables.states]
+    lines = ["network unknown {", "}"]
     for name, own in zip(names, states, strict=True):
         lines += [
             f"variable {name} {{",
@@ -299,10 +312,8 @@ def write(path: PathLike, variables: Variables, tables: Sequence[Array]) -> None
             "}",
         ]
     for name, parents, table in zip(names, structure.parents, tables, strict=True):
-        lines.append(
-            "probability ( "
-            f"{name}{' | ' * bool(parents)}{', '.join(names[each] for each in parents)} ) {{"
-        )
+        given = f" | {', '.join(names[each] for each in parents)}" if parents else ""
+        lines.append(f"probability ( {name}{given} ) {{")
         heads = (
             f"({', '.join(each)})" if each else "table"
             for each in itertools.product(*(states[p] for p in parents))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,19 +20,25 @@ from bayesmodels.models.network.structure import Structure, Variables
 from bayesmodels.models.network.tables import Tables
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.saveable import Saveable
+from bayesmodels.types import ByLabel, EdgesLike, EvidenceLike, LabelLike, Labels
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 ANSWER = pd.Index(["probability"])
 
 
 class Network(Answering, Saveable):
-    """A Bayesian network with known tables.
+    """A discrete Bayesian network with known tables.
 
     Parameters
     ----------
-    edges : pairs (parent, child)
-    tables : for a root, ``{state: probability}``. For a child, that for each state of its parent,
-        or for each tuple of its parents' states in the order of ``edges``; or a DataFrame with a
-        row for each
+    edges : list of pairs, networkx.DiGraph or network
+        The pairs (parent, child), with no cycle.
+    tables : dict
+        Each node's table. A root's is ``{state: probability}``. A child has one of those for each
+        state of its parent, or for each tuple of its parents' states in the order of ``edges``; or
+        it has a DataFrame with a row for each.
 
     Examples
     --------
@@ -43,19 +49,19 @@ class Network(Answering, Saveable):
     {'yes': 0.692, 'no': 0.308}
     """
 
-    def __init__(self, edges: Any, tables: Mapping[Any, Any]) -> None:
+    def __init__(self, edges: EdgesLike, tables: ByLabel[object]) -> None:
         if not isinstance(tables, Mapping) or not tables:
             raise DataError(f"tables must map each node to its probabilities, not {show(tables)}.")
-        structure, given = (
-            Structure.of(edges, tables),
-            {plain(node): table for node, table in tables.items()},
-        )
+        structure = Structure.of(edges, tables)
+        given = {plain(node): table for node, table in tables.items()}
         if absent := [node for node in structure.nodes if node not in given]:
             raise DataError(f"There is no table for {listing(absent)}. Add one.")
         rows = [_rows(structure, node, given[name]) for node, name in enumerate(structure.nodes)]
         states = (unique_labels(next(iter(own.values())).keys(), "The states") for own in rows)
         variables = Variables(structure, tuple(states))
-        self._adopt(variables, [_filled(variables, node, own) for node, own in enumerate(rows)])
+        self._adopt(
+            variables, [_table_array(variables, node, own) for node, own in enumerate(rows)]
+        )
 
     def _adopt(self, variables: Variables, arrays: Any) -> Self:
         self._tables = Tables(variables, [each[..., None] for each in arrays])
@@ -63,6 +69,7 @@ class Network(Answering, Saveable):
 
     @classmethod
     def of_arrays(cls, variables: Variables, arrays: Any) -> Self:
+        """The network whose tables are these arrays, which are already validated."""
         return cls.__new__(cls)._adopt(variables, arrays)
 
     @property
@@ -78,30 +85,67 @@ class Network(Answering, Saveable):
         check_choice("estimate", estimate, ESTIMATES)
         return self._tables
 
-    def table(self, node: Any) -> pd.DataFrame:
-        """A node's probabilities, with a row for each configuration of its parents."""
+    def table(self, node: LabelLike) -> pd.DataFrame:
+        """Show a node's probabilities.
+
+        Parameters
+        ----------
+        node : label
+            The node's name.
+
+        Returns
+        -------
+        DataFrame
+            A row for each configuration of its parents, and a column for each of its states.
+        """
         return self.frame(node, self._tables.arrays[self.structure.position(node)])
 
     @cached_property
     def _indexes(self) -> dict[int, pd.Index]:
         return {}
 
-    def query(self, target: Any, evidence: Any = None) -> pd.DataFrame:
-        """Each state's ``probability``, for one node or several, given ``{node: state}``."""
+    def _answer_index(self, targets: tuple[int, ...]) -> pd.Index:
+        """The targets' states. One node's are kept, as building them takes longer than a query."""
+        if len(targets) > 1:
+            return self.variables.index(targets)
+        if targets[0] not in self._indexes:
+            self._indexes[targets[0]] = self.variables.index(targets)
+        return self._indexes[targets[0]].view()
+
+    def query(self, target: Labels, evidence: EvidenceLike | None = None) -> pd.DataFrame:
+        """Compute the exact distribution of some nodes, given the states of others.
+
+        Parameters
+        ----------
+        target : label or list of labels
+            One node, or several for their joint distribution.
+        evidence : dict or Series, optional
+            ``{node: state}`` for the observed nodes.
+
+        Returns
+        -------
+        DataFrame
+            The column ``probability``, by state or by combination of states.
+
+        Raises
+        ------
+        UndefinedError
+            If the evidence is impossible.
+        """
         targets, observed = self.read_query(target, evidence)
         values = self._tables.proportional(targets, observed)
         if not (total := values.sum()):
             self.refuse_evidence(evidence)
-        if (
-            len(targets) == 1 and targets[0] not in self._indexes
-        ):  # building one takes longer than a query
-            self._indexes[targets[0]] = self.variables.index(targets)
-        index = (
-            self._indexes[targets[0]].view() if len(targets) == 1 else self.variables.index(targets)
-        )
-        return pd.DataFrame(values / total, index, ANSWER.view(), copy=False)
+        return pd.DataFrame(values / total, self._answer_index(targets), ANSWER.view(), copy=False)
 
-    def plot(self) -> Any:
+    def plot(self) -> "Figure":
+        """Draw the graph, as ``draw`` does.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The nodes, with an arrow from each parent to its child.
+        """
         return self.draw()
 
     def __repr__(self) -> str:
@@ -159,8 +203,10 @@ def _rows(structure: Structure, node: int, table: Any) -> dict[tuple[Any, ...], 
     return rows
 
 
-def _filled(variables: Variables, node: int, rows: dict[tuple[Any, ...], Any]) -> Array:
-    table, name = np.full(variables.shapes[node], np.nan), show(variables.structure.nodes[node])
+def _table_array(variables: Variables, node: int, rows: dict[tuple[Any, ...], Any]) -> Array:
+    """A node's table as an array, with an axis for each parent and then its own."""
+    table = np.full(variables.shapes[node], np.nan)
+    name = show(variables.structure.nodes[node])
     for key, row in rows.items():
         setting = [
             variables.code(*pair)
@@ -174,5 +220,23 @@ def _filled(variables: Variables, node: int, rows: dict[tuple[Any, ...], Any]) -
 
 
 def read_bif(path: PathLike, encoding: str = "utf-8") -> Network:
-    """A network with known tables, from a BIF file. An error gives the line at fault."""
+    """Read a network with known tables from a BIF file.
+
+    Parameters
+    ----------
+    path : str or os.PathLike
+        A plain-text BIF file, as bnlearn, JavaBayes, aGrUM and pgmpy write.
+    encoding : str, default "utf-8"
+        The file's text encoding.
+
+    Returns
+    -------
+    Network
+        Its nodes and states are named by text.
+
+    Raises
+    ------
+    FileError
+        If the file is absent or malformed. The message gives any line at fault.
+    """
     return Network.of_arrays(*bif.read(path, encoding))
