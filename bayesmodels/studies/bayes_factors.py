@@ -1,13 +1,13 @@
 """Bayes factors against a point null."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import Array, Estimate, Parameters
+from bayesmodels.arrays import Estimate, Parameters
 from bayesmodels.core.options import Options
 from bayesmodels.core.parameters import Support
 from bayesmodels.core.problem import Problem
@@ -19,22 +19,46 @@ from bayesmodels.errors import LimitError, OptionError, PriorError, show
 from bayesmodels.results import selection
 from bayesmodels.results.fit import Fit
 from bayesmodels.studies.figures import bayes_factor_curve
-from bayesmodels.studies.subject import as_fit
+from bayesmodels.studies.subject import FitLike, as_fit
+from bayesmodels.types import NumbersLike, ParameterValues
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAX_LOG_EVIDENCE = 1e11  # its rounding is then 1e-4 or so
 WIDTHS = np.geomspace(1 / 16, 4, 25)
 
 
 class BayesFactor(Estimate):
-    """The evidence for the model over the null: a float, with ``log`` and ``standard_error``."""
+    """The result of ``bayes_factor``: a float, which is below 1 if the data favour the null.
+
+    Attributes
+    ----------
+    log : float
+        Its natural logarithm, which stays finite where the factor overflows.
+    standard_error : float
+        Its Monte Carlo error, which is 0 if it is exact.
+    """
 
     log: float
     _problem: Problem
     _null: Parameters
     _options: Options
 
-    def curve(self, widths: Any = None) -> pd.DataFrame:
-        """The Bayes factor as the tested parameter's prior is made ``widths`` times as wide."""
+    def curve(self, widths: NumbersLike | None = None) -> pd.DataFrame:
+        """Compute the Bayes factor as the tested parameter's prior is made narrower and wider.
+
+        Parameters
+        ----------
+        widths : array_like of shape (points,), optional
+            Multiples of the prior's own spread. By default 25, from 1/16 to 4.
+
+        Returns
+        -------
+        DataFrame
+            By ``width``: the ``prior``, ``bayes_factor``, ``bayes_factor_se`` and
+            ``log_bayes_factor``.
+        """
         widths = WIDTHS if widths is None else vector(widths, "widths", rule="positive")
         if not isinstance(problem := self._problem, Widening):
             raise PriorError(
@@ -49,16 +73,40 @@ class BayesFactor(Estimate):
         columns = ["prior", "bayes_factor", "bayes_factor_se", "log_bayes_factor"]
         return pd.DataFrame(rows, pd.Index(widths, name="width"), columns)
 
-    def plot(self, widths: Any = None) -> Any:
+    def plot(self, widths: NumbersLike | None = None) -> "Figure":
+        """Draw the Bayes factor against the prior's width.
+
+        Parameters
+        ----------
+        widths : array_like of shape (points,), optional
+            As in ``curve``.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The curve, with the fit's own prior marked.
+        """
         return bayes_factor_curve(self.curve(widths), self.log)
 
 
-def bayes_factor(fit: Any, null: Mapping[str, Any]) -> BayesFactor:
-    """The evidence for the fit's model, over that for the null which fixes some parameters.
+def bayes_factor(fit: FitLike, null: ParameterValues) -> BayesFactor:
+    """Compute the evidence for a fit's model, over that for a null which fixes some parameters.
 
-    The other parameters keep their marginal prior; a conjugate mean keeps its prior given the
-    spread. The result is exact under a conjugate prior, and otherwise has a Monte Carlo
-    ``standard_error``.
+    Under the null, the other parameters keep their marginal prior; a conjugate mean keeps its prior
+    given the spread.
+
+    Parameters
+    ----------
+    fit : Fit or fitted BayesClassifier
+        A fit under a proper prior.
+    null : dict
+        ``{parameter or element: value}``, such as ``{"theta": 0.5}``.
+
+    Returns
+    -------
+    BayesFactor
+        A float with ``log``, ``standard_error``, ``curve`` and ``plot``. It is exact under a
+        conjugate prior, and otherwise a Monte Carlo estimate.
 
     Examples
     --------
@@ -76,10 +124,8 @@ def _read_null(fit: Fit, null: Any) -> tuple[Solution, Parameters]:
         raise OptionError(
             f"null must map parameters to values, as in {{'theta': 0.5}}, not {show(null)}."
         )
-    solution, values = (
-        selection.elements(fit.solutions, list(null)[:1])[0].solution,
-        dict[str, Array](),
-    )
+    solution = selection.elements(fit.solutions, list(null)[:1])[0].solution
+    values: Parameters = {}
     for name, given in null.items():
         found = selection.elements([solution], [name])
         axes = found[0].parameter.axes if len(found) > 1 else ()
@@ -110,12 +156,15 @@ def _factor(problem: Problem, null: Parameters, options: Options) -> BayesFactor
     log, error = _log_factor(problem, null, options)
     with np.errstate(over="ignore", invalid="ignore"):
         factor = BayesFactor(np.exp(log), np.exp(log) * error if error else 0.0)
-    factor.log, factor._problem, factor._null, factor._options = log, problem, null, options
+    factor.log = log
+    factor._problem = problem
+    factor._null = null
+    factor._options = options
     return factor
 
 
 def _log_factor(problem: Problem, null: Parameters, options: Options) -> tuple[float, float]:
-    """With its standard error. Any constant that the likelihood leaves out cancels."""
+    """The log Bayes factor and its standard error. Any constant of the likelihood cancels."""
     own = evidence(problem, options)
     if problem.prior and (components := problem.prior.joint_components):
         # Under the null, the components keep their prior weights.
@@ -146,8 +195,12 @@ def _log_factor(problem: Problem, null: Parameters, options: Options) -> tuple[f
 
 
 def _savage_dickey(problem: Problem, null: Parameters) -> float | None:
-    """The prior's density at the null over the posterior's, for one element or independent ones."""
-    posterior, (name, values) = problem.closed_form, next(iter(null.items()))
+    """The log of the prior's density at the null over the posterior's.
+
+    It is None unless both are in closed form, and the null fixes one element or independent ones.
+    """
+    posterior = problem.closed_form
+    name, values = next(iter(null.items()))
     if len(null) > 1 or posterior is None or posterior.notes or not isinstance(problem, Curves):
         return None
     places = [tuple(index) for index in np.argwhere(~np.isnan(values))]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,19 @@ from bayesmodels.core.parameters import Parameter
 from bayesmodels.data.display import notebook_view
 from bayesmodels.engine.methods import solve
 from bayesmodels.errors import UndefinedError, check_whole, show
-from bayesmodels.priors import Prior, as_prior
+from bayesmodels.models.base import Model
+from bayesmodels.priors import Prior, PriorLike, as_prior
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.saveable import Saveable
 from bayesmodels.studies.design import Design, free_parameters
 from bayesmodels.studies.simulation_figures import rank_uniformity
+from bayesmodels.studies.subject import FitLike
 from bayesmodels.studies.workers import Workers
+from bayesmodels.types import KnownNumbers, Method, Seed
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from matplotlib.figure import Figure
 
 THINNED = 99  # draws that each truth is ranked among; far fewer than the effective ones
 LEVEL = 0.01
@@ -28,7 +35,11 @@ MAX_PANELS = 12
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """``fitted_priors`` has one for each part. The truth is drawn from the design's own."""
+    """What every repeat of a calibration shares.
+
+    The truth is drawn from the design's own prior, and each part is fitted under its entry of
+    ``fitted_priors``.
+    """
 
     design: Design
     fitted_priors: tuple[Prior, ...]
@@ -65,19 +76,36 @@ def _ranks(plan: Plan, repeat: int) -> Array:
         for each, drawn, own in zip(data, draws, truth, strict=True)
     )
     differences = np.column_stack([*gaps, likelihood])
-    below, ties = (differences < 0).sum(axis=0), (differences == 0).sum(axis=0)
+    below = (differences < 0).sum(axis=0)
+    ties = (differences == 0).sum(axis=0)
     return (below + (ties + 1) * rng.random(len(below))) / (len(chosen) + 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Saveable):
-    """The result of ``calibrate``. Under a right posterior, each column of ``ranks`` is uniform."""
+    """The result of ``calibrate``.
+
+    Attributes
+    ----------
+    labels : tuple of str
+        The quantities that were ranked: each free element, and the log likelihood.
+    ranks : ndarray of shape (repeats, quantities)
+        Where the truth fell among the draws, from 0 to 1. Under a right posterior, each column is
+        uniform.
+    """
 
     labels: tuple[str, ...]
     ranks: Array
 
     def table(self) -> pd.DataFrame:
-        """Each quantity's ``p_value`` for uniform ranks, and the coverage of central intervals."""
+        """Test each quantity's ranks for uniformity.
+
+        Returns
+        -------
+        DataFrame
+            By ``quantity``, the test's ``p_value``; and ``coverage_50`` and ``coverage_90``, the
+            shares of the central 50% and 90% intervals that held the truth.
+        """
         folded = abs(2 * self.ranks - 1)  # sensitive to a wrong spread, as the ranks are to a shift
         p_values = [stats.kstest(each, "uniform", axis=0).pvalue for each in (self.ranks, folded)]
         columns = {
@@ -92,8 +120,14 @@ class Calibration(Saveable):
         """Whether all quantities pass together, at the 1% level."""
         return bool(self.table()["p_value"].min() * len(self.labels) >= LEVEL)
 
-    def plot(self) -> Any:
-        """ArviZ's plot of the ranks' distribution less the uniform, for up to twelve worst."""
+    def plot(self) -> "Figure":
+        """Draw ArviZ's plot of the ranks' distribution less the uniform one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each quantity, or for the twelve of lowest ``p_value``.
+        """
         worst = np.sort(np.argsort(self.table()["p_value"].to_numpy())[:MAX_PANELS])
         return rank_uniformity({self.labels[index]: self.ranks[:, index] for index in worst})
 
@@ -105,28 +139,64 @@ class Calibration(Saveable):
 
 
 def calibrate(
-    model: Any,
+    model: Model | FitLike,
     size: int = 20,
     repeats: int = 200,
-    random_seed: Any = None,
+    random_seed: Seed | None = None,
     *,
-    method: str = "auto",
-    fit_prior: Any = None,
+    method: Method = "auto",
+    fit_prior: PriorLike | None = None,
     draws: int = 500,
     chains: int = 2,
     n_jobs: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     checkpoint: PathLike | None = None,
     progressbar: bool | None = None,
-    **named: Any,
+    **named: Unpack[KnownNumbers],
 ) -> Calibration:
-    """Draw parameters from the prior and ``size`` rows from them, fit, and rank the truth.
+    """Check a model's posterior by simulation-based calibration.
 
-    ``fit_prior`` fits under another prior than the one drawn from, which shows what a wrong prior
-    does. The other arguments are those of ``simulate``.
+    Each repeat draws parameters from the prior and data from them, fits, and ranks the truth among
+    the posterior draws. If the posterior is right, the ranks are uniform.
+
+    Parameters
+    ----------
+    model : model, Fit or fitted BayesClassifier
+        What to check. Its prior must be proper. A fit's groups and columns are repeated.
+    size : int, default 20
+        The number of rows in each data set, or for a hierarchical model of groups.
+    repeats : int, default 200
+        The number of data sets, at least 10.
+    random_seed : int, Generator or RandomState, optional
+        One seed gives one table, for any number of workers.
+    method : {"auto", "exact", "pymc"}, default "auto"
+        How each data set is fitted, as in a model's ``fit``.
+    fit_prior : Prior, str or dict, optional
+        Another prior to fit under than the one drawn from, to see what a wrong prior does.
+    draws : int, default 500
+        The posterior draws in each chain. The truth is ranked among 99 of them at most.
+    chains : int, default 2
+        The number of chains.
+    n_jobs, client, checkpoint, progressbar : optional
+        As in ``sensitivity``.
+    exposure, trials, se : float or array_like, optional
+        The rows' known numbers, as in ``simulate``.
+
+    Returns
+    -------
+    Calibration
+        The study, with its ``ok``, ``table`` and ``plot``.
+
+    Examples
+    --------
+    >>> from bayesmodels import Coin
+    >>> calibrate(Coin("Beta(2, 5)"), repeats=50, random_seed=1).ok
+    True
+    >>> calibrate(Coin("Beta(2, 5)"), repeats=50, random_seed=1, fit_prior="Beta(50, 5)").ok
+    False
     """
     options = Options(method, check_whole("draws", draws, 4), chains, random_seed)
-    design = Design.of(model, {}, named)
+    design = Design.of(model, {}, dict(named))
     for problem in design.problems:
         if problem.parameters.keys() - problem.sample_prior(1, options.rng("check")).keys():
             raise UndefinedError(

@@ -13,29 +13,56 @@ from bayesmodels.data.labels import label_index
 from bayesmodels.errors import BayesModelsError, OptionError, show, warn
 from bayesmodels.models.classifier.estimator import BayesClassifier
 from bayesmodels.models.classifier.trained import Trained
-from bayesmodels.studies.sensitivity import named_priors
+from bayesmodels.studies.sensitivity import Priors, named_priors
 from bayesmodels.studies.subject import refit
+from bayesmodels.types import ByLabel, ClassPriorLike, FeaturesLike, LossLike
 
 
 def decision_sensitivity(
     classifier: BayesClassifier,
-    priors: Any,
-    X: Any,
-    loss: Any = None,
+    priors: Priors | None,
+    X: FeaturesLike,
+    loss: LossLike | None = None,
     *,
-    class_priors: Mapping[Any, Any] | None = None,
-    losses: Mapping[Any, Any] | None = None,
+    class_priors: ByLabel[ClassPriorLike | None] | None = None,
+    losses: ByLabel[LossLike | None] | None = None,
     progressbar: bool | None = None,
 ) -> pd.DataFrame:
-    """Each row's action under every combination of named priors, class priors and losses.
+    """Find each row's action under every combination of priors, class priors and losses.
 
-    Any of the three may be None, which keeps the classifier's own. A prior that fails gives a
-    warning and an empty column.
+    Parameters
+    ----------
+    classifier : BayesClassifier
+        A fitted classifier.
+    priors : dict, list, PriorGrid or None
+        As in ``sensitivity``. A prior that fails gives a warning and an empty column. Beside
+        ``class_priors`` or ``losses``, None keeps the classifier's own.
+    X : array_like, DataFrame or sparse matrix of shape (rows, columns)
+        The rows to decide on.
+    loss : dict or DataFrame, optional
+        One loss for all combinations, if there are no ``losses``. By default the classifier's.
+    class_priors : dict, optional
+        ``{name: class prior}``, in which None is the learned one. By default the classifier's.
+    losses : dict, optional
+        ``{name: loss}``.
+    progressbar : bool, optional
+        By default, shown for long work in a terminal or notebook.
 
     Returns
     -------
-    DataFrame with a column for each combination; ``stable``, whether they all agree; and
-    ``regret``, the most expected loss that is added by acting on one when another holds.
+    DataFrame
+        A column of actions for each combination; ``stable``, whether they all agree; and
+        ``regret``, the most expected loss that is added by acting on one when another holds.
+
+    Examples
+    --------
+    >>> classifier = BayesClassifier("full").fit([[0], [1], [2], [3], [4], [5]], list("aaabbb"))
+    >>> shares = {"even": [0.5, 0.5], "mostly b": [0.2, 0.8]}
+    >>> table = decision_sensitivity(classifier, None, [[0], [2.4]], class_priors=shares)
+    >>> table[["even", "mostly b", "stable"]]
+      even mostly b  stable
+    0    a        a    True
+    1    a        b   False
     """
     if not isinstance(classifier, BayesClassifier):
         raise OptionError(f"This needs a fitted BayesClassifier, not {show(classifier)}.")
@@ -51,7 +78,9 @@ def decision_sensitivity(
     matched = {name: classifier.matched_loss(each) for name, each in given_losses.items()}
     for share in shares.values():
         own.log_class_prior("posterior", share)
-    rows, actions, risks = own.rows(X), dict[Any, Any](), dict[Any, pd.DataFrame]()
+    rows = own.rows(X)
+    actions: dict[Any, Any] = {}
+    risks: dict[Any, pd.DataFrame] = {}
     with progress(progressbar, "Priors", len(named)) as update:
         for done, (name, prior) in enumerate(named.items(), 1):
             try:
@@ -79,7 +108,8 @@ def decision_sensitivity(
     if clash := actions.keys() & {"stable", "regret"}:
         raise OptionError(f"{show(clash.pop())} is a column of the result. Choose another name.")
     table = pd.DataFrame(actions, pd.RangeIndex(len(rows[0])))
-    taken, regret = table[list(risks)], np.zeros(len(table))
+    taken = table[list(risks)]
+    regret = np.zeros(len(table))
     for risk in risks.values():
         excess = risk.sub(risk.min(axis=1), axis=0)
         for action in risk:

@@ -26,8 +26,7 @@ from bayesmodels.studies.subject import as_fit
 MAX_PATTERN_ROWS = 10_000
 NO_ROWS = (
     "This fit has no rows whose design a simulation could repeat: it kept only their statistics, "
-    "or "
-    "the data are inside the PyMC model."
+    "or the data are inside the PyMC model."
 )
 
 
@@ -40,6 +39,7 @@ class Design:
 
     @classmethod
     def of(cls, subject: Any, truth: Mapping[str, Any], named: dict[str, Any]) -> Self:
+        """The design of a fit's own rows; or, for a model, of the shape that ``truth`` implies."""
         if isinstance(subject, Model):
             return cls(subject, subject.example(truth, named))
         fit = as_fit(subject)
@@ -78,6 +78,7 @@ class Design:
         return parts
 
     def draw(self, truth: list[Parameters], size: int, rng: np.random.Generator) -> Data:
+        """One simulated data set of ``size`` rows, from each part's true parameters."""
         data = []
         for each, own, (family, rows) in zip(self.example, truth, self.blank(size), strict=True):
             batch = as_batch(own)
@@ -108,7 +109,7 @@ class Design:
                 if parameter.role == Role.LATENT:
                     continue
                 if (public := parameter.name) in truth:
-                    own[name] = _shaped(parameter, truth[public])
+                    own[name] = _true_value(parameter, truth[public])
                 elif isinstance(fit, Fit):
                     own[name] = fit.solutions[index].point("mle").values[name]
                     if np.isnan(own[name]).any():
@@ -130,8 +131,10 @@ def _interleaved(groups: Array) -> Array:
     return np.argsort((counts.cumcount() / counts.transform("size")).to_numpy(), kind="stable")
 
 
-def _shaped(parameter: Parameter, given: Any) -> Array:
-    name, shape = parameter.name, parameter.shape
+def _true_value(parameter: Parameter, given: Any) -> Array:
+    """A user's true value of a parameter, validated and in the parameter's shape."""
+    name = parameter.name
+    shape = parameter.shape
     values = labelled_numbers(given, parameter.axes, f"The truth of {name}")
     if len(values) not in (1, np.prod(shape)):
         raise OptionError(f"{name} has {np.prod(shape)} elements, but truth gives {len(values)}.")
@@ -152,7 +155,7 @@ def _shaped(parameter: Parameter, given: Any) -> Array:
 
 
 def free_parameters(problems: Sequence[Problem]) -> list[tuple[int, str, Parameter]]:
-    """Those that are compared with a truth, each after its part's position and its key."""
+    """The parameters that are compared with a truth, as (part's position, key, parameter)."""
     return [
         (index, key, each)
         for index, problem in enumerate(problems)

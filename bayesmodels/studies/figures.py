@@ -1,13 +1,16 @@
 """Estimates as a prior changes or the data arrive, and Bayes factors over a prior's width."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
 from bayesmodels.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def _spans_decades(values: Any) -> bool:
@@ -43,8 +46,11 @@ def over_grid(
     column: str | None,
     claims: Mapping[str, str],
     probability: float,
-) -> Any:
-    """Each table has one row for each point of the grid, the last axis varying fastest."""
+) -> "Figure":
+    """Curves over a grid of one hyperparameter, or heat maps over one of two.
+
+    Each element's table has one row for each point of the grid, the last axis varying fastest.
+    """
     shown = [(label, column) for label in tables if column != "probability" or label in claims]
     shown += [(label, "probability") for label in tables if label in claims and column is None]
     figure, panels = style.grid(len(shown), 4.2 if len(axes) == 2 else 3.8, 3.2)
@@ -75,6 +81,7 @@ def over_grid(
 
 
 def _edges(values: Array) -> Array:
+    """The edges of a heat map's cells, halfway between the values."""
     if len(values) == 1:
         return values + np.array([-0.5, 0.5])
     logarithmic = _spans_decades(values)
@@ -94,7 +101,8 @@ def _heat_map(figure: Any, panel: Any, values: Sequence[Array], cells: Array, ti
         panel.clabel(lines, fontsize="x-small")
 
 
-def over_sizes(tables: Mapping[str, pd.DataFrame], probability: float) -> Any:
+def over_sizes(tables: Mapping[str, pd.DataFrame], probability: float) -> "Figure":
+    """Each element's estimates against the number of rows so far."""
     figure, panels = style.grid(len(tables), 4.0 if len(tables) > 1 else 6.4, 3.2)
     for panel, (label, table) in zip(panels, tables.items(), strict=True):
         _curves(panel, table.index.to_numpy(), table, probability)
@@ -113,9 +121,11 @@ def over_sizes(tables: Mapping[str, pd.DataFrame], probability: float) -> Any:
     return figure
 
 
-def bayes_factor_curve(table: pd.DataFrame, own_log: float) -> Any:
+def bayes_factor_curve(table: pd.DataFrame, own_log: float) -> "Figure":
+    """The Bayes factor against the prior's width. ``own_log`` is its log under the fit's prior."""
     figure, (panel,) = style.grid(1, 6, 3.4)
-    decades, own = table["log_bayes_factor"] / np.log(10), own_log / np.log(10)
+    decades = table["log_bayes_factor"] / np.log(10)
+    own = own_log / np.log(10)
     panel.axhline(0, color=style.PRIOR, linewidth=1, linestyle="--", label="no evidence either way")
     panel.plot(
         table.index, decades, color=style.POSTERIOR, label="above it, the data favour the model"
@@ -139,9 +149,10 @@ def bayes_factor_curve(table: pd.DataFrame, own_log: float) -> Any:
     return figure
 
 
-def component_choice(table: pd.DataFrame, doubtful: Sequence[int]) -> Any:
+def component_choice(table: pd.DataFrame, doubtful: Sequence[int]) -> "Figure":
+    """BIC and LOO against the number of components, with the ``doubtful`` sizes crossed."""
     with_loo = "elpd_loo" in table
-    figure, panels = style.grid(1 + with_loo, 4, 3)
+    figure, panels = style.grid(2 if with_loo else 1, 4, 3)
     shown = [
         ("bic", "BIC (lower is better)", None),
         ("elpd_loo", "elpd by LOO (higher is better)", "elpd_diff_se"),

@@ -3,16 +3,16 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from bayesmodels.data.tables import vector
 from bayesmodels.errors import LimitError, OptionError, PriorError, show
 from bayesmodels.priors import as_prior
+from bayesmodels.types import NumbersLike
 
 MAX_PRIORS = 200_000
 
@@ -26,19 +26,29 @@ def check_count(count: int) -> None:
 
 
 def _pattern(name: str) -> re.Pattern[str]:
-    """The name as a value: not as a keyword, a prior's name or a quoted key."""
+    """Matches the name where it stands for a value, and not for a keyword, a prior or a key."""
     return re.compile(rf"(?<![\w.]){re.escape(name)}(?!\w|\s*[=(]|['\"]\s*:)")
 
 
 @dataclass(frozen=True, eq=False)
-class PriorGrid(Mapping[str, Any]):
-    """Priors by names such as ``"size=20"``. Made by ``prior_grid``."""
+class PriorGrid(Mapping[str, str]):
+    """The result of ``prior_grid``: a mapping from names such as ``"size=20"`` to priors' text.
+
+    Attributes
+    ----------
+    template : str
+        The prior's text, with names in the place of numbers.
+    axes : dict
+        Each name's values, in increasing order.
+    """
 
     template: str
     axes: dict[str, tuple[float, ...]]
 
     @cached_property
     def points(self) -> dict[str, tuple[float, ...]]:
+        """Each prior's values of the names, the last varying fastest."""
+
         def names(key: str, values: tuple[float, ...]) -> list[str]:
             short = [f"{key}={value:.6g}" for value in values]
             return (
@@ -63,8 +73,22 @@ class PriorGrid(Mapping[str, Any]):
         return math.prod(map(len, self.axes.values()))
 
 
-def prior_grid(template: str | Mapping[str, Any], /, **values: Any) -> PriorGrid:
-    """Priors for ``sensitivity``, from a prior's text with one or two names for numbers.
+def prior_grid(template: str | Mapping[str, object], /, **values: NumbersLike) -> PriorGrid:
+    """Make a grid of priors for ``sensitivity``, over one or two hyperparameters.
+
+    Parameters
+    ----------
+    template : str or dict
+        A prior's text, or a dict of texts by parameter, with names in the place of one or two
+        numbers.
+    **values : array_like of shape (points,)
+        The values of each name. They are sorted, and repeats are dropped.
+
+    Returns
+    -------
+    PriorGrid
+        A mapping with a prior for each combination. A study plots it as curves for one name, and as
+        a heat map for two.
 
     Examples
     --------
@@ -78,14 +102,16 @@ def prior_grid(template: str | Mapping[str, Any], /, **values: Any) -> PriorGrid
             "A grid takes a prior's text and one or two lists, as in prior_grid('Beta(a, b)', "
             "a=[1, 2], b=[1, 2])."
         )
+    count = 1
     for name, own in values.items():
         if not _pattern(name).search(template):
             raise OptionError(
                 f"{show(template)} does not use {show(name)}. Write it in the place of a number."
             )
-        if not hasattr(own, "__len__") or isinstance(own, str) or not len(own):
+        if not isinstance(own, Sized) or isinstance(own, str) or not len(own):
             raise OptionError(f"{name} must be a list of numbers, not {show(own)}.")
-    check_count(math.prod(map(len, values.values())))
+        count *= len(own)
+    check_count(count)
     axes = {
         name: tuple(np.unique(vector(own, name, rule="finite")).tolist())
         for name, own in values.items()

@@ -1,9 +1,9 @@
 """The same data under many priors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -32,14 +32,21 @@ from bayesmodels.storage.saveable import Saveable
 from bayesmodels.studies import figures as plots
 from bayesmodels.studies.distance import Distribution, distance, marginal_of
 from bayesmodels.studies.grids import PriorGrid, check_count
-from bayesmodels.studies.subject import as_fit, refit
+from bayesmodels.studies.subject import FitLike, as_fit, refit
 from bayesmodels.studies.workers import Workers
+from bayesmodels.types import ByLabel, IntervalKind
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from matplotlib.figure import Figure
 
 MAX_TABLE_ROWS = 20_000_000
-MAX_KEPT_FITS, MAX_PANELS = 16, 6
+MAX_KEPT_FITS = 16
+MAX_PANELS = 6
 FAILED = "failed"  # the verdict on a prior that gave no fit
 
-type Claims = dict[str, tuple[float | None, float | None]]
+type Claims = dict[str, tuple[float | None, float | None]]  # (above, below) by element
+type Priors = ByLabel[object] | Sequence[object]  # each is a PriorLike, or None for the default
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +69,7 @@ class Plan:
 
     @cached_property
     def labels(self) -> list[str]:
-        """Of every element, even one that the reference fixes."""
+        """The label of every element, even one that the reference fixes."""
         parameters = (each for part in self.reference.problems for each in part.parameters.values())
         return [label for each in parameters for label in each.labels]
 
@@ -79,25 +86,11 @@ class Plan:
 
     @cached_property
     def columns(self) -> list[str]:
-        own = [
-            "mle",
-            "mle_se",
-            "map",
-            "mean",
-            "sd",
-            "median",
-            *self.interval.names,
-            "map_gap",
-            "ess_bulk",
-            "r_hat",
-        ]
-        return [
-            *own,
-            "distance",
-            "log_evidence",
-            "log_evidence_se",
-            *["probability"] * bool(self.claims),
-        ]
+        """The table's columns that hold numbers."""
+        estimates = ["mle", "mle_se", "map", "mean", "sd", "median", *self.interval.names]
+        diagnostics = ["map_gap", "ess_bulk", "r_hat"]
+        columns = [*estimates, *diagnostics, "distance", "log_evidence", "log_evidence_se"]
+        return [*columns, "probability"] if self.claims else columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,19 +129,15 @@ class Job:
 
 
 def _measure(job: Job, prior: Any) -> Outcome:
+    """Refit under one prior. A failure becomes rows of NaN, with the reason in their notes."""
     plan = job.plan
     try:
         fit = plan.refit(prior)
         outcome = _outcome(plan, fit)
     except (BayesModelsError, ArithmeticError, np.linalg.LinAlgError) as error:
         numbers = np.full((len(plan.labels), len(plan.columns)), np.nan)
-        return Outcome(
-            numbers,
-            (f"failed: {error}",) * len(plan.labels),
-            FAILED,
-            None,
-            str(error) or repr(error),
-        )
+        notes = (f"failed: {error}",) * len(plan.labels)
+        return Outcome(numbers, notes, FAILED, failure=str(error) or repr(error))
     if len(job.kept) < MAX_KEPT_FITS and fit.method != "exact":
         job.kept[str(prior)] = fit
     return outcome
@@ -156,10 +145,12 @@ def _measure(job: Job, prior: Any) -> Outcome:
 
 def _outcome(plan: Plan, fit: Fit) -> Outcome:
     columns: dict[str, Any] = summarise(fit.solutions, plan.interval, check_exact=False)
-    labels, distances = columns["parameter"].tolist(), []
+    labels = columns["parameter"].tolist()
+    distances = []
     for index, solution in enumerate(fit.solutions):
         for name, parameter in solution.problem.estimated.items():
-            reference, own = plan.marginals.get((index, name)), marginal_of(solution, name)
+            reference = plan.marginals.get((index, name))
+            own = marginal_of(solution, name)
             unknown = np.full(parameter.shape, np.nan)
             distances.append((distance(reference, own) if reference and own else unknown).ravel())
     columns["distance"] = np.concatenate(distances).round(12)  # a prior is at 0 from itself
@@ -188,13 +179,14 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
 
 
 class Refits(Mapping[str, Fit]):
-    """Each prior's fit.
+    """Each prior's fit, by name.
 
-    It is made again on demand, from the same seed, so that none need be stored.
+    A fit is made again on demand, from the same seed, so that none need be stored.
     """
 
     def __init__(self, study: "Sensitivity") -> None:
-        self.study, self.kept = study, dict[str, Fit]()
+        self.study = study
+        self.kept: dict[str, Fit] = {}
 
     def __getitem__(self, name: str) -> Fit:
         prior = self.study.priors[name]
@@ -206,9 +198,8 @@ class Refits(Mapping[str, Fit]):
 
     @cached_property
     def _names(self) -> dict[str, None]:
-        return dict.fromkeys(
-            n for n, v in zip(self.study.priors, self.study.verdicts, strict=True) if v != FAILED
-        )
+        verdicts = zip(self.study.priors, self.study.verdicts, strict=True)
+        return dict.fromkeys(name for name, verdict in verdicts if verdict != FAILED)
 
     def __contains__(self, name: object) -> bool:
         return name in self._names
@@ -222,7 +213,7 @@ class Refits(Mapping[str, Fit]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(Saveable):
-    """The result of ``sensitivity``. ``lengths`` counts each prior's rows."""
+    """The result of ``sensitivity``: the estimates under each prior."""
 
     plan: Plan
     priors: Mapping[str, Any]
@@ -230,18 +221,26 @@ class Sensitivity(Saveable):
     labels: tuple[str, ...]
     notes: tuple[str, ...]
     verdicts: tuple[str, ...]
-    lengths: Array
+    lengths: Array  # the number of each prior's rows
 
     @cached_property
     def fits(self) -> Refits:
-        """The fit under each prior that did not fail."""
+        """The fit under each prior that did not fail, by name. It is refitted on demand."""
         return Refits(self)
 
     def table(self) -> pd.DataFrame:
-        """The columns of ``compare`` by prior and parameter, and more.
+        """List the estimates under each prior.
 
-        ``distance`` is the most by which any probability of the form P(parameter < x) differs from
-        the original fit's. ``diagnostics`` is "exact", "ok", "unreliable: ..." or "failed".
+        Returns
+        -------
+        DataFrame
+            By ``prior`` and ``parameter``, the columns of ``Fit.compare`` and these:
+
+            - ``distance``: the most by which any P(parameter < x) differs from the original fit's.
+            - ``log_evidence``, ``log_evidence_se``: NaN where there is no evidence.
+            - ``probability``: of the claim in ``above`` and ``below``, if there is one.
+            - ``diagnostics``: "exact", "ok", "unreliable: ...", "not sampled" or "failed".
+            - For a grid, the value of each of its names.
         """
         names = np.repeat(np.fromiter(self.priors, object), self.lengths)
         index = pd.MultiIndex.from_arrays([names, self.labels], names=["prior", "parameter"])
@@ -255,7 +254,19 @@ class Sensitivity(Saveable):
         return table
 
     def power_scaling(self, progressbar: bool | None = None) -> pd.DataFrame:
-        """ArviZ's local sensitivity under each prior, its Pareto k, and when it cannot judge."""
+        """Measure ArviZ's local sensitivity under each prior.
+
+        Parameters
+        ----------
+        progressbar : bool, optional
+            By default, shown for long work in a terminal or notebook.
+
+        Returns
+        -------
+        DataFrame
+            For each prior and element, the sensitivity to the prior and to the likelihood, with
+            Pareto k. It says where it cannot judge, as under a flat prior.
+        """
         tables = {}
         with progress(progressbar, "Power-scaling", len(self.fits)) as update:
             for done, (name, fit) in enumerate(self.fits.items(), 1):
@@ -265,14 +276,27 @@ class Sensitivity(Saveable):
             raise UndefinedError("Every prior failed. See the table's notes.")
         return pd.concat(tables, names=["prior"])
 
-    def plot(self, var_names: Any = None, column: str | None = None) -> Any:
-        """A forest plot of named priors; curves or a heat map for a grid.
+    def plot(
+        self, var_names: str | Sequence[str] | None = None, column: str | None = None
+    ) -> "Figure":
+        """Draw the estimates under each prior.
 
-        ``column`` chooses what a grid shows, such as ``"distance"`` or ``"log_evidence"``. By
-        default the six elements that the priors move most are shown, and any in a claim first.
+        Parameters
+        ----------
+        var_names : str or list of str, optional
+            The parameters or single elements to show, 24 elements at most. By default six: any in a
+            claim, and then those that the priors move most.
+        column : str, optional
+            For a grid, the table's column to show, such as ``"distance"`` or ``"log_evidence"``.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A forest plot of named priors; for a grid, curves or a heat map.
         """
         found = selection.elements(self.plan.reference.solutions, var_names)
-        shown, table = [each.label for each in found], self.table()
+        shown = [each.label for each in found]
+        table = self.table()
         if var_names is None:
             moved = table["distance"].groupby("parameter").max().reindex(shown).fillna(0)
             chosen = set((moved + moved.index.isin(self.plan.claims)).nlargest(MAX_PANELS).index)
@@ -286,12 +310,10 @@ class Sensitivity(Saveable):
             raise OptionError(
                 f"There is no column {show(column)}. {suggestion(column, self.plan.columns)}"
             )
-        table = table.rename(
-            columns=dict(zip(self.plan.interval.names, ("lower", "upper"), strict=True))
-        )
-        column = dict(zip(self.plan.interval.names, ("lower", "upper"), strict=True)).get(
-            column or "", column
-        )
+        ends = dict(zip(self.plan.interval.names, ("lower", "upper"), strict=True))
+        table = table.rename(columns=ends)
+        if column in ends:
+            column = ends[column]
         parts = {
             label: table.xs(label, level="parameter").reindex(list(self.priors)) for label in shown
         }
@@ -320,19 +342,10 @@ class Sensitivity(Saveable):
     def of(cls, plan: Plan, priors: Mapping[str, Any], outcomes: list[Outcome]) -> Self:
         labels = tuple(label for each in outcomes for label in each.labels or plan.labels)
         notes = tuple(note for each in outcomes for note in each.notes)
-        numbers, verdicts = (
-            np.vstack([each.numbers for each in outcomes]),
-            tuple(e.diagnostics for e in outcomes),
-        )
-        return cls(
-            plan,
-            priors,
-            numbers,
-            labels,
-            notes,
-            verdicts,
-            np.array([len(e.notes) for e in outcomes]),
-        )
+        numbers = np.vstack([each.numbers for each in outcomes])
+        verdicts = tuple(each.diagnostics for each in outcomes)
+        lengths = np.array([len(each.notes) for each in outcomes])
+        return cls(plan, priors, numbers, labels, notes, verdicts, lengths)
 
 
 def describe_claim(label: str, above: float | None, below: float | None) -> str:
@@ -353,10 +366,10 @@ def named_priors(priors: Any) -> Mapping[str, Any]:
     named = (
         priors.items() if isinstance(priors, Mapping) else ((str(each), each) for each in priors)
     )
-    return {name: _readable(prior) for name, prior in named}
+    return {name: _prior_or_text(prior) for name, prior in named}
 
 
-def _readable(prior: Any) -> Any:
+def _prior_or_text(prior: Any) -> Any:
     try:
         return None if prior is None else as_prior(prior)
     except BayesModelsError:
@@ -364,29 +377,48 @@ def _readable(prior: Any) -> Any:
 
 
 def sensitivity(
-    fit: Any,
-    priors: Any,
+    fit: FitLike,
+    priors: Priors,
     *,
     above: Mapping[str, float] | None = None,
     below: Mapping[str, float] | None = None,
     ci_prob: float = 0.95,
-    ci_kind: str = "eti",
+    ci_kind: IntervalKind = "eti",
     n_jobs: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     checkpoint: PathLike | None = None,
     progressbar: bool | None = None,
 ) -> Sensitivity:
-    """Refit the same data under each prior, with the fit's own seed.
+    """Refit the same data under each of several priors, with the fit's own seed.
 
     Parameters
     ----------
-    fit : a ``Fit`` or a fitted classifier; it is the reference for ``distance``
-    priors : ``{name: prior}``, a list, or a ``prior_grid``. What a prior leaves out keeps the
-        fit's. One that fails is recorded in its rows
-    above, below : ``{parameter: value}``; adds each prior's ``probability`` of that claim
-    n_jobs : worker processes, -1 for all cores. By default all, once the work proves long
-    client : a ``dask.distributed.Client`` to run on instead
-    checkpoint : a file that keeps each finished prior, so that a killed run resumes
+    fit : Fit or fitted BayesClassifier
+        The original fit, from which ``distance`` is measured.
+    priors : dict, list or PriorGrid
+        ``{name: prior}``, priors that are named by their text, or a ``prior_grid``. What a prior
+        leaves out keeps the fit's. One that fails gives a warning and rows of NaN.
+    above, below : dict, optional
+        ``{element: value}``. They add each prior's ``probability`` that the element lies above the
+        one value and below the other.
+    ci_prob : float, default 0.95
+        The credible intervals' probability.
+    ci_kind : {"eti", "hdi"}, default "eti"
+        Intervals with equal tails, or the shortest ones.
+    n_jobs : int, optional
+        The number of worker processes, or -1 for all cores. By default, all cores join once the
+        work proves long. The results do not depend on it.
+    client : dask.distributed.Client, optional
+        A cluster to run on instead.
+    checkpoint : str or os.PathLike, optional
+        A file that keeps each result as it finishes, so that a killed run resumes.
+    progressbar : bool, optional
+        By default, shown for long work in a terminal or notebook.
+
+    Returns
+    -------
+    Sensitivity
+        The study, with its ``table``, ``plot`` and ``fits``.
 
     Examples
     --------
@@ -396,17 +428,13 @@ def sensitivity(
     >>> study.table()["map"].round(3).tolist()
     [0.6, 0.509]
     """
-    fit, named, workers = (
-        as_fit(fit),
-        named_priors(priors),
-        Workers(n_jobs, client, checkpoint, progressbar),
-    )
+    fit = as_fit(fit)
+    named = named_priors(priors)
+    workers = Workers(n_jobs, client, checkpoint, progressbar)
     if not all(isinstance(each, Mapping | None) for each in (above, below)):
         raise OptionError("above and below map a parameter to a value, as in below={'theta': 0.5}.")
-    claims = {
-        name: ((above or {}).get(name), (below or {}).get(name))
-        for name in {**(above or {}), **(below or {})}
-    }
+    above, below = above or {}, below or {}
+    claims = {name: (above.get(name), below.get(name)) for name in {**above, **below}}
     for name, claim in claims.items():
         selection.check_claim(*claim)
         selection.one_element(fit.solutions, name)
@@ -416,11 +444,9 @@ def sensitivity(
             f"The table would have more than {MAX_TABLE_ROWS:,} rows. Use fewer priors."
         )
     outcomes = workers.map(_measure, job, list(named.values()), "Priors", job.plan)
-    study, by_name = (
-        Sensitivity.of(job.plan, named, outcomes),
-        dict(zip(named, outcomes, strict=True)),
-    )
+    study = Sensitivity.of(job.plan, named, outcomes)
     study.fits.kept.update(job.kept)
+    by_name = dict(zip(named, outcomes, strict=True))
     if failed := [name for name, each in by_name.items() if each.failed]:
         reason = by_name[failed[0]].failure
         warn(f"The prior {abbreviate_labels(failed)} failed, and its rows are NaN. {reason}")

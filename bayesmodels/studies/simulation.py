@@ -1,9 +1,9 @@
 """How the MLE, the MAP and the posterior mean behave as the sample grows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -31,23 +31,34 @@ from bayesmodels.errors import (
     suggestion,
     warn,
 )
+from bayesmodels.models.base import Model
 from bayesmodels.results import checks
 from bayesmodels.results.table import Interval, summarise
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.saveable import Saveable
 from bayesmodels.studies.design import Design, free_parameters
 from bayesmodels.studies.simulation_figures import properties
+from bayesmodels.studies.subject import FitLike
 from bayesmodels.studies.workers import Workers
+from bayesmodels.types import KnownNumbers, Method, ParameterValues, Seed
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from matplotlib.figure import Figure
 
 ESTIMATORS = ("mle", "map", "mean")
 FIELDS = (*ESTIMATORS, "mle_se", "lower", "upper", "unreliable")
-BATCH_VALUES, BATCH_REPEATS = 1_000_000, 2_000
-MAX_SIZE, MAX_STORED = 10_000_000, 20_000_000
+BATCH_VALUES = 1_000_000
+BATCH_REPEATS = 2_000
+MAX_SIZE = 10_000_000
+MAX_STORED = 20_000_000
 INFORMATION_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """What every replicate of a simulation shares. ``truth`` has the parameters of each part."""
+
     design: Design
     truth: tuple[Parameters, ...]
     options: Options
@@ -65,12 +76,14 @@ class Plan:
         ]
 
     def flat(self, parts: Any) -> Array:
+        """The parts' estimated parameters as one vector, in the order of ``labels``."""
         return np.concatenate([np.ravel(parts[index][name]) for index, name in self.estimated])
 
     @cached_property
     def in_groups(self) -> bool:
         """Whether replicates can be the groups of one exact fit."""
-        (first, *others), model = self.design.example, self.design.model
+        first, *others = self.design.example
+        model = self.design.model
         if (
             others
             or not first.family.groups.hidden
@@ -85,12 +98,11 @@ class Plan:
             return True
 
     def batch(self, size: int) -> int:
+        """The number of replicates of ``size`` rows that are fitted at once."""
+        if not self.in_groups:
+            return 1
         width = len(self.design.example[0].family.columns)
-        return (
-            int(np.clip(BATCH_VALUES // (size * width), 1, BATCH_REPEATS // width**2 + 1))
-            if self.in_groups
-            else 1
-        )
+        return int(np.clip(BATCH_VALUES // (size * width), 1, BATCH_REPEATS // width**2 + 1))
 
 
 def _replicate(plan: Plan, item: tuple[int, int, int]) -> Array:
@@ -124,17 +136,16 @@ def _replicate(plan: Plan, item: tuple[int, int, int]) -> Array:
 
 def _estimates(problem: Problem, options: Options, ci_prob: float) -> Parameters:
     """Each parameter's ``FIELDS``. Without a posterior there may still be an MLE."""
-    interval, sizes = Interval(ci_prob), {key: each.size for key, each in problem.estimated.items()}
+    interval = Interval(ci_prob)
+    sizes = {key: each.size for key, each in problem.estimated.items()}
     try:
         solution = solve(problem, options, False)
     except (UndefinedError, SamplingError):
         found = {name: np.full((len(FIELDS), size), np.nan) for name, size in sizes.items()}
         if point := direct_mle(problem):
             for name, fields in found.items():
-                fields[0], fields[3] = (
-                    point.values[name].ravel(),
-                    np.ravel(point.errors.get(name, np.nan)),
-                )
+                fields[FIELDS.index("mle")] = point.values[name].ravel()
+                fields[FIELDS.index("mle_se")] = np.ravel(point.errors.get(name, np.nan))
         return found
     columns = summarise([solution], interval, check_exact=False)
     unreliable = np.full(
@@ -161,14 +172,14 @@ def _cramer_rao(plan: Plan, sizes: list[int]) -> Array:
     for size in sizes:
         parts = []
         for index, (family, rows) in enumerate(plan.design.blank(size)):
-            truth, own = plan.truth[index], None
+            truth = plan.truth[index]
+            own = None
             if isinstance(family, FisherInformation):
                 own = family.cramer_rao(truth, rows)
             if own is None:
                 information = information or _observed_errors(plan)
-                errors = {name: value * np.nan for name, value in truth.items()} | information[
-                    index
-                ]
+                unknown = {name: value * np.nan for name, value in truth.items()}
+                errors = unknown | information[index]
                 own = {name: error**2 * INFORMATION_ROWS / size for name, error in errors.items()}
             parts.append(own)
         bounds.append(plan.flat(parts))
@@ -177,25 +188,35 @@ def _cramer_rao(plan: Plan, sizes: list[int]) -> Array:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Saveable):
-    """The result of ``simulate``. ``results`` has the shape (sizes, fields, repeats, elements)."""
+    """The result of ``simulate``: each estimator's errors at each sample size."""
 
     plan: Plan
     sizes: tuple[int, ...]
-    results: Array
-    bounds: Array
+    results: Array  # (sizes, fields, repeats, elements)
+    bounds: Array  # Cramér-Rao's, as (sizes, elements)
 
     def table(self) -> pd.DataFrame:
-        """By ``n``, ``estimator`` and ``parameter``; each ``_se`` is a Monte Carlo standard error.
+        """Summarise how the MLE, the MAP and the posterior mean did.
 
-        ``undefined`` counts the replicates with no estimate, which the moments leave out.
-        ``coverage`` is the Wald interval's for the MLE and the credible interval's otherwise; a
-        replicate with no interval is a miss. ``unreliable`` counts those whose sampling failed.
+        Returns
+        -------
+        DataFrame
+            By ``n``, ``estimator`` and ``parameter``:
+
+            - ``bias``, ``variance``, ``mse`` and ``coverage``, each with its Monte Carlo standard
+              error, such as ``bias_se``. The coverage is the Wald interval's for the MLE, and the
+              credible interval's otherwise; a replicate with no interval is a miss.
+            - ``cramer_rao``: the inverse Fisher information.
+            - ``undefined``: the replicates with no estimate, which the moments leave out.
+            - ``unreliable``: the replicates whose sampling failed.
         """
-        truth, tables = self.plan.flat(self.plan.truth), {}
+        truth = self.plan.flat(self.plan.truth)
+        tables = {}
         for size, results, bound in zip(self.sizes, self.results, self.bounds, strict=True):
             fields = dict(zip(FIELDS, results, strict=True))
             half = -special.ndtri((1 - self.plan.ci_prob) / 2) * np.nan_to_num(fields["mle_se"])
             credible = (fields["lower"] <= truth) & (truth <= fields["upper"])
+            unreliable = (fields["unreliable"] > 0).sum(axis=0)
             for name in ESTIMATORS:
                 errors = pd.DataFrame(
                     fields[name] - truth, columns=pd.Index(self.plan.labels, name="parameter")
@@ -216,13 +237,24 @@ class Simulation(Saveable):
                         "coverage": covered,
                         "coverage_se": np.sqrt(covered * (1 - covered) / len(errors)),
                         "undefined": errors.isna().sum(),
-                        "unreliable": (fields["unreliable"] > 0).sum(axis=0) * (name != "mle"),
+                        "unreliable": 0 if name == "mle" else unreliable,
                     }
                 )
         return in_given_order(pd.concat(tables, names=["n", "estimator"]))
 
-    def plot(self, parameter: str | None = None) -> Any:
-        """For one parameter: consistency, bias, efficiency, normality and coverage."""
+    def plot(self, parameter: str | None = None) -> "Figure":
+        """Draw one element's consistency, bias, efficiency, normality and coverage.
+
+        Parameters
+        ----------
+        parameter : str, optional
+            The element's label in the table. By default the first.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each of the five.
+        """
         labels = self.plan.labels
         if parameter is not None and parameter not in labels:
             raise OptionError(
@@ -251,32 +283,55 @@ class Simulation(Saveable):
 
 
 def simulate(
-    model: Any,
-    truth: Mapping[str, Any] | None = None,
-    sizes: Any = (10, 30, 100, 300, 1000),
+    model: Model | FitLike,
+    truth: ParameterValues | None = None,
+    sizes: int | Iterable[int] = (10, 30, 100, 300, 1000),
     repeats: int = 1000,
-    random_seed: Any = None,
+    random_seed: Seed | None = None,
     *,
     ci_prob: float = 0.95,
-    method: str = "auto",
+    method: Method = "auto",
     draws: int = 500,
     chains: int = 4,
     n_jobs: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     checkpoint: PathLike | None = None,
     progressbar: bool | None = None,
-    **named: Any,
+    **named: Unpack[KnownNumbers],
 ) -> Simulation:
-    """Draw data sets from known parameters, and fit each.
+    """Draw data sets from known parameters and fit each, to see how the estimators behave.
 
     Parameters
     ----------
-    model : a model; or a fit or fitted classifier, whose groups and columns are then repeated
-    truth : ``{parameter: value}``. With a fit, its MLE stands in for any left out
-    sizes, repeats : the numbers of rows (of groups, for a hierarchical model), and data sets of
-        each
-    n_jobs, client, checkpoint : as in ``sensitivity``
-    **named : the design's known numbers, such as ``exposure=``, ``trials=`` or ``se=``
+    model : model, Fit or fitted BayesClassifier
+        What to simulate. A fit's groups and columns are repeated; a network needs a fit.
+    truth : dict, optional
+        ``{parameter: value}``. With a fit, its MLE stands in for any that are left out.
+    sizes : int or list of int, default (10, 30, 100, 300, 1000)
+        The numbers of rows, or for a hierarchical model of groups.
+    repeats : int, default 1000
+        The number of data sets of each size.
+    random_seed : int, Generator or RandomState, optional
+        One seed gives one table, for any number of workers.
+    ci_prob : float, default 0.95
+        The probability of the intervals whose coverage is measured.
+    method : {"auto", "exact", "pymc"}, default "auto"
+        How each data set is fitted, as in a model's ``fit``.
+    draws : int, default 500
+        The posterior draws in each chain, where a fit needs them.
+    chains : int, default 4
+        The number of chains.
+    n_jobs, client, checkpoint, progressbar : optional
+        As in ``sensitivity``.
+    exposure, trials, se : float or array_like, optional
+        The rows' known numbers, repeated to each size. ``Poisson`` may have an ``exposure``,
+        ``HierarchicalCoin`` needs ``trials`` and ``HierarchicalGaussian`` needs ``se``. A fit
+        brings its own.
+
+    Returns
+    -------
+    Simulation
+        The study, with its ``table`` and ``plot``.
 
     Examples
     --------
@@ -299,7 +354,7 @@ def simulate(
     )
     if not sizes:
         raise OptionError("sizes is empty. Give the numbers of rows, such as [10, 100].")
-    design = Design.of(model, truth or {}, named)
+    design = Design.of(model, truth or {}, dict(named))
     plan = Plan(
         design, tuple(design.read_truth(truth or {}, model)), options, Interval(ci_prob).probability
     )

@@ -1,7 +1,7 @@
 """The estimators' properties as the sample grows, and the ranks of a calibration."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,21 @@ from bayesmodels.arrays import Array, divide
 from bayesmodels.console import quiet
 from bayesmodels.plots import style
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 def properties(
     table: pd.DataFrame, standard: Mapping[int, Array], label: str, probability: float
-) -> Any:
-    """``standard`` holds the MLE's errors in units of the Cramér-Rao sd, by sample size."""
+) -> "Figure":
+    """One element's consistency, bias, efficiency, normality and coverage.
+
+    ``standard`` holds the MLE's errors in units of the Cramér-Rao sd, by sample size.
+    """
     figure, (consistent, unbiased, efficient, normal, coverage) = style.grid(5, 3.6, 2.9)
     for estimator, part in table.groupby("estimator", sort=False):
-        sizes, look = part.index.get_level_values("n"), style.ESTIMATORS[str(estimator)]
+        sizes = part.index.get_level_values("n")
+        look = style.ESTIMATORS[str(estimator)]
         look = look | {"markersize": 8 if estimator == "mle" else 4}  # the MAP may lie on it
         ratios = (divide(part[name], part["cramer_rao"]) for name in ("variance", "variance_se"))
         pairs = ((part["mse"], part["mse_se"]), (part["bias"], part["bias_se"]), tuple(ratios))
@@ -83,7 +90,8 @@ def properties(
     return figure
 
 
-def rank_uniformity(ranks: Mapping[str, Array]) -> Any:
+def rank_uniformity(ranks: Mapping[str, Array]) -> "Figure":
+    """ArviZ's plot of each quantity's ranks, as their distribution less the uniform one."""
     variables = {
         style.text(label).replace("/", "\N{DIVISION SLASH}"): values[None]
         for label, values in ranks.items()

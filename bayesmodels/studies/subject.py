@@ -1,11 +1,21 @@
-"""What a study is about: a fit, and its refits."""
+"""The fit that a study examines, and its refits."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from bayesmodels.core.observed import Data
 from bayesmodels.errors import OptionError, show
 from bayesmodels.results.fit import Fit
+
+
+class FittedClassifier(Protocol):
+    """A fitted ``BayesClassifier``."""
+
+    @property
+    def fit_(self) -> Fit: ...
+
+
+type FitLike = Fit | FittedClassifier
 
 
 def as_fit(subject: Any) -> Fit:

@@ -1,26 +1,43 @@
 """How strong a prior is, and how strong a sceptic's would have to be."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from bayesmodels.arrays import Parameters
+from bayesmodels.arrays import Array, Parameters
 from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import PriorWorth, Sceptic, Strength
 from bayesmodels.errors import OptionError, PriorError, UndefinedError, check_probability, show
-from bayesmodels.priors import Beta, Dirichlet, Gamma, Normal, PerParameter, Prior, as_prior
+from bayesmodels.priors import (
+    Beta,
+    Dirichlet,
+    Gamma,
+    Normal,
+    PerParameter,
+    Prior,
+    PriorLike,
+    as_prior,
+)
 from bayesmodels.results import selection
 from bayesmodels.results.fit import Fit
 from bayesmodels.studies.sensitivity import describe_claim
-from bayesmodels.studies.subject import as_fit, refit
+from bayesmodels.studies.subject import FitLike, as_fit, refit
 
 
 class TippingPoint(float):
-    """A prior's strength: infinite if the claim always holds, 0 if never.
+    """The result of ``tipping_point``: a prior's strength, as a float.
 
-    ``prior`` is the sceptic's prior at that strength, and ``message`` says it in words.
+    It is infinite if no prior of that mean overturns the claim, and 0 if the claim fails even under
+    the weakest.
+
+    Attributes
+    ----------
+    prior : Prior or None
+        The sceptic's prior at that strength; None if it is 0 or infinite.
+    message : str
+        The result in words.
     """
 
     prior: Prior | None
@@ -33,7 +50,7 @@ class TippingPoint(float):
 
 
 def tipping_point(
-    fit: Any,
+    fit: FitLike,
     parameter: str,
     *,
     above: float | None = None,
@@ -41,11 +58,29 @@ def tipping_point(
     level: float = 0.95,
     prior_mean: float | None = None,
 ) -> TippingPoint:
-    """The strength of a sceptic's prior at which a claim's probability falls to ``level``.
+    """Find the strength of a sceptic's prior at which a claim's probability falls to ``level``.
 
-    The sceptic's prior takes the place of that parameter's own. It is centred on ``prior_mean``, by
-    default the claim's threshold. Its strength is its worth in observations, or for a rate in units
-    of exposure.
+    The sceptic's prior takes the place of that parameter's own. Its strength is its worth in
+    observations, or for a rate in units of exposure.
+
+    Parameters
+    ----------
+    fit : Fit or fitted BayesClassifier
+        The fit that supports the claim.
+    parameter : str
+        One element, such as ``"theta"`` or ``"mu[mass]"``.
+    above, below : float, optional
+        The claim: that the element lies above the one and below the other. Give one or both.
+    level : float, default 0.95
+        The posterior probability that the claim needs.
+    prior_mean : float, optional
+        The value that the sceptic expects. By default the claim's threshold; a claim with two sides
+        needs it.
+
+    Returns
+    -------
+    TippingPoint
+        A float, with a ``message`` and the sceptic's ``prior``.
 
     Examples
     --------
@@ -53,7 +88,8 @@ def tipping_point(
     >>> round(tipping_point(Coin().fit(heads=437, trials=980), "theta", below=0.485), 2)
     1194.62
     """
-    fit, level = as_fit(fit), check_probability("level", level)
+    fit = as_fit(fit)
+    level = check_probability("level", level)
     selection.check_claim(above, below)
     element = selection.one_element(fit.solutions, parameter)
     if prior_mean is None and above is not None and below is not None:
@@ -106,7 +142,10 @@ def tipping_point(
 
 
 def _sceptic(fit: Fit, element: selection.Element, mean: float, strength: float) -> Prior:
-    """Conjugate if the family allows; else normal, with one row's variance over ``strength``."""
+    """The sceptic's whole prior at one strength.
+
+    It is conjugate if the family allows; else normal, with one row's variance over ``strength``.
+    """
     problem, key = element.solution.problem, element.key
     if len(fit.solutions) == 1:
         if isinstance(problem, Sceptic) and (
@@ -125,11 +164,23 @@ def _sceptic(fit: Fit, element: selection.Element, mean: float, strength: float)
     )
 
 
-def prior_worth(subject: Any) -> Any:
-    """A prior's worth in observations.
+def prior_worth(subject: FitLike | PriorLike) -> float | Array | pd.Series:
+    """Express a prior's strength as a number of observations.
 
-    For a Beta, Dirichlet or Gamma prior, a number. For a fit, a Series by parameter, in which
-    a prior that is not conjugate counts as the conjugate one of the same mean and variance.
+    It is ``alpha + beta`` for a Beta, the sum for a Dirichlet, ``beta`` for a Gamma (in units of
+    exposure), ``kappa`` for a Gaussian's mean, and ``nu`` or ``2 * alpha`` for its spread.
+
+    Parameters
+    ----------
+    subject : Fit, fitted BayesClassifier or prior
+        A fit; or a Beta, a Gamma, or a Dirichlet with a value for each category.
+
+    Returns
+    -------
+    float, ndarray or Series
+        For a prior, a number, or an array if it holds several distributions. For a fit, a Series by
+        element, in which another prior counts as the conjugate one of the same mean and variance,
+        and is NaN if there is none.
 
     Examples
     --------
@@ -137,7 +188,7 @@ def prior_worth(subject: Any) -> Any:
     10.0
     """
     if not isinstance(getattr(subject, "fit_", subject), Fit):
-        match prior := as_prior(subject):
+        match prior := as_prior(cast(PriorLike, subject)):
             case Beta():
                 return prior.alpha + prior.beta
             case Gamma():
