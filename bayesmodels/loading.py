@@ -1,19 +1,50 @@
 """Opening saved files."""
 
-import importlib
 from typing import Any
 
-from bayesmodels.storage import netcdf
+from bayesmodels.errors import BayesModelsWarning, FileError
 from bayesmodels.storage.atomic import PathLike
 
 
 def load(path: PathLike) -> Any:
-    """The fit, classifier, network or study that ``save`` wrote.
+    """Open a file that ``save`` wrote, in this release or an earlier one.
 
     Nothing in the file is executed.
+
+    Parameters
+    ----------
+    path : str or os.PathLike
+        The file, such as ``"fit.nc"``.
+
+    Returns
+    -------
+    Fit, BayesClassifier, Network, a kernel density or a study
+        Whatever was saved.
+
+    Raises
+    ------
+    FileError
+        If the file is missing, damaged, another program's, or from a later release.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from bayesmodels import Coin
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "coin.nc")
+    ...     Coin().fit(heads=6, trials=10).save(path)
+    ...     float(load(path).mle["theta"])
+    0.6
     """
-    package = importlib.import_module(__package__)
-    for name in package.__all__:  # importing a type lets the codec build it
-        getattr(package, name)
-    record = netcdf.read(path)
-    return record.restore() if hasattr(record, "restore") else record
+    from bayesmodels import saving  # it imports every model, and Pydantic
+    from bayesmodels.storage import descriptions
+
+    try:
+        return saving.restore(descriptions.read(path))
+    except (FileError, BayesModelsWarning, MemoryError):
+        raise
+    except Exception as error:  # HDF5 reports damage as almost any exception
+        raise FileError(
+            f"{str(path)!r} is damaged, or was not saved by bayesmodels ({error}). "
+            "Restore it from a copy, or fit and save again."
+        ) from error

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import fractions
+import math
 import uuid
 from typing import Any
 
@@ -39,6 +40,8 @@ def describe(original: Any) -> list[Any]:
     match original:
         case np.generic() if original.dtype.kind in "biufUS":
             return describe(original.item())
+        case float() if not math.isfinite(original):  # JSON has no such numbers
+            return ["float", str(original)]
         case _ if type(original) in (bool, int, float, str, type(None)):
             return ["plain", original]
         case tuple():
@@ -67,6 +70,8 @@ def rebuild(description: Any) -> Any:
     match description:
         case ["plain", value]:
             return value
+        case ["float", text]:
+            return float(text)
         case ["tuple", *parts]:
             return tuple(map(rebuild, parts))
         case ["interval", left, right, closed]:

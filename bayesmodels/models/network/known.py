@@ -1,7 +1,6 @@
 """A network whose tables are known."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -163,15 +162,6 @@ class Network(Answering, Saveable):
             repr(self)[1:-1],
             pd.DataFrame({"node": self.nodes, "parents": parents, "states": states}),
         )
-
-
-@dataclass(frozen=True, eq=False)
-class SavedNetwork:
-    variables: Variables
-    arrays: tuple[Array, ...]
-
-    def restore(self) -> Network:
-        return Network.of_arrays(self.variables, self.arrays)
 
 
 def _rows(structure: Structure, node: int, table: Any) -> dict[tuple[Any, ...], Any]:

@@ -30,6 +30,7 @@ class RecordedObservations(Observations):
     pointwise: Variables
     posterior_predictive: Variables
     prior_predictive: Variables
+    lack: str | None = None
 
     @property
     def n_values(self) -> float:  # type: ignore[override]
@@ -39,12 +40,17 @@ class RecordedObservations(Observations):
         return self.values
 
     def log_likelihood(self, draws: Sequence[Parameters]) -> Variables:
-        return _at(self.pointwise, draws[0][DRAW])
+        return _at(self.pointwise, _numbers(draws[0]))
 
     def replicate(self, draws: Sequence[Parameters], streams: Streams) -> Variables:
         if DRAW not in draws[0]:
             return self.prior_predictive
-        return _at(self.posterior_predictive, draws[0][DRAW])
+        return _at(self.posterior_predictive, _numbers(draws[0]))
+
+
+def _numbers(batch: Parameters) -> Array:
+    """They are kept as floats, as everything in a batch is."""
+    return batch[DRAW].astype(np.intp)
 
 
 def _at(variables: Variables, draws: Array) -> Variables:
@@ -79,10 +85,10 @@ class RecordedProblem(Problem):
         return self.n_free
 
     def log_likelihood(self, batch: Parameters) -> Array:
-        return self.log_likelihoods[batch[DRAW]]
+        return self.log_likelihoods[_numbers(batch)]
 
     def log_prior(self, batch: Parameters) -> Parameters:
-        return take(self.log_priors, batch[DRAW])
+        return take(self.log_priors, _numbers(batch))
 
     def sample_prior(self, size: int, rng: np.random.Generator) -> Parameters:
         return self.prior_draws

@@ -1,0 +1,143 @@
+"""Sensitivity, simulation and calibration."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesmodels.data.labels import Axis, original, plain
+from bayesmodels.saving.arrays import describe_parameters, labelled, restore_parameters
+from bayesmodels.saving.data import describe_data, restore_data
+from bayesmodels.saving.fits import describe_any_fit, restore_any_fit
+from bayesmodels.saving.models import (
+    describe_model,
+    describe_options,
+    restore_model,
+    restore_options,
+)
+from bayesmodels.storage.schema import results as schema
+from bayesmodels.storage.written_values import (
+    describe_label,
+    describe_prior,
+    restore_label,
+    restore_prior,
+)
+from bayesmodels.studies.calibration import Calibration
+from bayesmodels.studies.design import Design
+from bayesmodels.studies.grids import PriorGrid
+from bayesmodels.studies.sensitivity import Plan as SensitivityPlan
+from bayesmodels.studies.sensitivity import Sensitivity
+from bayesmodels.studies.simulation import FIELDS, Simulation
+from bayesmodels.studies.simulation import Plan as SimulationPlan
+
+
+def describe_sensitivity(study: Sensitivity) -> schema.Sensitivity:
+    plan = study.plan
+    columns = zip(_column_names(plan), study.numbers.T, strict=True)
+    return schema.Sensitivity(
+        kind="sensitivity",
+        fit=describe_any_fit(plan.reference),
+        priors=_describe_priors(study.priors),
+        left_out="as_fitted" if plan.amends else "default",
+        ci_prob=plan.ci_prob,
+        ci_kind=plan.ci_kind,
+        claims={k: schema.Claim(above=a, below=b) for k, (a, b) in plan.claims.items()},
+        n_rows=labelled(study.lengths, "prior"),
+        columns={name: labelled(values, "table_row") for name, values in columns},
+        parameters=list(study.labels),
+        notes=list(study.notes),
+        diagnostics=list(study.verdicts),
+    )
+
+
+def restore_sensitivity(saved: schema.Sensitivity) -> Sensitivity:
+    plan = SensitivityPlan(
+        reference=restore_any_fit(saved.fit),
+        ci_prob=saved.ci_prob,
+        ci_kind=saved.ci_kind,
+        claims={name: (claim.above, claim.below) for name, claim in saved.claims.items()},
+        amends=saved.left_out == "as_fitted",
+    )
+    return Sensitivity(
+        plan=plan,
+        priors=_restore_priors(saved.priors),
+        numbers=np.column_stack([saved.columns[name].values for name in _column_names(plan)]),
+        labels=tuple(saved.parameters),
+        notes=tuple(saved.notes),
+        verdicts=tuple(saved.diagnostics),
+        lengths=saved.n_rows.values,
+    )
+
+
+def _column_names(plan: SensitivityPlan) -> list[str]:
+    """The table's own, but for those of the interval."""
+    ends = dict(zip(plan.interval.names, ("lower", "upper"), strict=True))
+    return [ends.get(name, name) for name in plan.columns]
+
+
+def _describe_priors(priors: Mapping[Any, Any]) -> schema.Grid | list[schema.NamedPrior]:
+    if isinstance(priors, PriorGrid):
+        values = {name: list(each) for name, each in priors.axes.items()}
+        return schema.Grid(template=priors.template, values=values)
+    found = []
+    for name, prior in priors.items():
+        label = describe_label(plain(name))
+        if prior is None or isinstance(prior, str):
+            found.append(schema.NamedPrior(name=label, unreadable=prior))
+        else:
+            found.append(schema.NamedPrior(name=label, prior=describe_prior(prior)))
+    return found
+
+
+def _restore_priors(saved: schema.Grid | list[schema.NamedPrior]) -> Mapping[Any, Any]:
+    if isinstance(saved, schema.Grid):
+        return PriorGrid(saved.template, {name: tuple(each) for name, each in saved.values.items()})
+    return {
+        original(restore_label(each.name)): (
+            each.unreadable if each.prior is None else restore_prior(each.prior)
+        )
+        for each in saved
+    }
+
+
+def describe_simulation(study: Simulation) -> schema.Simulation:
+    plan, example = study.plan, study.plan.design.example
+    sizes, elements = Axis("n", study.sizes), Axis("parameter", tuple(plan.labels))
+    pairs = zip(plan.truth, example, strict=True)
+    fields = {
+        name: labelled(values, sizes, "repeat", elements)
+        for name, values in zip(FIELDS, study.results.swapaxes(0, 1), strict=True)
+    }
+    return schema.Simulation(
+        kind="simulation",
+        model=describe_model(plan.design.model),
+        options=describe_options(plan.options),
+        design=[describe_data(each) for each in example],
+        truth=[describe_parameters(own, each.family.parameters) for own, each in pairs],
+        ci_prob=plan.ci_prob,
+        sizes=list(study.sizes),
+        replicates=schema.Replicates(**fields),
+        cramer_rao=labelled(study.bounds, sizes, elements),
+    )
+
+
+def restore_simulation(saved: schema.Simulation) -> Simulation:
+    example, fields = tuple(map(restore_data, saved.design)), dict(saved.replicates)
+    pairs = zip(saved.truth, example, strict=True)
+    plan = SimulationPlan(
+        design=Design(restore_model(saved.model), example),
+        truth=tuple(restore_parameters(own, each.family.parameters) for own, each in pairs),
+        options=restore_options(saved.options),
+        ci_prob=saved.ci_prob,
+    )
+    results = np.stack([fields[name].values for name in FIELDS], axis=1)
+    return Simulation(plan, tuple(saved.sizes), results, saved.cramer_rao.values)
+
+
+def describe_calibration(study: Calibration) -> schema.Calibration:
+    ranks = labelled(study.ranks, "repeat", Axis("quantity", study.labels))
+    return schema.Calibration(kind="calibration", quantities=list(study.labels), ranks=ranks)
+
+
+def restore_calibration(saved: schema.Calibration) -> Calibration:
+    return Calibration(tuple(saved.quantities), saved.ranks.values)

@@ -1,0 +1,69 @@
+"""Each model, under its public name and with its public arguments."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from bayesmodels.storage.schema.values import AnyPrior, Argument, Edges, Entry, Label
+
+type Bandwidth = int | float | str
+
+
+class Model(Entry):
+    prior: AnyPrior | None = None
+
+
+class PlainModel(Model):
+    """One whose only argument is its prior."""
+
+    name: Literal["Coin", "Poisson", "Categorical", "HierarchicalCoin", "HierarchicalGaussian"]
+
+
+class Gaussian(Model):
+    name: Literal["Gaussian"]
+    covariance: str
+
+
+class RobustGaussian(Model):
+    name: Literal["RobustGaussian"]
+    nu: Argument
+
+
+class GaussianMixture(Model):
+    name: Literal["GaussianMixture"]
+    n_components: int
+    covariance: str
+    n_starts: int
+
+
+class BayesNetwork(Model):
+    name: Literal["BayesNetwork"]
+    edges: Edges
+    nodes: list[Label] | None = None
+
+
+class BayesClassifier(Model):
+    """As it was fitted: each column has its family. Without ``edges``, a network is a tree."""
+
+    name: Literal["BayesClassifier"]
+    covariance: str
+    columns: list[Label]
+    families: list[str]
+    n_components: int
+    bandwidth: Bandwidth
+    edges: Edges | None = None
+
+
+type BuiltInModel = Annotated[
+    PlainModel | Gaussian | RobustGaussian | GaussianMixture | BayesNetwork | BayesClassifier,
+    Field(discriminator="name"),
+]
+
+
+class FromPyMC(Model):
+    """``prior`` has only what was swapped. ``variables`` are the free ones of the user's model."""
+
+    name: Literal["from_pymc"]
+    variables: list[str]
+    potentials: dict[str, str] = {}
+    normalised: list[str] = []
