@@ -1,5 +1,6 @@
 """Finished results on disk, so that a killed study resumes."""
 
+import dataclasses
 import json
 import sqlite3
 from collections.abc import Iterator
@@ -9,10 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesmodels.arrays import Array
 from bayesmodels.errors import FileError
 from bayesmodels.storage.atomic import PathLike
-from bayesmodels.storage.codec import decode, encode
 
 APPLICATION_ID = 0x62617965  # marks the file as ours
 
@@ -23,17 +22,29 @@ class Checkpoint:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
 
-    def get(self, key: str) -> Any:
+    def get(self, key: str, record: type | None) -> Any:
+        """An array; or, if its type is given, a record. None if there is no such result."""
         row = self.connection.execute("SELECT value FROM results WHERE key = ?", (key,)).fetchone()
         if row is None:
             return None
-        description, arrays = json.loads(row[0])
-        return decode(description, [np.array(each) for each in arrays])
+        stored = json.loads(row[0])
+        if record is None:
+            return _read(stored)
+        return record(**{name: _read(field) for name, field in stored.items()})
 
-    def put(self, key: str, value: Any) -> None:
-        arrays: list[Array] = []
-        text = json.dumps([encode(value, arrays), [each.ravel().tolist() for each in arrays]])
+    def put(self, key: str, result: Any) -> None:
+        """An array of floats; or a dataclass of those, of plain values and of tuples of them."""
+        stored = result if isinstance(result, np.ndarray) else dataclasses.asdict(result)
+        text = json.dumps(
+            stored, default=lambda a: {"shape": a.shape, "values": a.ravel().tolist()}
+        )
         self.connection.execute("INSERT OR REPLACE INTO results VALUES (?, ?)", (key, text))
+
+
+def _read(stored: Any) -> Any:
+    if isinstance(stored, dict):
+        return np.array(stored["values"], float).reshape(stored["shape"])
+    return tuple(stored) if isinstance(stored, list) else stored
 
 
 @contextmanager

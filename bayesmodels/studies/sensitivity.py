@@ -443,7 +443,7 @@ def sensitivity(
         raise LimitError(
             f"The table would have more than {MAX_TABLE_ROWS:,} rows. Use fewer priors."
         )
-    outcomes = workers.map(_measure, job, list(named.values()), "Priors", job.plan)
+    outcomes = workers.map(_measure, job, list(named.values()), "Priors", job.plan, Outcome)
     study = Sensitivity.of(job.plan, named, outcomes)
     study.fits.kept.update(job.kept)
     by_name = dict(zip(named, outcomes, strict=True))

@@ -1,6 +1,5 @@
 """Many independent tasks: here, on all cores through joblib, or on a Dask cluster."""
 
-import hashlib
 import numbers
 import pickle
 import time
@@ -16,8 +15,9 @@ from bayesmodels import lazy
 from bayesmodels.console import progress
 from bayesmodels.errors import OptionError, show
 from bayesmodels.storage.atomic import PathLike
-from bayesmodels.storage.netcdf import fingerprint, package_versions
+from bayesmodels.storage.netcdf import package_versions
 from bayesmodels.studies.checkpoint import opened
+from bayesmodels.studies.fingerprint import fingerprint
 
 WORTH_WORKERS = 45.0  # seconds of work left; each worker must first import and compile
 
@@ -46,12 +46,19 @@ class Workers:
             raise OptionError(f"client must be a dask.distributed.Client, not {show(self.client)}.")
 
     def map(
-        self, task: Task, shared: Any, items: Sequence[Any], description: str, identity: Any = None
+        self,
+        task: Task,
+        shared: Any,
+        items: Sequence[Any],
+        description: str,
+        identity: Any = None,
+        record: type | None = None,
     ) -> list[Any]:
         """``task(shared, item)`` for each item, in order.
 
-        A checkpoint knows a result by its item's text, the package versions, and ``identity``: a
-        storable value that holds everything else that it depends on, by default ``shared``.
+        A checkpoint knows a result by its item, the package versions, and ``identity``: a value
+        that holds everything else that it depends on, by default ``shared``. A result is an array,
+        or a dataclass of the type ``record``.
         """
         with (
             opened(self.checkpoint) as store,
@@ -62,8 +69,8 @@ class Workers:
                 stem = fingerprint(
                     [description, package_versions(), shared if identity is None else identity]
                 )
-                keys = [hashlib.sha256(f"{stem}{item}".encode()).hexdigest() for item in items]
-                results = [store.get(key) for key in keys]
+                keys = [fingerprint([stem, item]) for item in items]
+                results = [store.get(key, record) for key in keys]
             left = [(index, item) for index, item in enumerate(items) if results[index] is None]
             for done, (index, result) in enumerate(
                 self._run(task, shared, left), len(items) - len(left) + 1
