@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 
 import bayesmodels as bm
+from bayesmodels.core.observed import Observed
 from bayesmodels.models.mixture.fitting import Objective
 from benchmarks.measuring import megabytes, once, row, seconds
 
@@ -14,9 +15,8 @@ def run() -> Iterator[str]:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200_000, 10)) + rng.normal(0, 2, (8, 10))[rng.integers(0, 8, 200_000)]
     (observed,) = bm.GaussianMixture(8).read(X, None, {})
-    problem = Objective(
-        observed.family.gaussian, bm.priors.Flat(), np.ones((1, 8)), observed.statistics
-    )
+    components = Observed.of_statistics(observed.family.gaussian).under(bm.priors.Flat())
+    problem = Objective(components, np.ones((1, 8)), observed.statistics)
     start = problem.start(rng, 0, True)
 
     def theirs(iterations: int) -> object:

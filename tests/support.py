@@ -29,6 +29,7 @@ def assert_same_posterior(sampled, exact):
     for column in ("mle", "map"):
         assert (sampled[column].isna() == exact[column].isna()).all()
         assert np.nanmax(abs(sampled[column] - exact[column]) / exact["sd"]) < 1e-5, column
+    np.testing.assert_allclose(sampled["mle_se"], exact["mle_se"], rtol=1e-4)
     error = exact["sd"] / np.sqrt(sampled["ess_bulk"])
     assert (abs(sampled["mean"] - exact["mean"]) < 4.5 * error).all()
     np.testing.assert_allclose(sampled["sd"], exact["sd"], rtol=0.12)

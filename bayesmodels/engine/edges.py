@@ -22,6 +22,7 @@ class Edges(NamedTuple):
 
     side: Array
     unbounded: Array  # the density rises without limit there
+    drifted: Array  # it has moved far toward an edge, whether or not it belongs there
 
 
 class Line(NamedTuple):
@@ -36,9 +37,10 @@ class Line(NamedTuple):
 def onto_edges(density: Density, position: Array, home: Array, box: Box) -> tuple[Array, Edges]:
     """Move each coordinate that has drifted from ``home`` onto its edge, or back to a peak."""
     position, drift = position.copy(), position - home
-    edges = Edges(np.zeros(len(position)), np.zeros(len(position), bool))
     is_open = np.where(drift > 0, box.upper >= box.reach, box.lower <= -box.reach)
-    for index in np.flatnonzero(np.isfinite(box.reach) & is_open & (abs(drift) > DRIFT)):
+    drifted = np.isfinite(box.reach) & is_open & (abs(drift) > DRIFT)
+    edges = Edges(np.zeros(len(position)), np.zeros(len(position), bool), drifted)
+    for index in np.flatnonzero(drifted):
         side, reach = np.sign(drift[index]), box.reach[index]
         places = side * np.arange(reach, max(side * home[index], -reach) - 1, -1.0)[::-1]
         points = np.tile(position, (len(places), 1))
@@ -58,18 +60,29 @@ def judge_line(heights: Array) -> Line:
     """From the log density at unit steps toward an edge, for as long as it is finite."""
     gains = np.diff(heights)
     noise = np.array([rounding(each) for each in heights[:-1]])
+    if (trusted := _last_step_before_noise(gains, noise)) is not None:
+        return Line(trusted, at_edge=True)
     top = int(np.append(gains > noise, False).argmin())  # where the first rise ends
-    falls, rises = np.any((gains < -noise)[top:]), np.any((gains > noise)[top:])
-    if not falls and top >= STEADY_STEPS:
+    if not top or np.any((gains < -noise)[top:]):
+        return Line(top)
+    if top >= STEADY_STEPS:
         late, early = gains[top - STEADY_STEPS // 2], gains[top - STEADY_STEPS]
         if late > 1e-6 and late > 0.9 * early:
             return Line(top - STEADY_STEPS // 2, at_edge=True, unbounded=True)
-    if not falls and top > 0:
-        return Line(len(gains), at_edge=True)
-    # Some densities lose their digits far out, as a difference of log-gamma functions does. They
-    # level off and then turn erratic, so the edge is taken at the last step that can be trusted.
-    if falls and rises:
-        shrinking = (gains[1:top] < 0.6 * gains[: max(top - 1, 0)]) & (gains[1:top] < LEVEL)
-        if shrinking.any() and abs(gains[last := np.flatnonzero(shrinking)[-1] + 2]) < LEVEL:
-            return Line(int(last), at_edge=True)
-    return Line(top)
+    return Line(len(gains), at_edge=True)
+
+
+def _last_step_before_noise(gains: Array, noise: Array) -> int | None:
+    """For a line that levels off and then turns erratic, the last step that can be trusted.
+
+    Far out, a difference of log-gamma functions loses its digits, as in the negative binomial.
+    """
+    level = int(np.append(gains > LEVEL, False).argmin())
+    if not level:
+        return None
+    shrinking = (gains[level:] > 0) & (gains[level:] < 0.6 * gains[level - 1 : -1])
+    last = level + int(np.append(shrinking, False).argmin())
+    window = gains[last - 1 : last + STEADY_STEPS]
+    changes = np.diff(window)
+    turns = np.diff(np.sign(changes[abs(changes) > 2 * noise[last - 1]])) != 0
+    return last if turns.sum() >= 2 and np.all(abs(window[:4]) < 100 * LEVEL) else None

@@ -7,6 +7,7 @@ from bayesmodels.core.estimates import Point
 from bayesmodels.core.notes import ABSENT, Code, Note, noted
 from bayesmodels.core.parameters import Parameter, Role, Support
 from bayesmodels.core.problem import Problem
+from bayesmodels.diagnostics.report import abbreviate_labels
 from bayesmodels.engine.edges import Edges
 from bayesmodels.engine.modes import Mode, responses
 
@@ -27,9 +28,7 @@ def as_point(
     """``estimate`` is "MLE" or "MAP", and ``known`` has the notes made before the search."""
     optimum, target = mode.optimum, mode.density.target
     if not optimum.verified:
-        reason = "the search found no maximum that passes the gradient check"
-        failed = (Note(name, True, Code.NOT_FOUND, reason, estimate) for name in problem.parameters)
-        return nowhere(problem, (*known, *failed))
+        return nowhere(problem, (*known, *_not_found(problem, mode, edges, estimate)))
     limit = np.where(edges.side != 0, edges.side * LIMIT, optimum.position)
     values = take(target.parameters(limit[None]), 0)
     errors = responses(target, limit, optimum.axes)
@@ -69,6 +68,15 @@ def as_point(
         point.values[name] = np.where(absent, np.nan, value)
         point.errors[name] = np.where(no_error, np.nan, error)
     return Point(point.values, tuple(note for note in notes if note.holds), point.errors)
+
+
+def _not_found(problem: Problem, mode: Mode, edges: Edges, estimate: str) -> list[Note]:
+    moved = _moved_by(mode, mode.optimum.position, edges.drifted)
+    free = (name for name, each in problem.parameters.items() if each.role == Role.FREE)
+    reason = "the search found no maximum that passes the gradient check"
+    if running := [problem.parameters[name].name for name in free if moved[name].any()]:
+        reason += f", as {abbreviate_labels(running)} ran toward an edge of the range"
+    return [Note(name, True, Code.NOT_FOUND, reason, estimate) for name in problem.parameters]
 
 
 def _moved_by(mode: Mode, position: Array, coordinates: Array) -> dict[str, Array]:

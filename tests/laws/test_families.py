@@ -1,4 +1,4 @@
-"""The laws that every family obeys. A new family adds one entry to CASES."""
+"""The laws of each likelihood and its closed forms. A new family adds one entry to CASES."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +17,7 @@ from bayesmodels.core.observed import Observed
 from bayesmodels.core.options import Options
 from bayesmodels.data.labels import NO_GROUPS, Axis
 from bayesmodels.data.rows import Rows
+from bayesmodels.engine.evidence import estimate_evidence
 from bayesmodels.engine.methods import solve
 from bayesmodels.models.categorical.family import CategoricalFamily
 from bayesmodels.models.categorical.multinomial import MultinomialFamily
@@ -63,12 +64,10 @@ class Case:
         )
 
     def solve(self, rows, **options):
-        return solve(
-            Observed.of(self.family, rows),
-            as_prior(self.prior),
-            Options(random_seed=1, **options),
-            False,
-        )
+        return solve(self.problem(rows), Options(random_seed=1, **options), False)
+
+    def problem(self, rows):
+        return Observed.of(self.family, rows).under(as_prior(self.prior))
 
 
 def gaussian(name, prior, **spread):
@@ -148,7 +147,7 @@ conjugate_families = pytest.mark.parametrize(
 
 
 def some_draws(case, size=3):
-    return case.family.sample_prior(as_prior(case.prior), size, np.random.default_rng(1))
+    return case.problem(case.rows()).sample_prior(size, np.random.default_rng(1))
 
 
 def fingerprint(case, observed):
@@ -238,7 +237,7 @@ def test_sparse_rows_equal_dense_ones(name):
 
 def exact_log_density(solution, point):
     """The closed-form posterior's density by SciPy, in the parameters of the prior."""
-    posterior = solution.closed_form
+    posterior = solution.problem.closed_form
     if "p_u" in point:
         rows = [
             pair
@@ -276,9 +275,7 @@ def exact_log_density(solution, point):
 @conjugate_families
 def test_bayes_rule_holds_pointwise(case):
     solution, draws = case.solve(case.rows(10)), some_draws(case)
-    joint = case.family.log_likelihood(draws, solution.observed.statistics) + sum(
-        case.family.log_prior(solution.prior, draws).values()
-    )
+    joint = solution.problem.log_joint(draws)
     expected = [exact_log_density(solution, take(draws, i)) for i in range(3)]
     np.testing.assert_allclose(joint - solution.evidence.log_value, expected, rtol=1e-8)
 
@@ -297,8 +294,8 @@ def test_the_predictive_is_a_ratio_of_evidences(case):
 @conjugate_families
 def test_exact_draws_follow_the_exact_marginals(case):
     solution = case.solve(case.rows(), draws=5000)
-    for name, marginal in solution.marginals().items():
-        draws = solution.sample().draws[name]
+    for name, marginal in solution.posterior.marginals.items():
+        draws = solution.posterior.draws[name]
         assert (abs(draws.mean(axis=0) - marginal.mean()) < 0.04 * marginal.sd()).all()
         np.testing.assert_allclose(draws.std(axis=0), marginal.sd(), rtol=0.04)
         tail = marginal.quantile(0.1)
@@ -307,13 +304,12 @@ def test_exact_draws_follow_the_exact_marginals(case):
 
 @every_family
 def test_the_users_graph_has_numpys_density(case):
-    rows, prior, family = case.rows(8), as_prior(case.prior), case.family
-    statistics, point = family.statistics(rows), take(some_draws(case), 0)
-    axes = [axis for axis in family.graph_axes() if not axis.hidden]
+    problem, point = case.problem(rows := case.rows(8)), take(some_draws(case), 0)
+    axes = [axis for axis in problem.graph_axes() if not axis.hidden]
     with pm.Model(
         coords={axis.name: axis.labels for axis in axes} | {OBSERVATION: range(8)}
     ) as model:
-        family.add_to_model(prior, statistics, rows, "y")
+        problem.add_to_model(rows)
     values = point | ({"variance": point["sigma"] ** 2} if "sigma" in point else {})
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
         plain = pm.model.transform.conditioning.remove_value_transforms(model)
@@ -321,17 +317,14 @@ def test_the_users_graph_has_numpys_density(case):
         graph = plain.compile_logp()(
             {each.name: values[each.name].reshape(shapes[each.name]) for each in plain.free_RVs}
         )
-    expected = family.log_likelihood(as_batch(point), statistics) + sum(
-        family.log_prior(prior, as_batch(point)).values()
-    )
-    assert graph == pytest.approx(expected[0])
+    assert graph == pytest.approx(problem.log_joint(as_batch(point))[0])
 
 
 @conjugate_families
 def test_pymc_agrees_with_the_closed_form(case):
     rows = case.rows()
     exact, sampled = case.solve(rows), case.solve(rows, method="pymc")
-    assert (exact.method, sampled.method) == ("exact", "pymc")
+    assert (exact.posterior.method, sampled.posterior.method) == ("exact", "pymc")
     assert_same_posterior(
         *(as_table(summarise([each], Interval()), "parameter") for each in (sampled, exact))
     )
@@ -341,8 +334,8 @@ def test_pymc_agrees_with_the_closed_form(case):
         *(each.log_predictive(rows[:6], "posterior").values[own] for each in (sampled, exact)),
         atol=0.05,
     )
-    # The Monte Carlo evidence checks the graph's Jacobian, and the standard errors its curvature.
-    numerical = exact.estimated_evidence()
+    # The Monte Carlo evidence checks the graph's Jacobian.
+    numerical = estimate_evidence(exact.problem, np.random.default_rng(1))
     assert abs(numerical.log_value - exact.evidence.log_value) < 5 * numerical.error + 1e-4 < 0.1
 
 
@@ -374,17 +367,13 @@ def test_missing_cells_under_a_covariance_matrix():
     mean, variance = values[:, 0].mean(), values[:, 0].var()
     residual = np.var(seen[:, 1] - slope * seen[:, 0])
     expected = [[variance, slope * variance], [slope * variance, residual + slope**2 * variance]]
-    sampled = case.solve(Rows(values))
-    approximate = replace(case, family=replace(case.family, completes=True)).solve(Rows(values))
-    assert (sampled.method, approximate.method) == ("pymc", "exact")
-    for solution in (sampled, approximate):
+    sampled = case.solve(Rows(values), method="pymc", draws=0)
+    for point in (sampled.point("mle"), sampled.problem.direct_mle()):
         np.testing.assert_allclose(
-            solution.point("mle").values["mu"][0], [mean, intercept + slope * mean], atol=1e-7
+            point.values["mu"][0], [mean, intercept + slope * mean], atol=1e-7
         )
-        np.testing.assert_allclose(solution.point("mle").values["cov"][0], expected, atol=1e-7)
-    np.testing.assert_allclose(
-        sampled.point("map").values["cov"], approximate.point("map").values["cov"], atol=1e-7
-    )
-    assert sampled.point("mle").errors["mu"][0, 0] == pytest.approx(
-        (variance / 80) ** 0.5, rel=1e-4
-    )
+        np.testing.assert_allclose(point.values["cov"][0], expected, atol=1e-7)
+    by_em = sampled.problem.em_mode().values["cov"]
+    np.testing.assert_allclose(sampled.point("map").values["cov"], by_em, atol=1e-7)
+    error = sampled.point("mle").errors["mu"][0, 0]
+    assert error == pytest.approx((variance / 80) ** 0.5, rel=1e-4)

@@ -67,10 +67,9 @@ def test_a_meta_analysis_keeps_the_prior_that_was_not_named():
     ids=repr,
 )
 def test_what_a_dict_leaves_out(model, data, changes, expected):
-    (observed,) = model.read(data, None, {})
-    family, statistics = observed.family, observed.statistics
-    whole = model.amended(as_prior(changes), (observed,), [family.resolve(model.prior, statistics)])
-    assert family.resolve(whole, statistics) == as_prior(changes | expected)
+    (problem,) = model.problems(model.read(data, None, {}))
+    whole = model.amended(as_prior(changes), [problem])
+    assert problem.with_prior(whole).prior == as_prior(changes | expected)
 
 
 def test_one_part_of_a_prior_leaves_the_other_parts():
@@ -95,9 +94,9 @@ def test_a_joint_prior_with_no_parts_is_refused():
     with pytest.raises(PriorError, match="one cannot change alone"):
         fit.refit({"sigma": 2})
     assert fit.refit({"mu": "Flat", "sigma": 2}).compare()["mean"].item() == pytest.approx(1.58)
-    (observed,) = (model := bm.HierarchicalCoin()).read(None, None, {"heads": [1, 2], "trials": 5})
+    data = (model := bm.HierarchicalCoin()).read(None, None, {"heads": [1, 2], "trials": 5})
     with pytest.raises(PriorError, match="one cannot change alone"):
-        model.amended(as_prior({"alpha": "Exponential(1)"}), (observed,), [model.prior])
+        model.amended(as_prior({"alpha": "Exponential(1)"}), model.problems(data))
 
 
 def test_calibration_under_a_prior_that_restates_one_part():

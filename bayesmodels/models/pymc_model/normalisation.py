@@ -70,6 +70,8 @@ def _distributions(outputs: list[Any], others: list[Any]) -> Iterator[Any]:
 
 def is_constrained(model: Any, variable: Any) -> bool:
     """Whether a transform, such as ``ordered``, cuts a distribution and leaves it unnormalised."""
+    if getattr(variable.owner.op, NORMALISED_MARK, False):  # with its transform, by to_pymc
+        return False
     own, usual = model.rvs_to_transforms[variable], default_transform(variable)
     if own is None or own.name != getattr(usual, "name", None):
         return own is not None

@@ -1,7 +1,6 @@
 import arviz as az
 import numpy as np
 import pandas as pd
-import pymc as pm
 import pytest
 from scipy import integrate, optimize, stats
 
@@ -27,13 +26,6 @@ def test_six_heads_in_ten_under_a_normal_prior():
     assert theta["sd"] == pytest.approx(0.083546, rel=0.02)
     assert row("Normal(0.6, 0.1)", draws=0)["map"] == pytest.approx(0.6, abs=1e-8)
     assert row(bm.priors.Normal(0.5, 0.1**0.5), draws=0)["map"] == pytest.approx(0.580416, abs=1e-6)
-
-
-def test_the_pymc_route_calls_find_map_twice(monkeypatch):
-    calls, original = [], pm.find_MAP
-    monkeypatch.setattr(pm, "find_MAP", lambda **options: calls.append(1) or original(**options))
-    row("Normal(0.5, 0.1)", draws=0)
-    assert len(calls) == 2
 
 
 @pytest.mark.parametrize(

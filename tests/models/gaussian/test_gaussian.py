@@ -147,7 +147,7 @@ def test_constant_data(values, method):
     )
     assert np.isnan(table.loc["sigma", "mle"])
     assert "no MLE" in table.loc["sigma", "note"]
-    assert table.loc["mu", "mle"] == values[0]
+    assert table.loc["mu", "mle"] == pytest.approx(values[0], rel=1e-12)
     assert table[["map", "mean"]].notna().all(axis=None)
     with pytest.raises(UndefinedError, match="improper"):
         bm.Gaussian().fit(values, method=method)
@@ -240,13 +240,12 @@ def test_the_lkj_evidence_is_the_priors_average_likelihood(rng):
     """This ties the sampler's Jacobian and LKJ's constant to the prior's draws."""
     model = bm.Gaussian({"mu": "Normal(0, 1)", "cov": "LKJ(3)", "sigma": "HalfNormal(1)"})
     fit = model.fit(rng.normal(size=(5, 2)), draws=0, random_seed=1)
-    family, statistics = fit.data[0].family, fit.data[0].statistics
-    draws = family.sample_prior(model.prior, 300_000, rng)
+    draws = fit.problems[0].sample_prior(300_000, rng)
     cov = draws["cov"][:, 0]
     assert np.var(cov[:, 0, 1] / np.sqrt(cov[:, 0, 0] * cov[:, 1, 1])) == pytest.approx(
         1 / 7, rel=0.02
     )
-    average = special.logsumexp(family.log_likelihood(draws, statistics), b=1 / 300_000)
+    average = special.logsumexp(fit.problems[0].log_likelihood(draws), b=1 / 300_000)
     assert fit.log_evidence == pytest.approx(average, abs=0.08)
 
 

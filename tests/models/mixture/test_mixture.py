@@ -127,7 +127,7 @@ def test_find_map_confirms_em_and_nuts_keeps_the_labels(faithful):
 
 
 def test_switched_labels_are_put_back(faithful, rng):
-    family, draws = faithful.data[0].family, faithful.solutions[0].sample().draws
+    family, draws = faithful.data[0].family, faithful.solutions[0].posterior.draws
     swap = rng.random(4000) < 0.5
     switched = {
         name: np.where(swap.reshape(-1, *[1] * (v.ndim - 1)), v[:, :, ::-1], v)

@@ -1,0 +1,62 @@
+"""The contract with nutpie's and PyMC's private names. A new release of either may break it."""
+
+import re
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pytest
+from scipy import stats
+
+from bayesmodels.engine import backend
+from tests.support import ROOT
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    with pm.Model() as model:
+        x = pm.Normal("x", pm.Data("centre", [0.0, 0.0]), 2)
+        pm.Potential("wall", pm.math.switch(x[0] > 50, -np.inf, 0))
+    return nutpie.compile_pymc_model(model).with_data(centre=np.array([1.0, -3]))
+
+
+def test_the_compiled_log_density_sees_new_data(compiled):
+    density, point = backend.CompiledLogDensity(compiled), np.array([2.0, 1])
+    value, gradient = density(point)
+    assert value == pytest.approx(stats.norm.logpdf(point, [1, -3], 2).sum())
+    np.testing.assert_allclose(gradient, [-0.25, -1])
+    assert density.at_each(np.array([point, [60, 0]])).tolist() == [value, -np.inf]
+
+
+def test_the_raw_trace_has_each_chains_draws_and_statistics(compiled):
+    starts = []
+
+    def start(rng):
+        starts.append(rng.normal(size=2))
+        return starts[-1]
+
+    trace = backend.run_nuts(compiled, "x", start, draws=500, tune=200, chains=3, seed=1)
+    assert len(starts) == 3
+    np.testing.assert_allclose(trace.draws.mean(axis=0), [1, -3], atol=0.25)
+    assert {each.shape for each in trace.stats.values()} == {(3, 500)}
+    expected = stats.norm.logpdf(trace.draws, [1, -3], 2).sum(axis=1)
+    np.testing.assert_allclose(trace.stats["lp"].ravel(), expected)
+
+
+def test_what_is_read_of_pymcs_models():
+    with pm.Model() as model:
+        scale = pm.HalfNormal("scale", initval=2.0, default_transform=None)
+        derived = pm.CustomDist("derived", dist=lambda size: pm.Normal.dist(size=size))
+        written = pm.CustomDist(
+            "written", dist=lambda size: pm.Normal.dist(size=size), logp=lambda value: -(value**2)
+        )
+    assert backend.default_transform(scale).name == "log"
+    assert [backend.has_own_logp(each.owner.op) for each in (derived, written)] == [False, True]
+    assert backend.without_initial_values(model).copy().rvs_to_initial_values
+    assert model.rvs_to_initial_values[scale] == 2
+
+
+def test_no_other_module_reaches_for_a_private_name():
+    private = re.compile(r"\b(pm|nutpie|pytensor|pt)(\.\w+)*\._[a-z]|compiled_logp_func|user_data")
+    users = {p.name for p in ROOT.glob("bayesmodels/**/*.py") if private.search(p.read_text())}
+    assert users == {"backend.py"}

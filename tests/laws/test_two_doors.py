@@ -1,0 +1,67 @@
+"""``from_pymc(model.to_pymc(data))`` agrees with ``model.fit(data)``."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesmodels as bm
+from tests.laws.cases import CASES, HIERARCHICAL
+
+
+@cache
+def both(name):
+    """The two fits, and their tables on the rows of the first."""
+    if name == "classifier":
+        X = pd.DataFrame({"u": CASES["gaussian"].table["y"], "flag": np.arange(24) % 3 == 0})
+        classifier = bm.BayesClassifier("diagonal", random_state=1)
+        y = CASES["network"].table["u"]
+        built_in, graph = classifier.fit(X, y).fit_, classifier.to_pymc(X, y)
+    else:
+        case = CASES[name]
+        built_in, graph = case.fit(), case.model.to_pymc(**case.arguments())
+    # A mixture's graph leaves the components unordered, so its chains may take either order.
+    through_pymc = bm.from_pymc(graph).fit(random_seed=2, draws=0 if name == "mixture" else 1000)
+    first, second = built_in.compare(), through_pymc.compare()
+    if name == "mixture" and second.loc["mu[0]", "map"] > second.loc["mu[1]", "map"]:
+        second.index = second.index.str.translate(str.maketrans("01", "10"))
+    return built_in, through_pymc, first, second.loc[first.index]
+
+
+# Through from_pymc a latent effect is one more parameter to maximise over, while the hierarchical
+# models integrate theirs out. So those have other point estimates, and the same posterior.
+@pytest.mark.parametrize("name", [*(n for n in CASES if n not in HIERARCHICAL), "classifier"])
+def test_the_estimates_and_their_notes(name):
+    built_in, through_pymc, first, second = both(name)
+    for column in ("mle", "map"):
+        assert (abs(first[column] - second[column]) < 1e-5 * first["sd"]).all()
+    np.testing.assert_allclose(second["mle_se"], first["mle_se"], rtol=1e-4)
+    notes = second["note"].str.removesuffix("posterior not sampled: draws=0")
+    assert notes.tolist() == first["note"].tolist()
+    for number in ("max_log_likelihood", "n_parameters"):
+        assert getattr(through_pymc, number) == pytest.approx(getattr(built_in, number))
+
+
+@pytest.mark.parametrize("name", [*(name for name in CASES if name != "mixture"), "classifier"])
+def test_the_posterior(name):
+    _, _, first, second = both(name)
+    error = first["sd"] * np.sqrt(1 / first["ess_bulk"] + 1 / second["ess_bulk"])
+    assert (abs(first["mean"] - second["mean"]) < 4.5 * error).all()
+    np.testing.assert_allclose(second["sd"], first["sd"], rtol=0.15)
+
+
+# With its latent effects left in, that posterior is too far from normal, and from_pymc refuses.
+@pytest.mark.parametrize(
+    "name", [*(n for n in CASES if n != "hierarchical gaussian"), "classifier"]
+)
+def test_the_evidence(name):
+    built_in, through_pymc, *_ = both(name)
+    error = np.hypot(built_in.log_evidence_se, through_pymc.log_evidence_se)
+    assert abs(through_pymc.log_evidence - built_in.log_evidence) < 5 * error < 0.5
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if CASES[name].null])
+def test_the_bayes_factor(name):
+    exact, estimated = (bm.bayes_factor(fit, CASES[name].null) for fit in both(name)[:2])
+    assert abs(estimated - exact) < 5 * estimated.standard_error < 0.1 * exact
