@@ -38,7 +38,7 @@ class Code(StrEnum):
     RIVAL_MODE = auto()
     UNRELIABLE_DRAWS = auto()
     CUT_BY_SUPPORT = auto()
-    APPROXIMATE = auto()
+    APPROXIMATE = auto()  # this and the next only of a fit from a file of format 1
     WIDTH_UNKNOWN = auto()
 
     # On the data and the prior
@@ -80,11 +80,10 @@ TEXTS = dict.fromkeys(ABSENT, "no {estimate}: {detail}") | {
         "diverges at that edge: use priors that keep to the allowed range"
     ),
     Code.APPROXIMATE: (
-        "approximate posterior: too narrow where cells are missing, unless method='pymc'"
+        "saved with an approximate posterior, too narrow where cells are missing: fit again for "
+        "the true one"
     ),
-    Code.WIDTH_UNKNOWN: (
-        "no sd or interval: over a fifth of its data are missing, so use method='pymc'"
-    ),
+    Code.WIDTH_UNKNOWN: ("no sd or interval: over a fifth of its data are missing"),
     Code.MISSING_VALUES: "{detail} missing value{plural}",
     Code.PRIOR_TRUNCATED: "the new prior is truncated to (0, {detail:g})",
     Code.PRIOR_BOUNDS_DROPPED: "the old prior's bounds no longer apply",

@@ -36,16 +36,17 @@ class ModeByEM(ABC):
 
 
 class Augmentation(ABC):
-    """A Gibbs sampler that draws missing cells and parameters in turn (Tanner and Wong 1987).
+    """A Gibbs sampler that draws missing cells and parameters in turn (Tanner and Wong 1987)."""
 
-    Attributes
-    ----------
-    cost : of one sweep of one chain, in about the time of one arithmetic operation on an array
-    is_independent : nothing need be imputed, so that the first sweep gives exact draws
-    """
+    @property
+    @abstractmethod
+    def cost(self) -> float:
+        """Of one sweep of one chain, in arithmetic operations on single numbers of an array."""
 
-    cost: float
-    is_independent: bool = False
+    @property
+    def is_independent(self) -> bool:
+        """Whether nothing need be imputed, so that the first sweep gives exact draws."""
+        return False
 
     @abstractmethod
     def sweeps(self, chains: int, rng: np.random.Generator) -> Iterator[Parameters]:
@@ -56,12 +57,10 @@ class Augmentation(ABC):
         return states
 
     @abstractmethod
-    def completed_predictive(
-        self, draws: Parameters, rng: np.random.Generator
-    ) -> LogDensities | None:
-        """The conjugate predictive densities, given the data as each posterior draw imputes them.
+    def predictives(self, draws: Parameters, rng: np.random.Generator) -> list[LogDensities]:
+        """Densities of new rows, one for each draw, whose mean is the posterior predictive.
 
-        Their mean is the posterior predictive, and varies far less than the draws' own densities.
+        Each integrates some parameters out, so that it varies less than the draws' own densities.
         """
 
 
@@ -69,13 +68,13 @@ class MissingCells(ABC):
     """Would have a conjugate posterior if no cell were missing."""
 
     @property
+    @abstractmethod
     def augmentation(self) -> Augmentation | None:
         """The sampler of the true posterior. Making it costs little."""
-        return None
 
+    @abstractmethod
     def standard_errors(self, mle: Parameters) -> Parameters | None:
         """From the observed information; NaN where that is singular, and None if it is too big."""
-        return None
 
     @property
     def has_few_gaps(self) -> bool:

@@ -1,9 +1,9 @@
 """A posterior, by whichever method it was found."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from bayesmodels.errors import UndefinedError
 
 PREFER_CLOSED_FORM, FEWEST_EFFECTIVE = 100, 25  # effective draws behind a predictive density
 MAX_HELD_EXACT_VALUES = 5_000_000  # past this, exact draws are made a block at a time
-IMPUTATIONS = 1_000  # behind a predictive density
+FEWEST_IMPUTATIONS = 1_000  # behind a predictive density, if there are as many draws
 
 
 class Predictive(NamedTuple):
@@ -97,6 +97,11 @@ class Posterior(ABC):
         """All of them, chain after chain."""
         return self.require_sample().draws
 
+    def means(self) -> Parameters:
+        if not (marginals := self.marginals):
+            self.require_draws()
+        return {name: marginal.mean() for name, marginal in marginals.items()}
+
     def draws_in_blocks(self, size: int) -> Iterator[Parameters]:
         """``size`` draws, a batch at a time, and the same at every call."""
         yield self.some_draws(size)
@@ -104,6 +109,14 @@ class Posterior(ABC):
     def some_draws(self, size: int) -> Parameters:
         """``size`` draws, spread evenly over the chains."""
         return take(self.draws, np.linspace(0, self.options.size - 1, size).astype(int))
+
+    @property
+    def _imputations(self) -> int:
+        return min(self.options.size, max(self.options.size // 4, FEWEST_IMPUTATIONS))
+
+    def draws_to_impute(self) -> Parameters:
+        """A quarter of the draws, as an average over imputations needs fewer."""
+        return self.some_draws(self._imputations)
 
     def with_fewer_draws(self, most: int) -> Self:
         """The same posterior with about ``most`` draws, if those are as good as a part of more."""
@@ -182,7 +195,11 @@ class SampledPosterior(Posterior):
 
     def log_predictive(self, family: Family, rows: Rows, groups: Groups) -> Predictive:
         """The mean density over the draws. Far in the tail a few carry it, and it is too low."""
-        densities = partial(family.log_density_in, groups, self.draws)
+        draws = self.draws
+
+        def densities(some: Rows, groups: Groups) -> Array:
+            return family.log_density_in(groups, draws, some)
+
         values, effective = _mean_density(densities, self.options.size, family, rows, groups)
         few = effective < min(PREFER_CLOSED_FORM, self.options.size / 2)
         if few.any() and (exact := self.problem.closed_form):
@@ -191,13 +208,13 @@ class SampledPosterior(Posterior):
 
 
 def _mean_density(
-    log_densities: Callable[[Rows], Array], draws: int, family: Family, rows: Rows, groups: Groups
+    log_densities: LogDensities, draws: int, family: Family, rows: Rows, groups: Groups
 ) -> tuple[Array, Array]:
     """The log of the mean over draws, and the effective draws behind it: (rows, groups) each."""
     width = len(np.arange(len(family.groups))[groups])
     values, effective = np.empty((2, len(rows), width))
     for part in chunks(len(rows), draws * width, 4_000_000):
-        logs = log_densities(rows[part])
+        logs = log_densities(rows[part], groups)
         highest = np.maximum(logs.max(axis=0), -np.finfo(float).max)
         weights = np.exp(logs - highest)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -262,14 +279,15 @@ class GibbsPosterior(SampledPosterior):
         return (self.saved or vars(self).get("sample")) is not None
 
     @cached_property
-    def _completed_predictive(self) -> LogDensities | None:
-        draws = self.some_draws(min(self.options.size, IMPUTATIONS))
-        return self._augmentation.completed_predictive(draws, self.rng("imputations"))
+    def _predictives(self) -> list[LogDensities]:
+        return self._augmentation.predictives(self.draws_to_impute(), self.rng("imputations"))
 
     def log_predictive(self, family: Family, rows: Rows, groups: Groups) -> Predictive:
-        if (completed := self._completed_predictive) is None:
-            return super().log_predictive(family, rows, groups)
-        values, effective = _mean_density(
-            lambda part: completed(part, groups), IMPUTATIONS, family, rows, groups
-        )
-        return Predictive(values, effective < FEWEST_EFFECTIVE)
+        """For each row and group, by the estimate with the most effective draws behind it."""
+        estimates = [
+            _mean_density(each, self._imputations, family, rows, groups)
+            for each in self._predictives
+        ]
+        values, effective = map(np.array, zip(*estimates, strict=True))
+        best = np.take_along_axis(values, effective.argmax(axis=0)[None], axis=0)[0]
+        return Predictive(best, effective.max(axis=0) < FEWEST_EFFECTIVE)

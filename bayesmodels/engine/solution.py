@@ -1,7 +1,7 @@
 """One problem's MLE, MAP, posterior and evidence."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,14 @@ from bayesmodels.arrays import DRAWN_VALUES, Array, Parameters, as_batch, chunks
 from bayesmodels.console import printable
 from bayesmodels.core.estimates import Point
 from bayesmodels.core.family import ALL_GROUPS, Family, Groups
+from bayesmodels.core.notes import ABSENT, Code, Note, noted
 from bayesmodels.core.options import Options
 from bayesmodels.core.problem import Problem
-from bayesmodels.core.protocols import DirectMLE, ModeByEM, NewRows
+from bayesmodels.core.protocols import DirectMLE, MissingCells, ModeByEM, NewRows
 from bayesmodels.data.rows import Rows
 from bayesmodels.engine.evidence import Evidence, evidence
-from bayesmodels.engine.posteriors import Posterior, Predictive
+from bayesmodels.engine.optima import maximum_a_posteriori
+from bayesmodels.engine.posteriors import GibbsPosterior, Posterior, Predictive
 from bayesmodels.engine.sample import check_size
 from bayesmodels.errors import UndefinedError
 
@@ -57,10 +59,31 @@ class Solution:
 
     def point(self, estimate: str) -> Point:
         if estimate not in self.points:
-            point = (direct_mle if estimate == "mle" else direct_map)(self.problem)
+            if estimate == "mle":
+                point = direct_mle(self.problem)
+            else:  # EM may not settle
+                point = direct_map(self.problem) or maximum_a_posteriori(self.problem, ())
             assert point is not None
             self.points[estimate] = point
         return self.points[estimate]
+
+    @cached_property
+    def mle_with_errors(self) -> Point:
+        """Beside a Gibbs sampler, the standard errors that EM lacks are found on first use."""
+        mle, problem = self.point("mle"), self.problem
+        if mle.errors or not isinstance(self.posterior, GibbsPosterior):
+            return mle
+        assert isinstance(problem, MissingCells)
+        exists = any(np.isfinite(mle.values[name]).any() for name in problem.estimated)
+        if not exists or (errors := problem.standard_errors(mle.values)) is None:
+            return mle
+        notes, reason = list(mle.notes), "the likelihood has no clear peak there"
+        for name, each in problem.estimated.items():
+            explained = noted(mle.notes, (*ABSENT, Code.MLE_ON_BOUNDARY), name, each.shape)
+            errors[name] = np.where(explained, np.nan, errors[name])
+            unexplained = np.isnan(errors[name]) & ~explained
+            notes.append(Note(name, unexplained, Code.NO_STANDARD_ERROR, reason))
+        return replace(mle, notes=tuple(notes), errors=errors)
 
     def plug_in(self, estimate: str) -> Parameters:
         """A point estimate that exists in every element."""

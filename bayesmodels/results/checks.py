@@ -46,8 +46,8 @@ def sampling(solutions: Sequence[Solution]) -> list[Check]:
     ]
     if not sampled and any(n.code == Code.APPROXIMATE for each in posteriors for n in each.notes):
         message = (
-            "The draws treat missing cells as seen, so they are too narrow where many are "
-            "missing. Use method='pymc' before you report intervals."
+            "This fit was saved with an approximate posterior that treats missing cells as seen, "
+            "so it is too narrow. Fit again for the true one before you report intervals."
         )
         return [Check("sampling", Status.CAUTION, message)]
     if not sampled:

@@ -67,7 +67,7 @@ def _rows(
 ) -> Columns:
     """Those of one parameter."""
     posterior, parameter = solution.posterior, solution.problem.parameters[name]
-    mle, mode = solution.point("mle"), solution.point("map")
+    mle, mode = solution.mle_with_errors, solution.point("map")
     notes = [*mle.notes, *mode.notes, *posterior.notes, *solution.problem.data_notes(name)]
     notes = [note for note in notes if note.parameter == name]
     mean, sd, ess, r_hat = np.full((4, 1), np.nan)

@@ -1,8 +1,8 @@
 """Rows of counts, such as words in documents: the multinomial, given each row's total."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -25,11 +25,12 @@ from bayesmodels.core.notes import approximate
 from bayesmodels.core.observations import OBSERVATION
 from bayesmodels.core.observed import Observed
 from bayesmodels.core.parameters import Parameter, Support
-from bayesmodels.core.protocols import MissingCells
+from bayesmodels.core.protocols import Augmentation, LogDensities, MissingCells, ModeByEM
 from bayesmodels.core.targets import Target, Tensors, Terms
 from bayesmodels.data.labels import Label
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import warn
+from bayesmodels.models.categorical.augmentation import TermPatterns
 from bayesmodels.models.categorical.family import (
     CategoricalFamily,
     CategoricalProblem,
@@ -127,7 +128,7 @@ class MultinomialFamily(CategoricalFamily):
         )
 
 
-class MultinomialProblem(CategoricalProblem, MissingCells):
+class MultinomialProblem(CategoricalProblem, ModeByEM, MissingCells):
     """Rows of counts under a Dirichlet prior."""
 
     def _expected_counts(self, extra: Any) -> Array:
@@ -157,7 +158,24 @@ class MultinomialProblem(CategoricalProblem, MissingCells):
         return replace(mle, errors={}) if self.statistics.incomplete else mle
 
     @cached_property
-    def expected_posterior(self) -> ClosedForm | None:
+    def patterns(self) -> TermPatterns:
+        return TermPatterns.of(self.statistics.counts, self.statistics.incomplete)
+
+    @cached_property
+    def augmentation(self) -> Augmentation | None:
+        if self.prior.joint_components or not self.statistics.incomplete:
+            return None
+        return TermAugmentation(self)
+
+    def standard_errors(self, mle: Parameters) -> Parameters | None:
+        errors = self.patterns.standard_errors(mle["p"])
+        return None if errors is None else {"p": errors}
+
+    def em_mode(self) -> Point | None:
+        return self.expected_posterior.mode() if self.expected_posterior else None
+
+    @cached_property
+    def expected_posterior(self) -> TermPosterior | None:
         if self.prior.joint_components:
             return None
         counts = self._expected_counts(np.maximum(self.concentration - 1, 0))
@@ -167,7 +185,7 @@ class MultinomialProblem(CategoricalProblem, MissingCells):
     @cached_property
     def closed_form(self) -> ClosedForm | None:
         if self.statistics.incomplete:
-            return self.expected_posterior
+            return None
         if self.prior.joint_components:
             return mixed_priors.posterior(self, self.prior)
         prior, tallies = self.concentration, self.statistics
@@ -197,6 +215,32 @@ class MultinomialProblem(CategoricalProblem, MissingCells):
             return
         dims, whole = (OBSERVATION, self.family.columns.name), counts.astype(np.int64)
         observe(self.name, lazy.pm.Multinomial, whole, rows.weight, dims, n=whole.sum(axis=1), p=p)
+
+
+@dataclass(frozen=True, eq=False)
+class TermAugmentation(Augmentation):
+    problem: MultinomialProblem
+
+    @property
+    def cost(self) -> float:
+        return self.problem.patterns.cost
+
+    def sweeps(self, chains: int, rng: np.random.Generator) -> Iterator[Parameters]:
+        problem = self.problem
+        assert problem.expected_posterior is not None
+        start = problem.expected_posterior.marginals()["p"].mean()
+        return problem.patterns.sweeps(problem.concentration, start, chains, rng)
+
+    def predictives(self, draws: Parameters, rng: np.random.Generator) -> list[LogDensities]:
+        counts = self.problem.patterns.completed(draws, rng)
+        return [partial(_log_predictives, self.problem.concentration + counts)]
+
+
+def _log_predictives(concentrations: Array, rows: Rows, groups: Groups) -> Array:
+    """Under a batch of Dirichlets: (draws, rows, groups)."""
+    own = concentrations[:, groups]
+    logs = TermPosterior(own.reshape(-1, own.shape[-1])).log_predictive(rows)
+    return logs.reshape(len(rows), *own.shape[:2]).swapaxes(0, 1)
 
 
 def build_incomplete_terms(position: Tensors, data: Tensors) -> Terms:

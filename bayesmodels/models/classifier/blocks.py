@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from bayesmodels.arrays import Array
+from bayesmodels.core.protocols import MissingCells
 from bayesmodels.data.rows import Rows
 from bayesmodels.engine.methods import solve
-from bayesmodels.engine.posteriors import Predictive
+from bayesmodels.engine.posteriors import ExactPosterior, GibbsPosterior, Predictive
 from bayesmodels.engine.solution import Solution
 from bayesmodels.models.classifier.constants import constant_columns, only_columns
 from bayesmodels.models.classifier.model import ClassConditional
@@ -50,7 +51,24 @@ class Block:
         data = list(self.fit.data)
         data[self.index] = only_columns(data[self.index], self.kept)
         prior = self.model.priors(tuple(data))[self.index]
-        return solve(data[self.index].under(prior), self.fit.options, False)
+        problem, whole = data[self.index].under(prior), self.fit.solutions[self.index].posterior
+        if whole.is_exact and not problem.closed_form:  # as a file of format 1 was saved
+            assert isinstance(problem, MissingCells)
+            assert problem.expected_posterior is not None
+            return Solution(ExactPosterior(problem, whole.options, problem.expected_posterior))
+        warns = not isinstance(whole, GibbsPosterior) or whole.warns
+        return solve(problem, whole.options, False, warns)
+
+    @cached_property
+    def classifying(self) -> Solution:
+        """What class probabilities come from: with few gaps, a closed form that needs no draws."""
+        problem, posterior = self.solution.problem, self.solution.posterior
+        if isinstance(posterior, GibbsPosterior) and isinstance(problem, MissingCells):
+            expected = problem.expected_posterior if problem.has_few_gaps else None
+            if expected:
+                closed = ExactPosterior(problem, posterior.options, expected)
+                return replace(self.solution, posterior=closed)
+        return self.solution
 
     @cached_property
     def _seen_states(self) -> list[Array]:
@@ -69,11 +87,12 @@ class Block:
         known = np.column_stack([np.isin(*pair) for pair in pairs])
         return replace(rows, values=np.where(known, rows.values, np.nan))
 
-    def log_predictive(self, rows: Rows, estimate: str) -> Predictive:
+    def log_predictive(self, rows: Rows, estimate: str, to_classify: bool = False) -> Predictive:
         """By row and class, without ``row_constant``."""
         if not len(self.kept):
             return Predictive(np.zeros((len(rows), len(self.solution.family.groups))))
-        return self.solution.log_predictive(self.informative(rows), estimate)
+        solution = self.classifying if to_classify and estimate == "posterior" else self.solution
+        return solution.log_predictive(self.informative(rows), estimate)
 
     def row_constant(self, rows: Rows) -> Array:
         if not len(self.kept):

@@ -10,18 +10,21 @@ import pandas as pd
 from bayesmodels.arrays import Array, divide
 from bayesmodels.console import progress
 from bayesmodels.core.observed import Observed
+from bayesmodels.core.protocols import MissingCells
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.matching import check_rows_match
 from bayesmodels.data.rows import Rows
 from bayesmodels.decisions.loss import Loss
 from bayesmodels.decisions.scores import SCORES, scores
+from bayesmodels.engine.methods import solve
 from bayesmodels.errors import DataError, LimitError, OptionError, UndefinedError, check_whole
-from bayesmodels.models.classifier.model import class_labels, sample_weights
+from bayesmodels.models.classifier.model import ClassifierFit, class_labels, sample_weights
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.results.selection import group_positions
 
 ESTIMATES = ("mle", "map", "posterior")
 MAX_LEFT_OUT = 5_000
+REFIT_DRAWS = 50  # in each chain of a Gibbs sampler
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +94,16 @@ def _retrain(trained: Trained, weight: Array) -> Trained:
         Observed.of(each.family, replace(rows, weight=weight)[used], each.name)
         for each, rows in zip(trained.fit.data, _training_rows(trained), strict=True)
     )
-    return Trained.on(trained.model, data, replace(trained.fit.options, method="auto"), False)
+    model, options = trained.model, replace(trained.fit.options, method="auto")
+    data, solutions = model.with_tree(data), []
+    for problem in model.problems(data):
+        # Scores average over many refits, so short chains do, which are too short to be checked.
+        short = replace(options, draws=min(options.draws, REFIT_DRAWS))
+        is_gibbs = isinstance(problem, MissingCells) and problem.augmentation
+        solutions.append(solve(problem, short if is_gibbs else options, False, warns=False))
+    fit = ClassifierFit(model, data, tuple(solutions))
+    fit.warn_of_failed_sampling()
+    return Trained.of(fit)
 
 
 def _ranks(trained: Trained, truth: Array, *purpose: object) -> Array:

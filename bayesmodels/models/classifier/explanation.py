@@ -148,9 +148,9 @@ def intervals(trained: Trained, rows: list[Rows], class_prior: Any, probability:
 
 def _drawn_log_densities(trained: Trained, block: Block, rows: Rows, size: int) -> Array:
     """Under the same ``size`` draws at every call: (draws, rows, classes)."""
-    if block.index == 0 and trained.stack:
+    if block.index == 0 and trained.sampled_stack:
         rng = trained.fit.solutions[0].posterior.rng("intervals")
-        return trained.stack.drawn_log_densities(rows.values, size, rng)
+        return trained.sampled_stack.drawn_log_densities(rows.values, size, rng)
     if block.family == "kernel" or not len(block.kept):  # there is no uncertainty to add
         return block.log_predictive(rows, "posterior").values
     solution, rows = block.solution, block.informative(rows)

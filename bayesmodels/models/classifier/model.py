@@ -158,7 +158,7 @@ class ClassConditional(Model):
         variables = Variables(Structure.of(self.edges or (), (*columns.labels, target)), states)
         values = np.column_stack([codes for codes, _ in found])
         return Observed.of(
-            NetworkFamily(classes, columns, variables, True),
+            NetworkFamily(classes, columns, variables),
             replace(rows, values=values),
             NAMES["network"][0],
         )
@@ -307,7 +307,7 @@ class ClassConditional(Model):
         if family in ("gaussian", "mixture"):
             spread = structure(self._structure_name(family, len(columns)), len(columns))
             if family == "gaussian":
-                return GaussianFamily(classes, columns, spread, completes=True)
+                return GaussianFamily(classes, columns, spread)
             prefix = "mixture_" * ("gaussian" in self.layout.families)
             return MixtureFamily(classes, columns, spread, int(self.n_components), prefix=prefix)
         simple = {"bernoulli": BernoulliFamily, "poisson": PoissonFamily}

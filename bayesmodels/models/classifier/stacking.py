@@ -8,13 +8,13 @@ weights that maximise the leave-one-out log probability of the class (Yao et al.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import CACHED_VALUES, DRAWN_VALUES, Array, chunks
+from bayesmodels.arrays import CACHED_VALUES, DRAWN_VALUES, Array, Parameters, chunks
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.gaussian.completion import at_mean
 from bayesmodels.models.gaussian.conjugate import NormalWishart
@@ -70,19 +70,22 @@ class Stack:
         return max(float(self.count.sum() - (self.count > 0).sum()), 0.0)
 
     def _target(self, diagonal: float) -> Array:
-        pooled = self.scatter.sum(axis=0)
-        return (pooled + diagonal * np.eye(len(pooled))) / (self._spare_rows + diagonal)
+        pooled = self.scatter.sum(axis=-3)
+        return (pooled + diagonal * np.eye(pooled.shape[-1])) / (self._spare_rows + diagonal)
 
     def _standard(self, values: Array) -> Array:
         standard = values - self.centre
         standard /= self.unit
         return standard if self.varies.all() else standard[:, self.varies]
 
-    def _only(self, kept: Array) -> "Stack":
+    def _only(self, kept: Array) -> Self:
         varies = self.varies.copy()
         varies[varies] = kept
         return replace(
-            self, varies=varies, mean=self.mean[:, kept], scatter=self.scatter[:, kept][:, :, kept]
+            self,
+            varies=varies,
+            mean=self.mean[..., kept],
+            scatter=self.scatter[..., kept, :][..., kept],
         )
 
     @cached_property
@@ -164,7 +167,8 @@ class Stack:
         return np.stack(twins, axis=1)
 
     def _psi(self, diagonal: int, pooling: int) -> Array:
-        return self.pooling[pooling] * self._target(self.diagonal[diagonal]) + self.scatter
+        target = self._target(self.diagonal[diagonal])[..., None, :, :]
+        return self.pooling[pooling] * target + self.scatter
 
     def _incomplete(self, standard: Array) -> Array:
         parts = []
@@ -213,22 +217,38 @@ class Stack:
 
     def drawn_log_densities(self, values: Array, size: int, rng: np.random.Generator) -> Array:
         """Under draws of a prior by its weight, then of parameters: (draws, rows, classes)."""
-        standard, parts = self._standard(values), []
+        standard, parts, side = self._standard(values), [], self.mean.shape[-1]
         shares = np.diff(np.round(np.cumsum(self.weights) * size), prepend=0).astype(int)
         for (diagonal, pooling, heavy), share in zip(
             np.ndindex(self.weights.shape), shares, strict=True
         ):
-            if share:
-                nu = self.count[:, None] + self.pooling[pooling] + self.mean.shape[1] + 1
-                kappa = self.count[:, None] + self.kappa
-                psi = self._psi(diagonal, pooling)
-                posterior = NormalWishart(STRUCTURE, self.mean, kappa, nu, psi)
-                for block in chunks(share, psi.size, DRAWN_VALUES):
-                    draws = posterior.sample(block.stop - block.start, rng)
-                    shape = draws["cov"] * (1 - heavy * 2 / HEAVY_FREEDOM)
-                    freedom = HEAVY_FREEDOM if heavy else None
-                    parts.append(STRUCTURE.log_density(standard, draws["mu"], shape, freedom))
+            for block in chunks(share, len(self.count) * side**2, DRAWN_VALUES):
+                draws = self._draws(diagonal, pooling, block.stop - block.start, rng)
+                shape = draws["cov"] * (1 - heavy * 2 / HEAVY_FREEDOM)
+                freedom = HEAVY_FREEDOM if heavy else None
+                parts.append(STRUCTURE.log_density(standard, draws["mu"], shape, freedom))
         return rng.permutation(np.concatenate(parts))
+
+    def _posterior(self, diagonal: int, pooling: int) -> NormalWishart:
+        count = self.count[:, None]
+        nu = count + self.pooling[pooling] + self.mean.shape[-1] + 1
+        psi = self._psi(diagonal, pooling)
+        return NormalWishart(STRUCTURE, self.mean, count + self.kappa, nu, psi)
+
+    def _draws(
+        self, diagonal: int, pooling: int, size: int, rng: np.random.Generator
+    ) -> Parameters:
+        return self._posterior(diagonal, pooling).sample(size, rng)
+
+
+def with_prior_on_means(
+    moments: Moments, centre: Array, unit: Array, kappa: float
+) -> tuple[Array, Array]:
+    """Each class's mean and scatter in standard units, with ``kappa`` more rows at the centre."""
+    count = moments.count
+    gap = np.where(count > 0, moments.mean - centre, 0) / unit
+    pull = moments.outer(gap, kappa * count / (kappa + count))
+    return gap * count / (kappa + count), moments.scatter / unit / unit[:, None] + pull
 
 
 def stack(moments: Moments, rows: Rows) -> Stack | None:
@@ -245,14 +265,11 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
         weak_prior(STRUCTURE, moments), STRUCTURE, groups, int(varies.sum())
     ).wishart
     moments = at_mean(moments, weak, tolerance=1e-6).moments
-    count, own_unit = moments.count, unit[varies]
-    gap = np.where(count > 0, moments.mean - centre[varies], 0) / own_unit
-    scatter = moments.scatter / own_unit / own_unit[:, None] + moments.outer(
-        gap, kappa * count / (kappa + count)
-    )
+    count = moments.count
+    mean, scatter = with_prior_on_means(moments, centre[varies], unit[varies], kappa)
     strongest = 100 * max(count.sum(), 10)
-    diagonal = _grid(DIAGONAL, np.linalg.eigvalsh(scatter.sum(axis=0))[0], strongest)
-    pooling = _grid(POOLING, np.linalg.eigvalsh(scatter).min(), strongest)
+    diagonal = _grid(DIAGONAL, float(np.linalg.eigvalsh(scatter.sum(axis=0))[0]), strongest)
+    pooling = _grid(POOLING, float(np.linalg.eigvalsh(scatter).min()), strongest)
     equal = np.full((len(diagonal), len(pooling), 2), 1 / (2 * len(diagonal) * len(pooling)))
     result = Stack(
         varies,
@@ -260,7 +277,7 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
         unit,
         kappa,
         count[:, 0],
-        gap * count / (kappa + count),
+        mean,
         scatter,
         diagonal,
         pooling,

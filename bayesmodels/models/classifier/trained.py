@@ -18,6 +18,7 @@ from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import OptionError, UndefinedError, check_choice
 from bayesmodels.models.categorical.multinomial import MultinomialProblem
 from bayesmodels.models.classifier.blocks import Block
+from bayesmodels.models.classifier.imputed_stack import ImputedStack
 from bayesmodels.models.classifier.model import ClassConditional, ClassifierFit
 from bayesmodels.models.classifier.stacking import Stack
 from bayesmodels.models.gaussian.moments import Moments, column_moments
@@ -35,10 +36,8 @@ class Trained:
     stack: Stack | None
 
     @classmethod
-    def on(
-        cls, model: ClassConditional, data: Data, options: Options, progressbar: bool | None = None
-    ) -> Self:
-        return cls.of(ClassifierFit.solve(model, model.with_tree(data), options, progressbar))
+    def on(cls, model: ClassConditional, data: Data, options: Options) -> Self:
+        return cls.of(ClassifierFit.solve(model, model.with_tree(data), options))
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
@@ -66,6 +65,29 @@ class Trained:
     def features(self) -> Data:
         return self.fit.data[: len(self.families)]
 
+    @cached_property
+    def sampled_stack(self) -> Stack | None:
+        """The stack, over imputations of any missing cells from the posterior's draws.
+
+        None if fractional weights leave no table to impute. The fit's own prior then stands for it.
+        """
+        if self.stack and self._stack_has_gaps:
+            return ImputedStack.of(self.stack, self.blocks[0].solution.posterior)
+        return self.stack
+
+    @property
+    def _stack_has_gaps(self) -> bool:
+        """A fit from a file of format 1 is exact even so, and predicts as it did."""
+        if not self.stack or self.fit.solutions[0].posterior.is_exact:
+            return False
+        return self.blocks[0].solution.problem.closed_form is None
+
+    @cached_property
+    def _classifying_stack(self) -> Stack | None:
+        if self._stack_has_gaps and not self.blocks[0].classifying.posterior.is_exact:
+            return self.sampled_stack
+        return self.stack
+
     def rows(self, X: Any) -> list[Rows]:
         return self.model.new_rows(X, self.fit.data, {})
 
@@ -90,11 +112,12 @@ class Trained:
         if class_prior is not None or self.families == ["complement"]:
             return log(class_probabilities(class_prior, self.classes))
         if self.families[-1] == "network":
-            last = self.fit.solutions[-1]
-            means = {name: marginal.mean() for name, marginal in last.posterior.marginals.items()}
-            return self.log_class_draws(
-                as_batch(means if estimate == "posterior" else last.plug_in(estimate))
-            )[0]
+            network = self.blocks[-1]
+            if estimate == "posterior":
+                tables = network.classifying.posterior.means()
+            else:
+                tables = network.solution.plug_in(estimate)
+            return self.log_class_draws(as_batch(tables))[0]
         every_class = Rows(np.arange(len(self.classes), dtype=float)[:, None])
         return self.fit.solutions[-1].log_predictive(every_class, estimate).values[:, 0]
 
@@ -114,9 +137,9 @@ class Trained:
             counts = zero_missing(block.informative(rows).values)
             return Predictive(counts @ self._complement_weights(estimate).T)
         with np.errstate(over="ignore", invalid="ignore"):
-            if index == 0 and self.stack and estimate == "posterior":
-                return Predictive(self.stack.class_scores(rows.values))
-            return block.log_predictive(rows, estimate)
+            if index == 0 and estimate == "posterior" and self._classifying_stack:
+                return Predictive(self._classifying_stack.class_scores(rows.values))
+            return block.log_predictive(rows, estimate, to_classify=True)
 
     def log_joint(
         self, rows: list[Rows], estimate: str, class_prior: Any, checked: bool = True

@@ -69,7 +69,7 @@ def maximum_likelihood(
 def _incomplete_mle(
     parsed: GaussianPrior, moments: Moments, groups: Axis, columns: Axis
 ) -> Point | None:
-    """By EM. Standard errors need the observed information, which the PyMC route gives."""
+    """By EM, which gives no standard errors."""
     if "sigma" in parsed.fixed or "cov" in parsed.fixed:
         return None
     wishart, structure = parsed.wishart, parsed.structure

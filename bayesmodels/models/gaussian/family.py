@@ -25,14 +25,9 @@ from bayesmodels.priors import Prior
 
 @dataclass(frozen=True)
 class GaussianFamily(Family, FisherInformation):
-    """Parameters ``mu``, and ``sigma`` or ``cov``.
-
-    Missing cells under a covariance matrix leave no conjugate posterior. With ``completes`` the
-    family offers an approximate one, from the statistics that EM expects at the MAP.
-    """
+    """Parameters ``mu``, and ``sigma`` or ``cov``."""
 
     structure: Covariance = Variances()
-    completes: bool = False
 
     def declare_parameters(self) -> dict[str, Parameter]:
         name, axes = self.structure.parameter, self.structure.axes(self.groups, self.columns)

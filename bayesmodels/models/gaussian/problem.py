@@ -23,12 +23,14 @@ from bayesmodels.core.protocols import (
 from bayesmodels.core.row_problem import RowProblem, no_one_width
 from bayesmodels.core.targets import Target
 from bayesmodels.data.rows import Rows
-from bayesmodels.models.gaussian import entries, nulls
+from bayesmodels.models.gaussian import entries, information, nulls
+from bayesmodels.models.gaussian.augmentation import GaussianAugmentation
 from bayesmodels.models.gaussian.completion import at_mean, at_mode
 from bayesmodels.models.gaussian.conjugate import KnownVariance, NormalWishart
 from bayesmodels.models.gaussian.covariance import Covariance, Variances
 from bayesmodels.models.gaussian.estimates import maximum_likelihood
 from bayesmodels.models.gaussian.existence import existence, require_proper
+from bayesmodels.models.gaussian.frame import Frame
 from bayesmodels.models.gaussian.moments import Moments
 from bayesmodels.models.gaussian.priors import GaussianPrior, parse_gaussian_prior, weak_prior
 from bayesmodels.models.gaussian.starts import rough_starts
@@ -151,7 +153,7 @@ class GaussianProblem(
     @cached_property
     def closed_form(self) -> ClosedForm | None:
         if self.statistics.incomplete:
-            return self.expected_posterior if self.family.completes else None
+            return None
         if self.prior.joint_components:
             return mixed_priors.posterior(self, self.prior)
         if isinstance(mean := self.parsed.mean.prior, Mixture) and self.parsed.spread_is_fixed:
@@ -160,9 +162,33 @@ class GaussianProblem(
         return None if form is None else self._updated(form)
 
     @cached_property
-    def expected_posterior(self) -> ClosedForm | None:
-        moments, form = self.statistics, self.parsed.conjugate()
-        if self.prior.joint_components or not isinstance(form, NormalWishart):
+    def _wishart(self) -> NormalWishart | None:
+        """The prior, if it would be conjugate to complete rows."""
+        form = None if self.prior.joint_components else self.parsed.conjugate()
+        return form if isinstance(form, NormalWishart) else None
+
+    @cached_property
+    def augmentation(self) -> GaussianAugmentation | None:
+        if self._wishart is None or not self.statistics.incomplete:
+            return None
+        found = GaussianAugmentation(self.statistics, self._wishart)
+        return found if found.suits_the_weights else None
+
+    def standard_errors(self, mle: Parameters) -> Parameters | None:
+        frame = Frame.of(self.statistics, self.parsed.wishart)
+        return information.standard_errors(frame, mle, "mu" in self.fixed)
+
+    @cached_property
+    def has_few_gaps(self) -> bool:
+        if self._wishart is None or self.expected_posterior is None:
+            return False
+        frame = Frame.of(self.statistics, self._wishart)
+        return information.has_few_gaps(frame, self.expected_posterior)
+
+    @cached_property
+    def expected_posterior(self) -> NormalWishart | None:
+        moments, form = self.statistics, self._wishart
+        if form is None:
             return None
         self._updated(form)
         peak = at_mode(moments, form)
@@ -276,8 +302,10 @@ class GaussianProblem(
     def existence(self) -> Existence:
         parsed = self.parsed
         if parsed.wishart.is_proper:
-            freedom = parsed.wishart.update(self.statistics).freedom
-            return Existence({"mu": freedom, "cov": freedom[..., None] / 2})
+            seen = self.structure.pool(self.statistics.by_column().count)
+            freedom = parsed.wishart.freedom + seen
+            together = np.minimum(freedom[..., None], freedom[:, None])
+            return Existence({"mu": freedom, "cov": together / 2})
         return existence(parsed, self.statistics, self.family.groups, self.family.columns)
 
     @property

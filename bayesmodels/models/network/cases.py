@@ -44,7 +44,7 @@ class Cases:
         return np.cumsum([0, *map(math.prod, self.variables.shapes)])
 
     @cached_property
-    def _codes(self) -> Array:
+    def codes(self) -> Array:
         """(nodes, rows), with -1 for a missing node that matters and -2 for one that drops out."""
         structure = self.variables.structure
         codes = np.ascontiguousarray(np.nan_to_num(self.values, nan=-2).astype(np.int32).T)
@@ -56,9 +56,9 @@ class Cases:
     @cached_property
     def is_complete(self) -> bool:
         """Whether the likelihood is a product of counts."""
-        return not np.any((self._codes == -1).any(axis=0) & (self.weights > 0))
+        return not np.any((self.codes == -1).any(axis=0) & (self.weights > 0))
 
-    def _cell(self, node: int, codes: Any) -> Array:
+    def cell(self, node: int, codes: Any) -> Array:
         index: Any = 0
         for each in self.variables.structure.families[node]:
             index = index * self.variables.sizes[each] + codes[each]
@@ -66,8 +66,8 @@ class Cases:
 
     def known_cells(self, node: int) -> Array:
         """Each row's cell in this node's table; one past the last if the family has a gap."""
-        whole = (self._codes[list(self.variables.structure.families[node])] >= 0).all(axis=0)
-        return np.where(whole, self._cell(node, self._codes), self.offsets[-1])
+        whole = (self.codes[list(self.variables.structure.families[node])] >= 0).all(axis=0)
+        return np.where(whole, self.cell(node, self.codes), self.offsets[-1])
 
     @cached_property
     def known_counts(self) -> Array:
@@ -108,10 +108,10 @@ class Cases:
         sizes, families, gapped = (
             self.variables.sizes,
             self.variables.structure.families,
-            np.flatnonzero((self._codes == -1).any(axis=0)),
+            np.flatnonzero((self.codes == -1).any(axis=0)),
         )
         patterns, pattern_of = np.unique(
-            np.minimum(self._codes[:, gapped], 0).T.astype(np.int8), axis=0, return_inverse=True
+            np.minimum(self.codes[:, gapped], 0).T.astype(np.int8), axis=0, return_inverse=True
         )
         rows_of = np.split(
             gapped[np.argsort(pattern_of.ravel(), kind="stable")],
@@ -137,7 +137,7 @@ class Cases:
                 sorted({each for node in tables for each in families[node]} - set(missing)),
             )
             distinct, which = np.unique(
-                self._codes[np.ix_(seen, rows)].T, axis=0, return_inverse=True
+                self.codes[np.ix_(seen, rows)].T, axis=0, return_inverse=True
             )
             fills = np.indices([sizes[each] for each in missing]).reshape(len(missing), 1, -1)
             codes = dict(zip(seen, distinct.T[..., None], strict=True)) | dict(
@@ -146,7 +146,7 @@ class Cases:
             shape = len(distinct), fills.shape[-1]
             blocks.append(
                 np.column_stack(
-                    [np.broadcast_to(self._cell(node, codes), shape).ravel() for node in tables]
+                    [np.broadcast_to(self.cell(node, codes), shape).ravel() for node in tables]
                 )
             )
             lengths.append(np.full(*shape))
@@ -168,7 +168,7 @@ class Cases:
             np.concatenate(hard),
         )
 
-    def _cluster_logs(self, logs: Array) -> tuple[Array, Array]:
+    def cluster_logs(self, logs: Array) -> tuple[Array, Array]:
         """Each completion's and cluster's log probability, for logs of shape (cells, batch)."""
         cells, cluster, *_ = self.completions
         joint, starts = cells @ logs, np.flatnonzero(np.diff(cluster, prepend=-1))
@@ -185,12 +185,19 @@ class Cases:
         """Over the whole network, for one set of tables, with the rows as the batch."""
         factors = []
         for node, shape in enumerate(self.variables.shapes):
-            codes = self._codes[node, rows]
+            codes = self.codes[node, rows]
             allowed = np.where((codes < 0) | (codes == np.arange(shape[-1])[:, None]), 0, -np.inf)
             factors.append(
                 logs[self.offsets[node] : self.offsets[node + 1]].reshape(*shape, 1) + allowed
             )
         return contraction.in_logs(self._plan, factors)
+
+    @property
+    def cost(self) -> float:
+        """Of one E step, in the units of ``Augmentation.cost``."""
+        cells, cluster, members, hard = self.completions
+        eliminated = 60 * len(hard) * self._plan.cost if len(hard) else 0
+        return float(4 * cells.nnz + 50 * len(cluster) + 5 * members.nnz + eliminated + 200_000)
 
     def _hard_rows(self) -> list[Array]:
         hard = self.completions.hard
@@ -207,7 +214,7 @@ class Cases:
         for node in range(len(self.variables.sizes)):
             total += logs[self.known_cells(node)]
         for part in chunks(logs.shape[1], self.completions.cells.shape[0], BATCH_CELLS):
-            total[:, part] += self.completions.members @ self._cluster_logs(logs[:-1, part])[1]
+            total[:, part] += self.completions.members @ self.cluster_logs(logs[:-1, part])[1]
         for rows in self._hard_rows():
             total[rows] = np.column_stack([self._eliminate(each, rows)[-1] for each in logs.T])
         return total
@@ -230,7 +237,7 @@ class Cases:
             self.weights @ self.completions.members,
         )
         for part in chunks(len(total), self.completions.cells.shape[0], BATCH_CELLS):
-            total[part] += sizes[sizes > 0] @ self._cluster_logs(logs[:, part])[1][sizes > 0]
+            total[part] += sizes[sizes > 0] @ self.cluster_logs(logs[:, part])[1][sizes > 0]
         for rows in self._hard_rows():
             total += [self.weights[rows] @ self._eliminate(each, rows)[-1] for each in logs.T]
         return np.asarray(total)
@@ -243,7 +250,7 @@ class Cases:
             self.completions,
         )
         (joint, totals), sizes = (
-            (each[:, 0] for each in self._cluster_logs(logs[:, None])),
+            (each[:, 0] for each in self.cluster_logs(logs[:, None])),
             self.weights @ members,
         )
         value = counts[counts > 0] @ logs[counts > 0] + sizes @ totals
@@ -253,6 +260,6 @@ class Cases:
             value += self.weights[rows] @ slots[-1]
             for node, belief in enumerate(contraction.factor_posteriors(self._plan, slots)):
                 counts[self.offsets[node] : self.offsets[node + 1]] += (
-                    belief @ (self.weights[rows] * (self._codes[node, rows] != -2))
+                    belief @ (self.weights[rows] * (self.codes[node, rows] != -2))
                 ).ravel()
         return float(value), counts

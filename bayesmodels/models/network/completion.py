@@ -11,9 +11,8 @@ NO_COUNT = 1e-6  # an expected count that EM is driving to 0, as a share of a ro
 EM_STARTS = 3
 
 
-def expected_counts(cases: Cases, shapes: list[tuple[int, ...]], added: Array) -> Array:
-    """Each cell's count at the mode, with ``added`` in the M step. ``shapes`` are the tables'."""
-    lengths = np.concatenate([np.full(rows, size) for rows, size in shapes])
+def expected_counts(cases: Cases, lengths: Array, added: Array) -> Array:
+    """Each cell's count at the mode, with ``added`` in the M step. ``lengths`` are the rows'."""
     row = np.repeat(np.arange(len(lengths)), lengths)
 
     def normalised(counts: Array) -> Parameters:

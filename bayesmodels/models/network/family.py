@@ -30,12 +30,10 @@ _worked_out: WeakKeyDictionary[Rows, dict[Any, Any]] = WeakKeyDictionary()
 class NetworkFamily(Family, FisherInformation):
     """The columns are the nodes. In a classifier the groups are the states of one more, the last.
 
-    Gaps above an observed node leave no conjugate posterior. With ``completes``, or where NUTS
-    would be too large, the family offers an approximate one from the counts that EM expects.
+    Gaps above an observed node leave no conjugate posterior.
     """
 
     variables: Variables = Variables(Structure((), ()), ())
-    completes: bool = False
 
     discrete = True
 
@@ -64,6 +62,11 @@ class NetworkFamily(Family, FisherInformation):
     def states(self) -> Sequence[tuple[Label, ...]]:
         return self.variables.states[: len(self.columns)]
 
+    @cached_property
+    def row_lengths(self) -> Array:
+        """Of every row of every table, in the order of the cells."""
+        return np.concatenate([np.full(rows, size) for rows, size in map(self.shape, self.nodes)])
+
     def tables(self, batch: Parameters) -> Tables:
         pairs = zip(self.nodes, self.variables.shapes, strict=True)
         return Tables(
@@ -79,11 +82,11 @@ class NetworkFamily(Family, FisherInformation):
         return np.concatenate([batch[name].reshape(len(batch[name]), -1).T for name in self.nodes])
 
     def split(self, cells: Array) -> Parameters:
-        """A number for each cell, as the tables."""
-        parts = np.split(cells, np.cumsum([np.prod(self.shape(name)) for name in self.nodes])[:-1])
+        """A number for each cell along the last axis, as the tables."""
+        ends = np.cumsum([np.prod(self.shape(name)) for name in self.nodes])[:-1]
         return {
-            name: part.reshape(self.shape(name))
-            for name, part in zip(self.nodes, parts, strict=True)
+            name: part.reshape(*cells.shape[:-1], *self.shape(name))
+            for name, part in zip(self.nodes, np.split(cells, ends, axis=-1), strict=True)
         }
 
     def _values(self, rows: Rows) -> Array:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
+from bayesmodels.core.notes import TEXTS, Code
 from bayesmodels.core.observed import Data, Observed
 from bayesmodels.data.containers import as_frame
 from bayesmodels.data.labels import NO_GROUPS, Axis, Label, factorize, plain
@@ -18,10 +19,9 @@ from bayesmodels.data.tables import vector
 from bayesmodels.engine.posteriors import ExactPosterior
 from bayesmodels.engine.sample import check_size
 from bayesmodels.engine.solution import ESTIMATES
-from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, suggestion, warn
+from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, suggestion
 from bayesmodels.models.base import Model
 from bayesmodels.models.network.family import NetworkFamily
-from bayesmodels.models.network.problem import NetworkProblem
 from bayesmodels.models.network.questions import Answering, Graphical
 from bayesmodels.models.network.structure import Edges, Structure, Variables, as_edges
 from bayesmodels.models.network.tables import Evidence, Tables
@@ -49,15 +49,7 @@ class NetworkFit(Answering, Fit):
 
     @cached_property
     def _means(self) -> Parameters:
-        solution = self.solutions[0]
-        if marginals := solution.posterior.marginals:
-            return {name: marginal.mean() for name, marginal in marginals.items()}
-        warn(
-            "With incomplete rows and no draws, the posterior mean tables are approximate. Fit "
-            "with draws=1000."
-        )
-        assert isinstance(solution.problem, NetworkProblem)
-        return solution.problem.expected_posterior.means()
+        return self.solutions[0].posterior.means()
 
     @cached_property
     def _mean_tables(self) -> Tables:
@@ -97,11 +89,7 @@ class NetworkFit(Answering, Fit):
 
     def predictive_tables(self) -> Tables:
         """Incomplete rows make the tables dependent, and then their means are not enough."""
-        return (
-            self._drawn_tables
-            if self.method == "pymc" and self.options.draws
-            else self._mean_tables
-        )
+        return self._mean_tables if self.method == "exact" else self._drawn_tables
 
     def table(self, node: Any, estimate: str = "posterior") -> pd.DataFrame:
         """A node's posterior mean, ``"map"`` or ``"mle"`` table, by its parents' states."""
@@ -122,11 +110,14 @@ class NetworkFit(Answering, Fit):
         credible interval, unless ``ci_prob`` is None or there are no draws; and a ``note``.
         """
         targets, observed = self.read_query(target, evidence)
-        values, scale = self.predictive_tables().joint(targets, observed)
-        predictive = values @ np.broadcast_to(special.softmax(scale), values.shape[1])
-        columns: dict[str, Any] = {"probability": predictive / predictive.sum()}
         plug_ins, notes = self._plug_ins(targets, observed)
-        columns |= plug_ins
+        columns: dict[str, Any] = {"probability": np.nan} | plug_ins
+        if self.method == "exact" or self.options.draws:
+            values, scale = self.predictive_tables().joint(targets, observed)
+            predictive = values @ np.broadcast_to(special.softmax(scale), values.shape[1])
+            columns["probability"] = predictive / predictive.sum()
+        else:
+            notes.append(TEXTS[Code.NOT_SAMPLED])
         if ci_prob is not None and self.options.draws:
             names, tail = Interval(ci_prob).names, (1 - ci_prob) / 2
             drawn = self._drawn_tables.proportional(targets, observed)
@@ -166,7 +157,8 @@ class NetworkFit(Answering, Fit):
 class BayesNetwork(Graphical, Model):
     """A discrete Bayesian network whose tables are learned from a table of labels.
 
-    Incomplete rows count: the MLE and the MAP then come from EM, and the posterior from NUTS.
+    Incomplete rows count: the MLE and the MAP then come from EM, and the posterior from Gibbs
+    sampling.
     ``fit`` also takes ``weights=``.
 
     Parameters

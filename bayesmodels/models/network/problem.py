@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, as_batch
+from bayesmodels.arrays import Array, Parameters, as_batch, divide
 from bayesmodels.core.closed_form import ClosedForm
 from bayesmodels.core.estimates import Point
 from bayesmodels.core.family import ALL_GROUPS, Groups
@@ -17,7 +17,7 @@ from bayesmodels.core.observations import OBSERVATION
 from bayesmodels.core.observed import Observed
 from bayesmodels.core.protocols import Curves, DirectMLE, Index, MissingCells, ModeByEM, PriorWorth
 from bayesmodels.core.row_problem import RowProblem
-from bayesmodels.core.targets import MAX_FREE_PARAMETERS, Target
+from bayesmodels.core.targets import Target
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import LimitError, PriorError, show
 from bayesmodels.models.categorical.family import (
@@ -27,14 +27,18 @@ from bayesmodels.models.categorical.family import (
     dirichlet_concentration,
     proportions,
 )
+from bayesmodels.models.network.augmentation import NetworkAugmentation
 from bayesmodels.models.network.cases import Cases
 from bayesmodels.models.network.completion import expected_counts
 from bayesmodels.models.network.graphs import MAX_GRAPH_CELLS, network_target, summed_out
+from bayesmodels.models.shared.information import is_affordable, observed_errors, simplex_directions
 from bayesmodels.models.shared.user_graph import cell_dims, observe
 from bayesmodels.priors import BDeu, Dirichlet, Mixture, PerParameter, Prior
 
 if TYPE_CHECKING:
     from bayesmodels.models.network.family import NetworkFamily
+
+FEW_GAPS = 0.02  # of the variance of a row's log probability, the most that may be left out
 
 
 def _gathered(points: dict[str, Point]) -> Point:
@@ -164,9 +168,10 @@ class NetworkProblem(
         if cases.is_complete:
             return self._known_counts
         added = family.cells(as_batch(extra))[:, 0]
-        shapes = [each.shape for each in self.parameters.values()]
         counts = family.once(
-            self.statistics, added.tobytes(), lambda: expected_counts(cases, shapes, added)
+            self.statistics,
+            added.tobytes(),
+            lambda: expected_counts(cases, family.row_lengths, added),
         )
         return family.split(counts)
 
@@ -201,9 +206,35 @@ class NetworkProblem(
 
     @cached_property
     def closed_form(self) -> ClosedForm | None:
-        if self.cases.is_complete or self.family.completes or not self._fits_a_graph():
-            return self.expected_posterior
-        return None
+        return self.expected_posterior if self.cases.is_complete else None
+
+    @cached_property
+    def augmentation(self) -> NetworkAugmentation | None:
+        return None if self.cases.is_complete else NetworkAugmentation(self)
+
+    def standard_errors(self, mle: Parameters) -> Parameters | None:
+        cases, family = self.cases, self.family
+        if not is_affordable(self.dimension, cases.cost):
+            return None
+        filled = {name: np.nan_to_num(p, nan=1 / p.shape[-1]) for name, p in mle.items()}
+        cells = family.cells(as_batch(filled))[:, 0]
+
+        def score(points: Array) -> Array:
+            return np.array([divide(cases.expected_counts(p)[1], p, 0) for p in points])
+
+        directions = simplex_directions(cells, cases.expected_counts(cells)[1], family.row_lengths)
+        return family.split(observed_errors(score, cells, directions, cases.cost))
+
+    @cached_property
+    def has_few_gaps(self) -> bool:
+        """A cell's log has about the variance 1 / count. Imputed counts must take little off it."""
+        means = self.family.cells(as_batch(self.expected_posterior.means()))[:, 0]
+        counts = self.family.split(self.cases.expected_counts(means)[1])
+        left_out = sum(
+            np.max(1 / (prior + self._known_counts[name]) - 1 / (prior + counts[name]))
+            for name, prior in self.concentrations.items()
+        )
+        return bool(left_out <= FEW_GAPS)
 
     def em_mode(self) -> Point:
         """Below a concentration of 1 the density is unbounded, unless a whole row fills a cell."""
@@ -218,11 +249,6 @@ class NetworkProblem(
         )
 
     # PyMC
-
-    def _fits_a_graph(self) -> bool:
-        completions = self.cases.completions
-        small = self.dimension <= MAX_FREE_PARAMETERS and completions.cells.nnz <= MAX_GRAPH_CELLS
-        return small and not len(completions.hard)
 
     def likelihood_starts(self) -> list[Parameters]:
         """With gaps the likelihood has several peaks, and EM's restarts have found the highest."""

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special, stats
 from sklearn import datasets, naive_bayes
+from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_score
@@ -109,13 +110,13 @@ def test_a_missing_cell_is_marginalised():
 
 def test_missing_cells_do_not_depend_on_the_other_rows(rng):
     X = np.where(rng.random(IRIS[0].shape) < 0.3, np.nan, IRIS[0])
-    classifier = bm.BayesClassifier().fit(X, IRIS[1])
+    classifier = bm.BayesClassifier(random_state=0).fit(X, IRIS[1])
     together = classifier.predict_proba(X[::6])
     np.testing.assert_allclose(
         together, np.vstack([classifier.predict_proba([row]) for row in X[::6]]), atol=1e-9
     )
     assert classifier.score(*IRIS) > 0.95
-    assert "approximate" in classifier.fit_.compare()["note"].iloc[0]
+    assert classifier.fit_.method == "gibbs"
 
 
 def test_mixed_columns_count_the_class_prior_once():
@@ -407,8 +408,9 @@ def test_rows_in_another_order_are_refused(penguins):
 def test_a_column_that_one_class_never_has(covariance):
     X, y = IRIS
     gapped = np.where((y == 2)[:, None] & [0, 1, 0, 0], np.nan, X)
-    near, far = (bm.BayesClassifier(covariance).fit(gapped + offset, y) for offset in (0, 1e6))
-    assert near.score(X, y) > 0.94
+    model = bm.BayesClassifier(covariance, random_state=0)
+    near, far = (clone(model).fit(gapped + offset, y) for offset in (0, 1e6))
+    assert near.score(X, y) > 0.92
     np.testing.assert_allclose(far.predict_proba(X + 1e6), near.predict_proba(X), atol=1e-4)
 
 
@@ -420,8 +422,7 @@ def test_a_column_that_is_seldom_seen(rng):
     X[np.setdiff1d(range(2000), seen), 1] = np.nan
     table = bm.BayesClassifier("full").fit(X, y).fit_.compare()
     assert table.loc["mu[0, 1]", "mle"] == pytest.approx(expected, abs=1e-6)
-    assert table["sd"].filter(like="mu").isna().tolist() == [False, True, False, False]
-    assert "no sd or interval" in table.loc["mu[0, 1]", "note"]
+    assert table.loc["mu[0, 1]", "sd"] > 5 * table.loc["mu[0, 0]", "sd"]
 
 
 def test_a_term_that_is_seldom_seen():

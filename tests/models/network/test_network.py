@@ -267,7 +267,7 @@ def test_rows_with_gaps_against_enumeration(most, seed):
     )
 
 
-def test_em_and_nuts_when_a_parent_is_missing():
+def test_em_and_gibbs_when_a_parent_is_missing():
     counts = {
         ("n", "n"): 20,
         ("n", "y"): 6,
@@ -278,7 +278,7 @@ def test_em_and_nuts_when_a_parent_is_missing():
     }
     table = pd.DataFrame(counts.keys(), columns=["A", "B"])
     fit = bm.BayesNetwork([("A", "B")]).fit(table, weights=list(counts.values()), random_seed=1)
-    assert fit.method == "pymc"
+    assert fit.method == "gibbs"
 
     def log_likelihood(a, low, high):
         cells = [(1 - a) * (1 - low), (1 - a) * low, a * (1 - high), a * high]
