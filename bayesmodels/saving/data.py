@@ -182,7 +182,7 @@ def _restore_likelihood(
             sums = saved.count.values, saved.mean.values, saved.scatter.values
             moments = Moments(*sums, _restore_rows(saved.incomplete_rows))
             structure = _restore_covariance(saved.covariance)
-            return GaussianFamily(groups, columns, structure, groups.name == "class_label"), moments
+            return GaussianFamily(groups, columns, structure), moments
         case schema.StudentT():
             return StudentFamily(groups, columns, restore_argument(saved.nu)), None
         case schema.Hierarchical():
@@ -196,7 +196,7 @@ def _restore_likelihood(
             return KernelFamily(groups, columns, saved.bandwidth, saved.joint), None
         case schema.Network():
             nodes = restore_nodes(saved.nodes)
-            return NetworkFamily(groups, columns, nodes, groups.name == "class_label"), None
+            return NetworkFamily(groups, columns, nodes), None
 
 
 def _describe_covariance(structure: Covariance) -> schema.Covariance:
