@@ -37,9 +37,9 @@ def responses(target: Target, position: Array, steps: Array) -> Parameters:
 
     # Far from zero, a short step is lost to rounding. There a longer one is as good.
     found = by_differences(length := 1e-3)
-    for longer in (0.03, 1.0):
+    for longer in (0.01, 0.1, 1.0):
         lost = {
-            name: (found[name] > 0) & (found[name] * length < 1e6 * np.spacing(abs(value)))
+            name: (found[name] > 0) & (found[name] * length < 1e5 * np.spacing(abs(value)))
             for name, value in values.items()
         }
         if any(where.any() for where in lost.values()):

@@ -128,7 +128,7 @@ def _matrix_target(
     Bounds and kinks must lie along coordinates. So such a prior on the scales gets log scales and
     a factor of the correlation instead, and such a prior on the means gets unwhitened means.
     """
-    centre, covariance = around["mu"], around["cov"]
+    centre, covariance = around["mu"], positive_definite(around["cov"])
     (groups, size), blocks = centre.shape, len(covariance)
     sigma = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
     root = np.linalg.cholesky(covariance / sigma[..., None] / sigma[:, None])  # of the correlation
