@@ -54,10 +54,12 @@ class Box:
         lower, upper = (np.where(where, position, edge) for edge in (self.lower, self.upper))
         return replace(self, lower=lower, upper=upper, corner=np.where(where, np.nan, self.corner))
 
+    def at_kink(self, position: Array) -> Array:
+        return np.asarray(abs(position - self.corner) <= 2 * self.corner_width)
+
     def across_kinks(self, function: Function, position: Array) -> Array | None:
         """The position beyond any kink at which the density goes on rising."""
-        at_kink = abs(position - self.corner) <= 2 * self.corner_width
-        if not at_kink.any():
+        if not (at_kink := self.at_kink(position)).any():
             return None
         side = np.where(position > self.corner, -1, 1)
         across = np.where(at_kink, self.corner + side * self.corner_width, position)

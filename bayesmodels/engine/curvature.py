@@ -44,7 +44,7 @@ def curvature(function: Function, position: Array, box: Box, scale: Array) -> tu
 
 
 def principal_curvatures(
-    function: Function, position: Array, matrix: Array, scale: Array, free: Array
+    function: Function, position: Array, box: Box, matrix: Array, scale: Array, free: Array
 ) -> tuple[Array, Array]:
     """The eigenvalues and eigenvectors of the free coordinates' scaled curvature ``matrix``.
 
@@ -58,6 +58,8 @@ def principal_curvatures(
         directions = np.zeros((weak.sum(), len(position)))
         directions[:, free] = vectors[:, weak].T * scale[free]
         lengths = STEP * np.maximum(abs(values[weak]), FLAT_REMEASURED) ** -0.5
+        on_log_scale = np.max(abs(directions), axis=1, where=np.isfinite(box.reach), initial=0)
+        lengths = np.minimum(lengths, 10 * STEP / on_log_scale)  # that scale bends within a unit
         changes = [
             (function(position - length * each)[1] - function(position + length * each)[1])
             / (2 * length)

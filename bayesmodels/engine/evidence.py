@@ -51,7 +51,7 @@ def _all_modes(problem: Problem) -> list[Mode]:
             )
         modes = Search(problem).dominant_modes(problem.random_starts(STARTS_PER_MODE * expected))
     first = (modes := modes or centres(problem))[0]
-    steps = np.vstack([length * first.optimum.axes for length in (-4, 4)])
+    steps = np.vstack([length * first.axes for length in (-4, 4)])
     # A posterior that the support cuts off at its peak has no mode, and yet a centre will do.
     if not first.is_regular and not leaves_support(first.density, first.optimum.position + steps):
         raise UndefinedError(
@@ -102,10 +102,10 @@ def _log_weights(
     optimum, density, problem = mode.optimum, mode.density, search.problem
     size, (lower, upper) = len(optimum.position), density.box.limits
     half_turn = density.target.flat("period") / 2  # the density repeats along an angle
-    centre, factor = optimum.position, np.diag(np.minimum(mode.widths, upper - lower))
-    if len(optimum.axes) == size:  # the covariance's Cholesky factor, without squaring the axes
-        factor = np.linalg.qr(optimum.axes, mode="r").T
-        factor = factor * np.sign(np.diagonal(factor))
+    triangle = np.linalg.qr(
+        mode.axes, mode="r"
+    ).T  # the covariance's Cholesky factor, but for signs
+    centre, factor = optimum.position, triangle * np.sign(np.diagonal(triangle))
 
     def counted(points: Array) -> Array:
         own = np.all(abs(points - optimum.position) <= half_turn, axis=1)

@@ -24,6 +24,9 @@ RIVAL_LOG_DENSITY = -20.0
 def responses(target: Target, position: Array, steps: Array) -> Parameters:
     """By element, the root sum of squares of its derivatives along some steps."""
     values = take(target.parameters(position[None]), 0)
+    # A step of many units on a log scale is shortened, so that the response stays linear.
+    sizes = np.max(abs(steps), axis=1, where=np.isfinite(target.flat("reach")), initial=1)
+    steps = steps / sizes[:, None]
 
     def by_differences(length: float) -> Parameters:
         total = {name: np.zeros(value.shape) for name, value in values.items()}
@@ -31,7 +34,8 @@ def responses(target: Target, position: Array, steps: Array) -> Parameters:
             ahead = target.parameters(position + length * steps[part])
             behind = target.parameters(position - length * steps[part])
             for name in total:
-                change = np.hypot.reduce(ahead[name] - behind[name], axis=0, initial=0)
+                changes = (ahead[name] - behind[name]).T * sizes[part]
+                change = np.hypot.reduce(changes.T, axis=0, initial=0)
                 total[name] = np.hypot(total[name], change / (2 * length))
         return total
 
@@ -64,13 +68,18 @@ class Mode:
         """Of each coordinate. Against a bound or a kink, the slope sets it."""
         optimum = self.optimum
         slope = np.where(optimum.free, 0, self.density(optimum.position)[1])
-        return 1 / np.hypot(1 / optimum.scale, slope)
+        room = self.density.box.upper - self.density.box.lower
+        return np.minimum(1 / np.hypot(1 / optimum.scale, slope), room)
+
+    @cached_property
+    def axes(self) -> Array:
+        """Rows of one standard deviation each: the optimum's, and one for each held coordinate."""
+        return np.vstack([self.optimum.axes, np.diag(self.widths)[~self.optimum.free]])
 
     @cached_property
     def spread(self) -> Parameters:
         """Each element's standard deviation around this mode, roughly."""
-        steps = np.vstack([self.optimum.axes, np.diag(self.widths)[~self.optimum.free]])
-        return responses(self.density.target, self.optimum.position, steps)
+        return responses(self.density.target, self.optimum.position, self.axes)
 
     @property
     def is_regular(self) -> bool:

@@ -61,7 +61,7 @@ def polish(function: Function, position: Array, box: Box, farthest: float = np.i
         held = ((here <= lower) & (gradient <= 0)) | ((here >= upper) & (gradient >= 0))
         free = ~held & (abs(here) < box.reach)
         matrix, scale = curvature(function, here, box, scale)
-        curvatures, vectors = principal_curvatures(function, here, matrix, scale, free)
+        curvatures, vectors = principal_curvatures(function, here, box, matrix, scale, free)
         directions = np.zeros((len(curvatures), len(here)))
         directions[:, free] = vectors.T * scale[free]
         slope, usable = directions @ gradient, np.where(curvatures == 0, 1, abs(curvatures))

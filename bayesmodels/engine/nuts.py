@@ -53,7 +53,7 @@ def sample_coordinates(
     lower, upper = density.box.lower, density.box.upper
     scale = np.minimum(mode.widths, (upper - lower) / 4)
     low, high = (np.clip((edge - centre) / scale, -FAR, FAR) for edge in (lower, upper))
-    frame = mode.optimum.axes.T if density.takes_matrix else scale
+    frame = mode.axes.T if density.takes_matrix else scale
 
     def position_of(free: Array) -> Array:
         folded = fold(free, low, high)

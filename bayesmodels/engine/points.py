@@ -29,13 +29,14 @@ def as_point(
     optimum, target = mode.optimum, mode.density.target
     if not optimum.verified:
         return nowhere(problem, (*known, *_not_found(problem, mode, edges, estimate)))
-    limit = np.where(edges.side != 0, edges.side * LIMIT, optimum.position)
+    box = mode.density.box
+    limit = np.where(box.at_kink(optimum.position), box.corner, optimum.position)
+    limit = np.where(edges.side != 0, edges.side * LIMIT, limit)
     values = take(target.parameters(limit[None]), 0)
     errors = responses(target, limit, optimum.axes)
     along_ridges = responses(target, limit, optimum.ridges)
     across = responses(target, limit, np.diag(optimum.scale)) if len(optimum.ridges) else errors
-    lower, upper = mode.density.box.lower, mode.density.box.upper
-    at_lower, at_upper = optimum.position <= lower, optimum.position >= upper
+    at_lower, at_upper = optimum.position <= box.lower, optimum.position >= box.upper
     at_edges = _moved_by(mode, limit, (edges.side != 0) | at_lower | at_upper)
     diverging = _moved_by(mode, limit, edges.unbounded)
     if edges.unbounded.any() and _bear_on_others(mode, edges.unbounded, edges.side):

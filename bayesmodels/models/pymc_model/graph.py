@@ -96,6 +96,14 @@ class Graph(Portable):
         found = [getattr(each, "name", None) in names for each in transforms]
         return np.repeat(found, [int(np.prod(shape)) for shape in self.shapes])
 
+    @cached_property
+    def _kinks(self) -> Array:
+        """For each coordinate, where its prior has a kink, or NaN."""
+        with lazy.graph_settings():
+            kinks = [graph_edits.kink_of(self.model, each) for each in self.model.free_RVs]
+        pairs = zip(kinks, self.shapes, strict=True)
+        return np.concatenate([np.broadcast_to(kink, shape).ravel() for kink, shape in pairs])
+
     def target(self, around: Array) -> Target:
         """The coordinates that lead to the edge of a range are measured from ``around``."""
         edged, angles = self._under_transform(*EDGED_TRANSFORMS), self._under_transform("circular")
@@ -114,6 +122,8 @@ class Graph(Portable):
         coordinate = Coordinate(
             around - origin,
             reach=np.where(edged, LOG_REACH, np.inf),
+            corner=self._kinks,
+            corner_width=np.nan_to_num(4 * np.spacing(abs(self._kinks))) + 1e-200,
             period=np.where(angles, 2 * np.pi, np.inf),
         )
         return Target(

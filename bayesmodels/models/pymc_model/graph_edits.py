@@ -131,6 +131,17 @@ def support_of(model: Any, name: str) -> Support:
     return Support.PROBABILITY if np.all(upper <= 1) else Support.NON_NEGATIVE
 
 
+def kink_of(model: Any, variable: Any) -> Any:
+    """The location of a Laplace prior, at which a MAP often lies; NaN for any other."""
+    operation = variable.owner.op
+    if (
+        getattr(operation, "name", None) != "laplace"
+        or model.rvs_to_transforms[variable] is not None
+    ):
+        return np.nan
+    return _constant(operation.dist_params(variable.owner)[0], np.nan)
+
+
 def _constant(value: Any, otherwise: float) -> Any:
     if value is None:
         return otherwise
