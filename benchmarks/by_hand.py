@@ -13,3 +13,12 @@ def gaussian(values: np.ndarray, width: float = 1.0) -> object:
         pm.Normal("y", pm.Normal("mu", 0, width), pm.HalfNormal("sigma", 2.5), observed=values)
         pm.find_MAP(progressbar=False, jitter=False)
         return az.summary(pm.sample(chains=4, progressbar=False, quiet=True))
+
+
+def arviz_groups(model: pm.Model, idata: object) -> object:
+    """PyMC's own functions for the groups that a built-in model computes in NumPy."""
+    with model:
+        pm.stats.compute_log_likelihood(idata, extend_inferencedata=False, progressbar=False)
+        pm.stats.compute_log_prior(idata, extend_inferencedata=False, progressbar=False)
+        pm.sample_prior_predictive(4000)
+        return pm.sample_posterior_predictive(idata, progressbar=False)

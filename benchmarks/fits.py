@@ -33,6 +33,14 @@ def run() -> Iterator[str]:
     yield row(
         "Memory for a million rows, against 1 GB", megabytes(lambda: refit(million)), 1000, 1, "MB"
     )
+    model = bm.Gaussian({"mu": "Normal(0, 1)", "sigma": "HalfNormal(2.5)"})
+    fit, graph = model.fit(values), model.to_pymc(values)
+    yield row(
+        "ArviZ's groups, against PyMC's functions for them",
+        seconds(fit.to_idata),
+        seconds(lambda: by_hand.arviz_groups(graph, fit.idata), 3),
+        0.1,
+    )
     setup = "import numpy as np; values = np.random.normal(size=100); "
     ours = (
         "import bayesmodels as bm; bm.Gaussian({'mu': 'Normal(0, 1)', 'sigma': "
