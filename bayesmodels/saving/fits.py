@@ -22,7 +22,6 @@ from bayesmodels.storage.written_values import describe_prior, restore_prior
 
 MAX_DRAWN_VALUES = 5_000_000
 MAX_PARAMETERS = 50  # each is several netCDF variables, which are slow to write
-MAX_ELEMENTS = 100_000  # with draws=0
 MAX_GIBBS_WORK = 2e9  # in the units of Augmentation.cost: a second or two
 
 
@@ -41,7 +40,6 @@ def is_saved_whole(fit: Fit) -> bool:
     elements = sum(each.size for each in waiting)
     return (
         elements * fit.options.size <= MAX_DRAWN_VALUES
-        and elements <= MAX_ELEMENTS
         and sum(len(each.estimated) for each in waiting) <= MAX_PARAMETERS
     )
 
@@ -67,7 +65,7 @@ def restore_any_fit(saved: schema.AnyFit) -> Fit:
 def describe_fit(fit: Fit) -> schema.Fit:
     model, whole, parts = describe_model(fit.model), is_saved_whole(fit), []
     for observed, solution in zip(fit.data, fit.solutions, strict=True):
-        small = solution.problem.size * max(fit.options.size, 1) <= MAX_DRAWN_VALUES
+        small = solution.problem.size * fit.options.size <= MAX_DRAWN_VALUES
         parts.append(
             schema.Part(
                 data=describe_data(observed),

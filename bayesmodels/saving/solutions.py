@@ -16,6 +16,8 @@ from bayesmodels.engine.solution import Solution
 from bayesmodels.saving.arrays import Declared, describe_parameters, labelled, restore_parameters
 from bayesmodels.storage.schema import fits as schema
 
+MAX_ESTIMATED_ELEMENTS = 2_000  # past this, estimates that need no PyMC wait for their first use
+
 # The codes of estimates and of sampled posteriors. The others are made anew for each table.
 CODES: dict[schema.Code, Code] = {
     "no_data": Code.NO_DATA,
@@ -41,7 +43,8 @@ def describe_solution(solution: Solution, whole: bool) -> dict[str, Any]:
     """The fields of ``schema.Solved``. Unless ``whole``, without what can be computed again."""
     posterior, declared = solution.posterior, solution.problem.parameters
     found: dict[str, Any] = {"posterior": _describe_posterior(posterior, whole)}
-    if (whole and declared) or isinstance(posterior, NutsPosterior):
+    is_quick = whole and 0 < solution.problem.size <= MAX_ESTIMATED_ELEMENTS
+    if is_quick or isinstance(posterior, NutsPosterior):
         found["mle"] = _describe_estimate(solution.point("mle"), declared)
         found["map"] = _describe_estimate(solution.point("map"), declared)
     return found

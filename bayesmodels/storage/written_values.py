@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesmodels.errors import FileError, show
+from bayesmodels.errors import FileError, PriorError, show
 from bayesmodels.priors import PerParameter, Prior, as_prior
 from bayesmodels.priors.base import PRIOR_TYPES
 from bayesmodels.storage import object_labels
@@ -59,7 +59,13 @@ def describe_prior(prior: Prior) -> schema.AnyPrior:
 
 def restore_prior(saved: schema.AnyPrior) -> Prior:
     if isinstance(saved, schema.Prior):
-        prior = as_prior(saved.text)
+        try:
+            prior = as_prior(saved.text)
+        except PriorError as error:
+            raise FileError(
+                f"The file has the prior {show(saved.text)}, which this release does not know. "
+                "Upgrade bayesmodels."
+            ) from error
     else:
         arguments = {key: restore_argument(each) for key, each in saved.arguments.items()}
         prior = named_prior(saved.name, arguments)

@@ -80,22 +80,15 @@ def _parts(value: Any) -> list[Any] | None:
 
 
 def _pymc_model(model: Any) -> list[Any]:
-    """Its graph with the data in it, and each variable's role, transform and labels."""
-    observed = [model.rvs_to_values[each] for each in model.observed_RVs]
+    """Its variables, their labels, and the graph of their densities, which has the data in it."""
     roles = model.free_RVs, model.observed_RVs, model.potentials, model.deterministics
-    transforms = [model.rvs_to_transforms[each] for each in model.free_RVs]
     with lazy.graph_settings():
-        mapped = [
-            transform.backward(model.rvs_to_values[each], *each.owner.inputs)
-            for each, transform in zip(model.free_RVs, transforms, strict=True)
-            if transform is not None
-        ]
+        densities = model.logp(sum=False)
     return [
         [[each.name for each in role] for role in roles],
-        [getattr(each, "name", None) for each in transforms],
         dict(model.coords),
         dict(model.named_vars_to_dims),
-        _graph([*(each for role in roles for each in role), *observed, *mapped]),
+        _graph([*(each for role in roles for each in role), *densities]),
     ]
 
 
