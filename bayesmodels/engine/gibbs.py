@@ -114,4 +114,6 @@ def _run(
 
 def _as_sample(draws: Parameters, options: Options, thinning: int) -> Sample:
     steps = np.full((options.chains, options.draws), thinning)
+    # In C order, as a saved file has them: the last digit of a sum depends on the layout.
+    draws = {name: np.ascontiguousarray(values) for name, values in draws.items()}
     return Sample(draws, options.chains, {"n_steps": steps})
