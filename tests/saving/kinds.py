@@ -143,12 +143,15 @@ KINDS = {
     "counts": lambda: bm.Categorical("Dirichlet([0.5, 1, 2])").fit(
         counts={"x": 0, "y": 2, "z": 5}, **FEW
     ),
+    "long_prior": lambda: bm.Categorical(bm.priors.Dirichlet(np.arange(1, 1002) / 7)).fit(
+        counts=np.arange(1001) % 3, draws=0
+    ),
     "dask_gaussian": lambda: bm.Gaussian().fit(
         partitioned(NUMBERS.assign(g=CLASSES)), groups="g", **FEW
     ),
     "dask_poisson": lambda: bm.Poisson().fit(partitioned(TABLE[["n"]]), **FEW),
     "updated": lambda: bm.Poisson().fit([1, 2], groups=["b", "c"], **FEW).update([0], groups=["a"]),
-    "many_groups": lambda: bm.Coin().fit(heads=np.arange(40) % 7, trials=9, draws=40_000),
+    "many_groups": lambda: bm.Coin().fit(heads=np.arange(1300) % 7, trials=9),
     # Through PyMC
     "coin_by_pymc": lambda: bm.Coin().fit(heads=[0, 4, 0], trials=[5, 9, 0], method="pymc", **FEW),
     "sampled_poisson": lambda: bm.Poisson("LogNormal(0, 1)").fit([0, 0], **FEW),
@@ -182,6 +185,18 @@ KINDS = {
     "naive_bayes": lambda: classifier(covariance="diagonal", prior={"p": "Dirichlet(0.5)"}),
     "one_column": lambda: classifier(TABLE[["u"]], [0, 0, 0, 0, 1, 1, 2, 2]),
     "constant_column": lambda: classifier(NUMBERS.assign(flag=True)),
+    "constants_and_gaps": lambda: classifier(
+        TABLE[["u", "v"]].assign(n=2.0, flag=3), covariance="full", families={"flag": "poisson"}
+    ),
+    "auto_with_constant": lambda: classifier(
+        TABLE[["u", "v"]].assign(n=2.0), list("aaabbbbb"), estimate="posterior"
+    ),
+    "constants": lambda: classifier(
+        TABLE[["u"]].assign(n=2.0, flag=3),
+        list("aaabbbbb"),
+        covariance="diagonal",
+        families={"flag": "poisson"},
+    ),
     "dated_classes": lambda: classifier(NUMBERS, pd.to_datetime(["2020", "2021"]).repeat(4)),
     "complement": lambda: classifier(WORDS, families="complement", estimate="map"),
     "sparse_poisson": lambda: classifier(WORDS, families="poisson"),
@@ -233,10 +248,11 @@ def table_of(thing):
 
 
 def summary(thing):
-    """The numbers and the words in that table, and in a classifier's table of its parameters."""
+    """The numbers and words at the head of that table, and of a classifier's parameters'."""
     tables = [table_of(thing)]
     if hasattr(thing, "fit_") and thing.n_features_in_ < 10:
         tables.append(thing.fit_.compare())
+    tables = [table.head(50) for table in tables]
     numbers = [table.select_dtypes("number").to_numpy(float).ravel() for table in tables]
     words = [table.select_dtypes(exclude="number").itertuples(name=None) for table in tables]
     return {
