@@ -11,6 +11,7 @@ from bayesmodels.core.observations import Observations
 from bayesmodels.diagnostics import convergence, power_scaling, predictive, summary
 from bayesmodels.diagnostics.report import Check, Diagnosis, Status
 from bayesmodels.engine.solution import Solution
+from bayesmodels.errors import LimitError
 from bayesmodels.results import datatree
 from bayesmodels.results.selection import Element, elements
 from bayesmodels.results.table import Interval, as_table, rows_noted, summarise
@@ -33,7 +34,13 @@ def diagnose(solutions: Sequence[Solution]) -> Diagnosis:
     if large and all(each.posterior.is_exact for each in solutions):
         most = max(MAX_EXAMINED_VALUES // size, FEWEST_EXAMINED_DRAWS)
         solutions = [replace(s, posterior=s.posterior.with_fewer_draws(most)) for s in solutions]
-    scaling = scale_powers(solutions)
+    try:
+        scaling = scale_powers(solutions)
+    except LimitError as error:  # the likelihood costs too much to evaluate at every draw
+        skipped = Check(
+            power_scaling.NAME, Status.UNKNOWN, f"Only the chains were checked. {error}"
+        )
+        return Diagnosis((*sampling(solutions), skipped, fairness))
     checks = [*sampling(solutions), _prior(solutions, scaling), fairness, *_row_checks(solutions)]
     return Diagnosis(tuple(checks), scaling.table())
 

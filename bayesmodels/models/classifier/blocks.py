@@ -53,6 +53,8 @@ class Block:
         prior = self.model.priors(tuple(data))[self.index]
         problem, whole = data[self.index].under(prior), self.fit.solutions[self.index].posterior
         if whole.is_exact and not problem.closed_form:  # as a file of format 1 was saved
+            if self.index == 0 and (stack := self.model.stack(tuple(data))):
+                problem = problem.with_prior(stack.central_prior())
             assert isinstance(problem, MissingCells)
             assert problem.expected_posterior is not None
             return Solution(ExactPosterior(problem, whole.options, problem.expected_posterior))

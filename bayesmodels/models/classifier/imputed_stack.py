@@ -10,12 +10,23 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from bayesmodels.arrays import Array, Parameters, take
+from bayesmodels.arrays import Array, Parameters
+from bayesmodels.core.problem import Problem
 from bayesmodels.engine.posteriors import Posterior
 from bayesmodels.models.classifier.stacking import STRUCTURE, Stack, with_prior_on_means
 from bayesmodels.models.gaussian.problem import GaussianProblem
 
 FEWEST_IMPUTATIONS = 32  # behind one prior's density; a prior of greater weight gets more
+
+
+def with_expected_statistics(stack: Stack, problem: Problem) -> Stack:
+    """For few gaps: the statistics that EM expects under the prior that would impute them."""
+    assert isinstance(problem, GaussianProblem)
+    assert problem.expected_posterior is not None
+    prior, posterior = problem.parsed.wishart, problem.expected_posterior
+    centre, unit = stack.centre[stack.varies], stack.unit[stack.varies]
+    scatter = (posterior.psi - prior.psi) / unit / unit[:, None]
+    return replace(stack, mean=(posterior.mean - centre) / unit, scatter=scatter)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,4 +96,7 @@ class ImputedStack(Stack):
         self, diagonal: int, pooling: int, size: int, rng: np.random.Generator
     ) -> Parameters:
         chosen = rng.choice(len(self.mean), size, replace=size > len(self.mean))
-        return take(self._some(chosen)._posterior(diagonal, pooling).sample(1, rng), 0)
+        posterior = self._some(chosen)._posterior(diagonal, pooling)
+        covariance = STRUCTURE.sample(posterior.nu, posterior.psi, 1, rng)[0]
+        noise = np.matvec(np.linalg.cholesky(covariance), rng.standard_normal(posterior.mean.shape))
+        return {"mu": posterior.mean + noise / np.sqrt(posterior.kappa), "cov": covariance}

@@ -42,7 +42,7 @@ from bayesmodels.models.classifier.layout import (
     with_network,
 )
 from bayesmodels.models.classifier.priors import needs_independent_columns, share_out
-from bayesmodels.models.classifier.stacking import Stack, stack, thin
+from bayesmodels.models.classifier.stacking import Stack, pooled_worth, stack, thin
 from bayesmodels.models.coin.family import BernoulliFamily
 from bayesmodels.models.gaussian.covariance import MAX_MATRIX_COLUMNS, STRUCTURES, structure
 from bayesmodels.models.gaussian.family import GaussianFamily
@@ -219,7 +219,7 @@ class ClassConditional(Model):
     def priors(self, data: Data) -> list[Prior | None]:
         chosen: dict[str, Prior] = {"complement": Dirichlet(2)}
         if stacked := self.stack(data):
-            chosen["gaussian"] = stacked.central_prior()
+            chosen["gaussian"] = stacked.central_prior(pooled_worth(data[0].statistics))
         return [(chosen | self.own_priors).get(family) for family in self._families[: len(data)]]
 
     def amended(self, changes: Prior, problems: Sequence[Problem]) -> Prior:

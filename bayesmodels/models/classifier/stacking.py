@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import CACHED_VALUES, DRAWN_VALUES, Array, Parameters, chunks
+from bayesmodels.arrays import CACHED_VALUES, DRAWN_VALUES, Array, Parameters, chunks, divide
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.gaussian.completion import at_mean
 from bayesmodels.models.gaussian.conjugate import NormalWishart
@@ -103,10 +103,12 @@ class Stack:
         index = pd.MultiIndex.from_product(levels.values(), names=list(levels))
         return pd.DataFrame({"weight": self.weights.ravel()}, index)
 
-    def central_prior(self) -> NormalInverseWishart:
+    def central_prior(self, most_pooling: float = np.inf) -> NormalInverseWishart:
         """One prior for the parameters, at the weighted geometric mean of each strength."""
         diagonal = np.exp(self.weights.sum(axis=(1, 2)) @ np.log(self.diagonal))
-        pooling = np.exp(self.weights.sum(axis=(0, 2)) @ np.log(self.pooling))
+        pooling = np.exp(
+            self.weights.sum(axis=(0, 2)) @ np.log(np.minimum(self.pooling, most_pooling))
+        )
         psi = np.eye(len(self.unit))
         psi[np.ix_(self.varies, self.varies)] = self._target(diagonal)
         psi = pooling * (psi + psi.T) / 2 * np.outer(self.unit, self.unit)
@@ -289,6 +291,16 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
         scores = [result.leave_one_out(rows[part]) for part in chunks(len(rows), groups)]
         equal[:] = stacking_weights(np.hstack(scores), rows.weights).reshape(equal.shape)
     return result
+
+
+def pooled_worth(moments: Moments) -> float:
+    """The most rows that a prior centred on the pooled covariance may be worth.
+
+    That centre takes EM's expected statistics as seen. So the prior must leave room for what the
+    gaps add to its variance, 1 / seen - 1 / rows in the column that is seen least.
+    """
+    seen = moments.by_column().count.sum(axis=0)[~column_scales(moments)[2]]
+    return float(divide(1, 1 / seen.min() - 1 / seen.max(), np.inf))
 
 
 def _grid(strengths: tuple[float, ...], least_scatter: float, strongest: float) -> Array:

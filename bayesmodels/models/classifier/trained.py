@@ -18,7 +18,7 @@ from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import OptionError, UndefinedError, check_choice
 from bayesmodels.models.categorical.multinomial import MultinomialProblem
 from bayesmodels.models.classifier.blocks import Block
-from bayesmodels.models.classifier.imputed_stack import ImputedStack
+from bayesmodels.models.classifier.imputed_stack import ImputedStack, with_expected_statistics
 from bayesmodels.models.classifier.model import ClassConditional, ClassifierFit
 from bayesmodels.models.classifier.stacking import Stack
 from bayesmodels.models.gaussian.moments import Moments, column_moments
@@ -84,9 +84,11 @@ class Trained:
 
     @cached_property
     def _classifying_stack(self) -> Stack | None:
-        if self._stack_has_gaps and not self.blocks[0].classifying.posterior.is_exact:
-            return self.sampled_stack
-        return self.stack
+        if not (self.stack and self._stack_has_gaps):
+            return self.stack
+        if self.blocks[0].classifying.posterior.is_exact:
+            return with_expected_statistics(self.stack, self.blocks[0].solution.problem)
+        return self.sampled_stack
 
     def rows(self, X: Any) -> list[Rows]:
         return self.model.new_rows(X, self.fit.data, {})

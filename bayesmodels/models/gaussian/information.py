@@ -11,7 +11,7 @@ from bayesmodels.models.gaussian.patterns import Conditionals
 from bayesmodels.models.shared.information import is_affordable, observed_errors
 
 # Of the variance of a row's log density, the most that the expected posterior may leave out
-FEW_GAPS = 0.02
+FEW_GAPS = 0.05
 
 
 def standard_errors(frame: Frame, mle: Parameters, mean_is_fixed: bool) -> Parameters | None:
@@ -52,6 +52,17 @@ def standard_errors(frame: Frame, mle: Parameters, mean_is_fixed: bool) -> Param
     return {name: values[0] for name, values in found.items()}
 
 
+def may_have_few_gaps(frame: Frame) -> bool:
+    """A screen that needs no EM: the information seen is at most the share of a column seen."""
+    seen = frame.moments.by_column().count.min(axis=1, keepdims=True)
+    return _is_little(divide(seen, frame.count, 1), frame)
+
+
+def _is_little(share_seen: Array, frame: Frame) -> bool:
+    left_out = divide(1 / np.clip(share_seen, 1e-12, 1) - 1, frame.count, 0)
+    return bool(left_out.max() * (frame.patterns.side + 4) ** 2 <= FEW_GAPS)
+
+
 def has_few_gaps(frame: Frame, expected: NormalWishart) -> bool:
     """Whether a posterior that takes EM's expected statistics as seen predicts as the true one.
 
@@ -75,9 +86,7 @@ def has_few_gaps(frame: Frame, expected: NormalWishart) -> bool:
             lacking = residuals[rows][~rotated.seen[rows, column]]
             scatters[group % len(scatters)] += lacking.T @ lacking
         leverage = np.maximum(leverage, _largest_share(scatters, whitener))
-    seen = np.clip(1 - imputed, 1e-12, 1) * np.clip(1 - leverage, 1e-12, 1)
-    left_out = divide(1 / seen - 1, frame.count[:, 0], 0)
-    return bool(left_out.max() * (side + 4) ** 2 <= FEW_GAPS)
+    return _is_little(((1 - imputed) * (1 - leverage))[:, None], frame)
 
 
 def _largest_share(scatter: Array, whitener: Array) -> Array:

@@ -25,7 +25,7 @@ from bayesmodels.core.targets import Target
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.gaussian import entries, information, nulls
 from bayesmodels.models.gaussian.augmentation import GaussianAugmentation
-from bayesmodels.models.gaussian.completion import at_mean, at_mode
+from bayesmodels.models.gaussian.completion import Completion, at_mean, at_mode
 from bayesmodels.models.gaussian.conjugate import KnownVariance, NormalWishart
 from bayesmodels.models.gaussian.covariance import Covariance, Variances
 from bayesmodels.models.gaussian.estimates import maximum_likelihood
@@ -180,20 +180,33 @@ class GaussianProblem(
 
     @cached_property
     def has_few_gaps(self) -> bool:
-        if self._wishart is None or self.expected_posterior is None:
+        if self._wishart is None:
             return False
         frame = Frame.of(self.statistics, self._wishart)
+        if not information.may_have_few_gaps(frame) or self.expected_posterior is None:
+            return False
         return information.has_few_gaps(frame, self.expected_posterior)
+
+    @cached_property
+    def _at_mode(self) -> Completion | None:
+        if self._wishart is None:
+            return None
+        self._updated(self._wishart)
+        peak = at_mode(self.statistics, self._wishart)
+        return peak if peak.converged else None
+
+    def em_mode(self) -> Point | None:
+        if self._wishart is None or self._at_mode is None:
+            return None
+        return self._wishart.update(self._at_mode.moments).mode()
 
     @cached_property
     def expected_posterior(self) -> NormalWishart | None:
         moments, form = self.statistics, self._wishart
-        if form is None:
+        if form is None or self._at_mode is None:
             return None
-        self._updated(form)
-        peak = at_mode(moments, form)
-        centre = at_mean(moments, form) if form.is_proper else peak
-        if not (peak.converged and centre.converged):
+        centre = at_mean(moments, form) if form.is_proper else self._at_mode
+        if not centre.converged:
             return None
         seen, total, pool = moments.by_column().count, centre.moments.count, self.structure.pool
         together = np.minimum(pool(seen)[..., None], pool(seen)[:, None])
@@ -202,11 +215,8 @@ class GaussianProblem(
             evidence_offset=None,
             notes=approximate("mu", seen, total)
             + approximate("cov", together, pool(total)[..., None]),
-            true_mode=form.update(peak.moments).mode(),
+            true_mode=self.em_mode(),
         )
-
-    def em_mode(self) -> Point | None:
-        return self.expected_posterior.mode() if self.expected_posterior else None
 
     def prior_curve(self, parameter: str, index: Index, grid: Array) -> Array | None:
         if self.prior.joint_components:

@@ -85,8 +85,7 @@ class NetworkAugmentation(Augmentation):
     def sweeps(self, chains: int, rng: np.random.Generator) -> Iterator[Parameters]:
         """Fractional weights are rounded, and a Metropolis step makes up for it."""
         problem, clusters = self.problem, self._clusters
-        parts = problem.expected_posterior.parts.items()
-        expected = problem.family.cells({name: each.concentration[None] for name, each in parts})
+        expected = problem.family.cells(as_batch(problem.chain_start()))
         logs = self._draw_tables(np.tile(1 + expected / 4, chains), rng)
         nodes = ByNode(problem.cases, self._node_by_node, chains, rng)
         for _ in range(SETTLING_PASSES):

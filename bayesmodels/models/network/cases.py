@@ -16,12 +16,14 @@ import numpy as np
 from scipy import sparse
 
 from bayesmodels.arrays import Array, chunks, log
+from bayesmodels.errors import LimitError
 from bayesmodels.models.network import contraction, planning
 from bayesmodels.models.network.structure import Variables
 
 MAX_COMPLETIONS = 1_024  # of one cluster
 MAX_LISTED_CELLS = 20_000_000
 BATCH_CELLS = 10_000_000
+MAX_ELIMINATED = 2e10  # cells of elimination, over all rows and draws
 
 
 class Completions(NamedTuple):
@@ -193,10 +195,23 @@ class Cases:
         return contraction.in_logs(self._plan, factors)
 
     @property
+    def _eliminated(self) -> int:
+        """The cells that elimination goes through for one set of tables."""
+        hard = self.completions.hard
+        return len(hard) * self._plan.cost if len(hard) else 0
+
+    def _check_work(self, draws: int) -> None:
+        if draws * self._eliminated > MAX_ELIMINATED:
+            raise LimitError(
+                f"{len(self.completions.hard):,} rows have too many gaps to sum over at each of "
+                f"{draws:,} draws. Use fewer such rows, or fewer draws."
+            )
+
+    @property
     def cost(self) -> float:
         """Of one E step, in the units of ``Augmentation.cost``."""
-        cells, cluster, members, hard = self.completions
-        eliminated = 60 * len(hard) * self._plan.cost if len(hard) else 0
+        cells, cluster, members, _ = self.completions
+        eliminated = 30 * self._eliminated
         return float(4 * cells.nnz + 50 * len(cluster) + 5 * members.nnz + eliminated + 200_000)
 
     def _hard_rows(self) -> list[Array]:
@@ -209,6 +224,7 @@ class Cases:
 
     def log_probabilities(self, probabilities: Array) -> Array:
         """Of each row, for tables of shape (cells, batch): (rows, batch)."""
+        self._check_work(probabilities.shape[1])
         logs = np.pad(log(probabilities), [(0, 1), (0, 0)])
         total = np.zeros((len(self.values), logs.shape[1]))
         for node in range(len(self.variables.sizes)):
@@ -231,6 +247,7 @@ class Cases:
 
     def log_likelihood(self, probabilities: Array) -> Array:
         """Of all rows, for tables of shape (cells, batch)."""
+        self._check_work(probabilities.shape[1])
         logs, counts = log(probabilities), self._listed_counts
         total, sizes = (
             counts[counts > 0] @ logs[counts > 0],

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 import opt_einsum
-from scipy import special
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, log
 from bayesmodels.models.network.planning import Plan, Step
 
 WORTH_BLAS = 20_000  # cells
@@ -42,13 +41,19 @@ def _joined(plan: Plan, step: Step, slots: Sequence[Array]) -> Array:
     return np.asarray(total)
 
 
+def _log_sum(logs: Array, axes: tuple[int, ...]) -> Array:
+    """SciPy's ``logsumexp`` takes several times as long, and EM spends most of its time here."""
+    highest = np.maximum(logs.max(axis=axes, keepdims=True), -1e300)
+    return np.asarray(log(np.exp(logs - highest).sum(axis=axes)) + highest.squeeze(axes))
+
+
 def in_logs(plan: Plan, factors: Sequence[Array], maximise: bool = False) -> list[Array]:
     """Every slot, from log factors. It is slower than multiplying, and nothing underflows."""
     slots = list(factors)
     for step in plan.steps:
         joined, summed = _joined(plan, step, slots), tuple(range(len(step.scope), len(step.union)))
         if summed:
-            joined = joined.max(axis=summed) if maximise else special.logsumexp(joined, axis=summed)
+            joined = joined.max(axis=summed) if maximise else _log_sum(joined, summed)
         slots.append(joined)
     return slots
 

@@ -110,14 +110,16 @@ class NetworkFit(Answering, Fit):
         credible interval, unless ``ci_prob`` is None or there are no draws; and a ``note``.
         """
         targets, observed = self.read_query(target, evidence)
-        plug_ins, notes = self._plug_ins(targets, observed)
-        columns: dict[str, Any] = {"probability": np.nan} | plug_ins
+        columns: dict[str, Any] = {"probability": np.nan}
+        notes = []
         if self.method == "exact" or self.options.draws:
             values, scale = self.predictive_tables().joint(targets, observed)
             predictive = values @ np.broadcast_to(special.softmax(scale), values.shape[1])
             columns["probability"] = predictive / predictive.sum()
         else:
             notes.append(TEXTS[Code.NOT_SAMPLED])
+        plug_ins, absent = self._plug_ins(targets, observed)
+        columns, notes = columns | plug_ins, absent + notes
         if ci_prob is not None and self.options.draws:
             names, tail = Interval(ci_prob).names, (1 - ci_prob) / 2
             drawn = self._drawn_tables.proportional(targets, observed)

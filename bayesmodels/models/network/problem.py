@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from bayesmodels.models.network.family import NetworkFamily
 
 FEW_GAPS = 0.02  # of the variance of a row's log probability, the most that may be left out
+MAX_E_STEP = 1e9  # in the units of Augmentation.cost; EM takes hundreds of them
 
 
 def _gathered(points: dict[str, Point]) -> Point:
@@ -175,7 +176,20 @@ class NetworkProblem(
         )
         return family.split(counts)
 
+    @property
+    def em_is_feasible(self) -> bool:
+        return self.cases.is_complete or self.cases.cost <= MAX_E_STEP
+
+    def _beyond_em(self, estimate: str) -> Point:
+        reason = "the rows have too many gaps for EM to sum over"
+        notes = tuple(
+            Note(name, True, Code.NOT_FOUND, reason, estimate) for name in self.parameters
+        )
+        return Point({name: each * np.nan for name, each in self.concentrations.items()}, notes)
+
     def direct_mle(self) -> Point:
+        if not self.em_is_feasible:
+            return self._beyond_em("MLE")
         counts = self._expected_counts({name: 0 * a for name, a in self.concentrations.items()})
         point = _gathered({name: proportions(each) for name, each in counts.items()})
         notes = [
@@ -212,6 +226,14 @@ class NetworkProblem(
     def augmentation(self) -> NetworkAugmentation | None:
         return None if self.cases.is_complete else NetworkAugmentation(self)
 
+    def chain_start(self) -> Parameters:
+        """The Dirichlets about which a chain starts: EM's, or else those of the known counts."""
+        if self.em_is_feasible:
+            return {
+                name: part.concentration for name, part in self.expected_posterior.parts.items()
+            }
+        return {name: each + self._known_counts[name] for name, each in self.concentrations.items()}
+
     def standard_errors(self, mle: Parameters) -> Parameters | None:
         cases, family = self.cases, self.family
         if not is_affordable(self.dimension, cases.cost):
@@ -228,6 +250,8 @@ class NetworkProblem(
     @cached_property
     def has_few_gaps(self) -> bool:
         """A cell's log has about the variance 1 / count. Imputed counts must take little off it."""
+        if not self.em_is_feasible:
+            return False
         means = self.family.cells(as_batch(self.expected_posterior.means()))[:, 0]
         counts = self.family.split(self.cases.expected_counts(means)[1])
         left_out = sum(
@@ -239,6 +263,8 @@ class NetworkProblem(
     def em_mode(self) -> Point:
         """Below a concentration of 1 the density is unbounded, unless a whole row fills a cell."""
         priors = self.concentrations
+        if not self.em_is_feasible:
+            return self._beyond_em("MAP")
         if any(np.any(each + self._known_counts[name] < 1) for name, each in priors.items()):
             reason = "a concentration below 1 leaves the posterior density unbounded"
             notes = tuple(no_map(name, True, Code.UNBOUNDED, reason) for name in priors)
