@@ -139,7 +139,7 @@ def _estimates(problem: Problem, options: Options, ci_prob: float) -> Parameters
     interval = Interval(ci_prob)
     sizes = {key: each.size for key, each in problem.estimated.items()}
     try:
-        solution = solve(problem, options, False)
+        solution = solve(problem, options, False, warns=False)
     except (UndefinedError, SamplingError):
         found = {name: np.full((len(FIELDS), size), np.nan) for name, size in sizes.items()}
         if point := direct_mle(problem):
