@@ -2,11 +2,13 @@
 
 import dataclasses
 import inspect
+import re
+import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
-from typing import Any, ClassVar, Self
+from functools import partial, reduce, wraps
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -32,11 +34,63 @@ from bayesmodels.errors import (
 from bayesmodels.priors import Prior, PriorLike, as_prior
 from bayesmodels.results.datatree import MAX_ROW_VALUES
 from bayesmodels.results.fit import Fit
+from bayesmodels.types import Method, Seed, TableLike
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+FIT_OPTIONS = ("method", "draws", "chains", "random_seed")
+FIT_OPTIONS_DOC = """\
+method : {"auto", "exact", "pymc"}, default "auto"
+    ``"exact"`` uses closed forms. ``"pymc"`` takes the MLE and the MAP from ``pm.find_MAP``
+    and the posterior from NUTS. ``"auto"`` is exact where it can be.
+draws : int, default 1000
+    The posterior draws in each chain. 0 skips sampling.
+chains : int, default 4
+    The number of chains.
+random_seed : int, Generator or RandomState, optional
+    Without one, a seed is drawn and kept as ``fit.random_seed``.
+progressbar : bool, optional
+    By default, shown for long work in a terminal or notebook."""
+
+
+def takes_data[F: Callable[..., Any]](method: F) -> F:
+    """Decorate a model's ``fit`` or ``to_pymc``, whose signature lists its data keywords.
+
+    An unknown keyword then raises ``OptionError`` with a suggestion, in the place of Python's
+    ``TypeError``. A line ``{fit_options}`` in the docstring becomes ``FIT_OPTIONS_DOC``.
+    """
+    _, *accepted = inspect.signature(method).parameters
+
+    @wraps(method)
+    def checked(self: "Model", /, *args: Any, **named: Any) -> Any:
+        _check_keywords(self, named, accepted)
+        return method(self, *args, **named)
+
+    checked.__doc__ = re.sub(
+        r"( *){fit_options}",
+        lambda line: textwrap.indent(FIT_OPTIONS_DOC, line[1]),
+        method.__doc__ or "",
+    )
+    return cast(F, checked)
+
+
+def _check_keywords(
+    model: "Model", given: Iterable[str], accepted: Sequence[str], elsewhere: Sequence[str] = ()
+) -> None:
+    """Refuse a keyword that is not ``accepted``. It may be a misspelling of one ``elsewhere``."""
+    for name in given:
+        if name not in accepted:
+            known = [*accepted, *(each for each in elsewhere if each != name)]
+            raise OptionError(f"{type(model).__name__} takes no {name}=. {suggestion(name, known)}")
 
 
 @dataclass(frozen=True)
 class Model(ABC):
-    """An immutable specification. Fitting returns a new ``Fit``."""
+    """An immutable specification of a likelihood and its prior. Fitting returns a new ``Fit``.
+
+    A model that takes data by keyword lists them in its own ``observe``, ``fit`` and ``to_pymc``.
+    """
 
     prior: Any = None
 
@@ -48,7 +102,18 @@ class Model(ABC):
         object.__setattr__(self, "prior", None if prior is None else as_prior(prior))
 
     def with_prior(self, prior: PriorLike | None) -> Self:
-        """The same model under another prior."""
+        """Make the same model under another prior.
+
+        Parameters
+        ----------
+        prior : Prior, str, dict or None
+            It replaces the whole prior. None restores the model's default.
+
+        Returns
+        -------
+        model
+            A new model of the same class.
+        """
         return dataclasses.replace(self, prior=prior)
 
     def amended(self, changes: Prior, problems: Sequence[Problem]) -> Prior:
@@ -72,7 +137,11 @@ class Model(ABC):
         }
 
     def adapt_to_prior(self, data: Data) -> Data:
-        """A prior holds its numbers by position, so any labels must be in the parameters' order."""
+        """The data as this model's prior needs them.
+
+        A prior holds its numbers by position, so one that was made from a Series or DataFrame is
+        refused unless its labels are in the parameters' order.
+        """
         for given in getattr(self.prior, "label_orders", ()):
             axes = (
                 axis
@@ -96,20 +165,20 @@ class Model(ABC):
 
     @abstractmethod
     def observe(self, data: Any, like: Data | None, *args: Any, **named: Any) -> Data:
-        """Validate the data, and join its rows to groups. Keywords here are ``fit``'s too."""
+        """Validate the data, and join its rows to groups. ``like`` is the earlier data, if any."""
 
     @abstractmethod
-    def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]: ...
+    def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
+        """Validate rows to predict, for each part of the fitted data ``like``."""
 
     def example(self, truth: Mapping[str, Any], named: dict[str, Any]) -> Data:
         """A little data of the shape that ``truth`` implies, as the design of a simulation."""
         return self.read(np.zeros(np.size(named.get("exposure", 0))), None, named)
 
     def read(self, data: Any, like: Data | None, named: dict[str, Any]) -> Data:
+        """A user's data, in memory or in Dask, as this model's parts."""
         accepted = [*inspect.signature(self.observe).parameters][2:]
-        for name in named.keys() - accepted:
-            known = [*accepted, *(field.name for field in dataclasses.fields(Options))]
-            raise OptionError(f"{type(self).__name__} takes no {name}=. {suggestion(name, known)}")
+        _check_keywords(self, named, accepted, FIT_OPTIONS)
         if hasattr(data, "to_delayed"):
             return self._read_partitions(data, like, named)
         data, named = with_companions(data, named)
@@ -126,36 +195,38 @@ class Model(ABC):
             raise DataError("The data has no rows.")
         return reduce(merge, filter(None, parts))
 
+    @takes_data
     def fit(
         self,
-        data: Any = None,
+        data: TableLike | None = None,
         *,
-        method: str = "auto",
+        method: Method = "auto",
         draws: int = 1000,
         chains: int = 4,
-        random_seed: Any = None,
+        random_seed: Seed | None = None,
         progressbar: bool | None = None,
-        **named: Any,
-    ) -> Any:
+    ) -> Fit:
         """Find the MLE, the MAP and the posterior.
 
         Parameters
         ----------
-        data : a list, array, Series or DataFrame. NaN marks a missing value
-        method : ``"exact"`` for closed forms; ``"pymc"`` for ``pm.find_MAP`` and NUTS; ``"auto"``
-            for the first where it exists
-        draws, chains : posterior draws in each chain; ``draws=0`` skips sampling
-        random_seed : without one, a seed is drawn and kept as ``fit.random_seed``
-        progressbar : by default, shown for long work in a terminal or notebook
-        **named : the model's other data, such as ``groups=`` and ``weights=``. With a DataFrame,
-            each may be the name of a column
+        data : array_like or DataFrame, optional
+            The observations. A model from ``from_pymc`` has them inside, and takes none.
+        {fit_options}
 
         Returns
         -------
         Fit
+            The estimates and the posterior.
         """
-        column = named["weights"] if isinstance(named.get("weights"), str) else None
-        options = Options(method, draws, chains, random_seed, weights_column=column)
+        return self._fit(data, {}, Options(method, draws, chains, random_seed), progressbar)
+
+    def _fit(
+        self, data: Any, named: dict[str, Any], options: Options, progressbar: bool | None
+    ) -> Any:
+        """The work of every model's ``fit``. The result is an instance of ``fit_type``."""
+        if isinstance(named.get("weights"), str):
+            options = dataclasses.replace(options, weights_column=named["weights"])
         observed = self.read(data, None, named)
         if not any(each.size for each in observed) and any(
             each.missing.any() or each.rows is each.statistics for each in observed
@@ -165,11 +236,24 @@ class Model(ABC):
             )
         return self.fit_type.solve(self, observed, options, progressbar)
 
-    def to_pymc(self, data: Any = None, **named: Any) -> Any:
-        """An ordinary ``pm.Model`` in the data's units, to draw, sample or extend."""
-        return self.graph(self.read(data, None, named))
+    @takes_data
+    def to_pymc(self, data: TableLike | None = None) -> "pm.Model":
+        """Build an ordinary PyMC model, to draw, sample or extend.
 
-    def graph(self, data: Data) -> Any:
+        Parameters
+        ----------
+        data : array_like or DataFrame, optional
+            As in ``fit``.
+
+        Returns
+        -------
+        pymc.Model
+            A new model. For one from ``from_pymc``, it is a copy with any priors swapped.
+        """
+        return self.graph(self.read(data, None, {}))
+
+    def graph(self, data: Data) -> "pm.Model":
+        """The PyMC model of data that are already read, in their own units."""
         if any(each.rows is None for each in data):
             raise DataError("A PyMC graph needs the rows. Pass a pandas table, not a Dask one.")
         size = count_rows(data)
@@ -190,6 +274,7 @@ class Model(ABC):
 
 
 def _statistics(model: Model, like: Data | None, named: dict[str, Any], part: Any) -> Data:
+    """One Dask partition's statistics, without its rows."""
     return tuple(each.without_rows() for each in model.read(part, like, named)) if len(part) else ()
 
 
@@ -217,6 +302,7 @@ def new_table(values: Any, like: Data, named: dict[str, Any]) -> pd.DataFrame:
 
 
 def grouped_rows(values: Any, groups: Any, weights: Any, known: Any = None) -> tuple[Rows, Axis]:
+    """Validated values joined to the user's ``groups`` and ``weights``; and the groups' axis."""
     codes, axis = (
         (None, NO_GROUPS) if groups is None else listed_groups(None, groups, len(values), None)
     )

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesmodels.core.observed import Data, Observed
+from bayesmodels.core.options import Options
 from bayesmodels.data import tables
 from bayesmodels.data.containers import as_frame, as_series, has_names, unmasked
 from bayesmodels.data.labels import (
@@ -21,20 +22,26 @@ from bayesmodels.data.matching import goes_by_name
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import vector
 from bayesmodels.errors import DataError, OptionError, listing, show, suggestion
-from bayesmodels.models.base import Model, grouped_rows
+from bayesmodels.models.base import Model, grouped_rows, takes_data
 from bayesmodels.models.categorical.family import CategoricalFamily
-from bayesmodels.priors import Dirichlet
+from bayesmodels.priors import Dirichlet, PriorLike
+from bayesmodels.results.fit import Fit
+from bayesmodels.types import ColumnLike, Method, Seed, TableLike
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 MAX_CATEGORIES = 1_000_000
 
 
 @dataclass(frozen=True)
 class Categorical(Model):
-    """The probabilities ``p`` of some categories.
+    """The probabilities ``p`` of some categories, for one group or many.
 
-    ``fit`` takes labels, with ``groups=`` and ``weights=``; a pandas categorical declares those
-    that were never seen. Or it takes ``counts=``: a dict, Series or list, or a table with a row for
-    each group.
+    Parameters
+    ----------
+    prior : Prior, str or dict, default Dirichlet(1)
+        The prior of ``p``: a Dirichlet, a mixture of Dirichlets, ``Flat`` or ``Jeffreys``.
 
     Examples
     --------
@@ -42,7 +49,77 @@ class Categorical(Model):
     {'p[red]': 0.6, 'p[green]': 0.3, 'p[blue]': 0.1}
     """
 
-    prior: Any = Dirichlet(1)
+    prior: PriorLike | None = Dirichlet(1)
+
+    @takes_data
+    def fit(
+        self,
+        data: TableLike | None = None,
+        *,
+        counts: TableLike | None = None,
+        groups: ColumnLike | None = None,
+        weights: ColumnLike | None = None,
+        method: Method = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_seed: Seed | None = None,
+        progressbar: bool | None = None,
+    ) -> Fit:
+        """Find the MLE, the MAP and the posterior.
+
+        Give either labels or ``counts``. Beside a table, each data keyword may be the name of one
+        of its columns.
+
+        Parameters
+        ----------
+        data : array_like of shape (rows,) or DataFrame, optional
+            One label for each row. A pandas categorical also declares those that were never seen.
+        counts : dict, Series, array_like, DataFrame or str, optional
+            Each category's count, or a table with a row for each group and a column for each
+            category. Beside labels, it is each row's count.
+        groups : array_like of shape (rows,) or str, optional
+            Each row's label. Each group gets its own parameters.
+        weights : array_like of shape (rows,) or str, optional
+            How many times each row counts: 2 is a repeated row, and 0 a deleted one. Counts take
+            none.
+        {fit_options}
+
+        Returns
+        -------
+        Fit
+            The estimates and the posterior; ``compare()`` is their table.
+
+        Examples
+        --------
+        >>> Categorical().fit(["a", "b", "a", "a"]).compare()["mle"].to_dict()
+        {'p[a]': 0.75, 'p[b]': 0.25}
+        """
+        named = {"counts": counts, "groups": groups, "weights": weights}
+        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+
+    @takes_data
+    def to_pymc(
+        self,
+        data: TableLike | None = None,
+        *,
+        counts: TableLike | None = None,
+        groups: ColumnLike | None = None,
+        weights: ColumnLike | None = None,
+    ) -> "pm.Model":
+        """Build an ordinary PyMC model, to draw, sample or extend.
+
+        Parameters
+        ----------
+        data, counts, groups, weights
+            As in ``fit``.
+
+        Returns
+        -------
+        pymc.Model
+            A new model in the data's units, with named dims.
+        """
+        named = {"counts": counts, "groups": groups, "weights": weights}
+        return self.graph(self.read(data, None, named))
 
     def observe(
         self,
@@ -53,9 +130,8 @@ class Categorical(Model):
         groups: Any = None,
         weights: Any = None,
     ) -> Data:
-        if (
-            counts is not None and data is not None and weights is None
-        ):  # a column of labels, and one of counts
+        if counts is not None and data is not None and weights is None:
+            # Beside a column of labels, the counts are the rows' weights.
             counts, weights = None, vector(counts, "counts", rule="whole and at least 0")
         if counts is None and data is not None:
             codes, labels = factorize(data, "The labels")
@@ -87,16 +163,15 @@ class Categorical(Model):
     def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
         if named:
             raise OptionError(f"log_predictive takes no {listing(named)} for this model.")
-        (codes, labels), axis = (
-            factorize(as_series(values, "The labels").astype(object), "The labels"),
-            like[0].family.parameters["p"].axes[-1],
-        )
+        codes, labels = factorize(as_series(values, "The labels").astype(object), "The labels")
+        axis = like[0].family.parameters["p"].axes[-1]
         for label in (each for each in labels if each not in axis.labels):
             raise DataError(f"There is no category {show(label)}. {suggestion(label, axis.labels)}")
         return [Rows(np.append(axis.positions(labels), np.nan)[codes, None])]
 
 
 def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, tuple[Any, ...]]:
+    """Counts as weighted rows, one for each group and category; the groups; and the categories."""
     counts = unmasked(counts)
     flat = (
         not isinstance(counts, pd.DataFrame)
@@ -106,7 +181,8 @@ def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, t
         labelled = isinstance(counts, Mapping | pd.Series)
         counts = pd.Series(counts).to_frame().T if labelled else [list(counts)]
     frame = as_frame(counts, "counts")
-    labels, values = unique_labels(frame.columns, "The categories"), tables.counts(frame)
+    labels = unique_labels(frame.columns, "The categories")
+    values = tables.counts(frame)
     tables.require(
         frame,
         ~np.isnan(values),
@@ -120,13 +196,11 @@ def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, t
             raise DataError(
                 f"counts has {frame.shape[1]} values, but the categories are {listing(labels)}."
             )
-    codes, axis = (
-        (None, NO_GROUPS)
-        if flat and groups is None
-        else listed_groups(
-            frame.iloc[:, 0], groups, len(frame), like[0].family.groups if like else None
-        )
-    )
+    if flat and groups is None:
+        codes, axis = None, NO_GROUPS
+    else:
+        earlier = like[0].family.groups if like else None
+        codes, axis = listed_groups(frame.iloc[:, 0], groups, len(frame), earlier)
     categories = np.tile(np.arange(len(labels), dtype=float), len(frame))[:, None]
     return (
         Rows(categories, None if codes is None else np.repeat(codes, len(labels)), values.ravel()),

@@ -1,28 +1,37 @@
 """The coin."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
 from bayesmodels.core.observed import Data, Observed
+from bayesmodels.core.options import Options
 from bayesmodels.data.labels import Axis, listed_groups
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import outcomes, vector
 from bayesmodels.errors import DataError, show
-from bayesmodels.models.base import Model, grouped_rows, new_table, table_of
+from bayesmodels.models.base import Model, grouped_rows, new_table, table_of, takes_data
 from bayesmodels.models.coin.family import BernoulliFamily
-from bayesmodels.priors import Beta
+from bayesmodels.priors import Beta, PriorLike
+from bayesmodels.results.fit import Fit
+from bayesmodels.types import ColumnLike, Method, Seed, TableLike
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 @dataclass(frozen=True)
 class Coin(Model):
     """The probability ``theta`` of a binary outcome, for one group or many.
 
-    ``fit`` takes outcomes of 0 and 1, or ``heads=`` and ``trials=``; also ``groups=`` and
-    ``weights=``. Lists of counts give one group each.
+    Parameters
+    ----------
+    prior : Prior, str or dict, default Beta(1, 1)
+        The prior of ``theta``. A Beta, a mixture of Betas, ``Flat`` and ``Jeffreys`` are exact. Any
+        other distribution is truncated to 0 to 1, and needs PyMC.
 
     Examples
     --------
@@ -31,7 +40,82 @@ class Coin(Model):
     [0.6, 0.583, 0.571]
     """
 
-    prior: Any = Beta(1, 1)
+    prior: PriorLike | None = Beta(1, 1)
+
+    @takes_data
+    def fit(
+        self,
+        data: TableLike | None = None,
+        *,
+        heads: ColumnLike | None = None,
+        trials: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+        weights: ColumnLike | None = None,
+        method: Method = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_seed: Seed | None = None,
+        progressbar: bool | None = None,
+    ) -> Fit:
+        """Find the MLE, the MAP and the posterior.
+
+        Give either outcomes, or ``heads`` and ``trials``. Beside a table, each data keyword may be
+        the name of one of its columns.
+
+        Parameters
+        ----------
+        data : array_like of shape (rows,) or (rows, columns), or DataFrame, optional
+            Outcomes of 0 and 1, in which NaN is missing. Each column gets its own ``theta``. Beside
+            counts, it is the DataFrame whose columns they name.
+        heads, trials : int, array_like of shape (rows,) or str, optional
+            The counts of ones and of all outcomes. Lists give one group each, unless ``groups``
+            says otherwise. One number of ``trials`` serves all.
+        groups : array_like of shape (rows,) or str, optional
+            Each row's label. Each group gets its own parameters.
+        weights : array_like of shape (rows,) or str, optional
+            How many times each row counts: 2 is a repeated row, and 0 a deleted one. Counts take
+            none.
+        {fit_options}
+
+        Returns
+        -------
+        Fit
+            The estimates and the posterior; ``compare()`` is their table.
+
+        Examples
+        --------
+        >>> Coin().fit([1, 0, 1, 1]).compare()["mle"].to_dict()
+        {'theta': 0.75}
+        >>> Coin().fit(heads=[3, 6], trials=10, groups=["a", "b"]).compare()["mle"].to_dict()
+        {'theta[a]': 0.3, 'theta[b]': 0.6}
+        """
+        named = {"heads": heads, "trials": trials, "groups": groups, "weights": weights}
+        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+
+    @takes_data
+    def to_pymc(
+        self,
+        data: TableLike | None = None,
+        *,
+        heads: ColumnLike | None = None,
+        trials: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+        weights: ColumnLike | None = None,
+    ) -> "pm.Model":
+        """Build an ordinary PyMC model, to draw, sample or extend.
+
+        Parameters
+        ----------
+        data, heads, trials, groups, weights
+            As in ``fit``.
+
+        Returns
+        -------
+        pymc.Model
+            A new model in the data's units, with named dims.
+        """
+        named = {"heads": heads, "trials": trials, "groups": groups, "weights": weights}
+        return self.graph(self.read(data, None, named))
 
     def observe(
         self,
@@ -61,6 +145,7 @@ class Coin(Model):
 
 
 def heads_and_trials(heads: Any, trials: Any) -> tuple[Array, Array]:
+    """The user's counts as two validated vectors of one length."""
     whole = "whole and at least 0"
     up = vector(heads, "heads", rule=whole)
     total = vector(trials, "trials", len(up), whole)

@@ -1,8 +1,8 @@
 """``from_pymc``: a user's own PyMC model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from bayesmodels import lazy
 from bayesmodels.core.observed import Data
@@ -13,19 +13,26 @@ from bayesmodels.models.pymc_model import graph_edits
 from bayesmodels.models.pymc_model.portable import Portable
 from bayesmodels.models.pymc_model.problem import PyMCProblem
 from bayesmodels.models.pymc_model.recorded import needs_the_model
-from bayesmodels.priors import Prior
+from bayesmodels.priors import Prior, PriorLike
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PyMCModel(Portable, Model):
-    """Made by ``from_pymc``.
+    """A user's PyMC model, from ``from_pymc``. Its ``fit`` takes no data.
 
     Attributes
     ----------
-    prior : only what has been swapped
-    names : of the free variables, in the user's order
-    copy : the model with its data frozen; None once loaded from a file
-    initial : the user's initial values, which the copy cannot hold
+    prior : PerParameter or None
+        Only the priors that have been swapped.
+    names : tuple of str
+        The free variables, in the user's order.
+    copy : pymc.Model or None
+        The model with its data frozen; None once loaded from a file.
+    initial : dict
+        The user's initial values, which the copy cannot hold.
     """
 
     potentials: dict[str, str] = field(default_factory=dict)
@@ -67,20 +74,42 @@ class PyMCModel(Portable, Model):
 
 
 def from_pymc(
-    model: Any, prior: Any = None, *, potentials: Any = None, normalised: Any = ()
+    model: "pm.Model",
+    prior: PriorLike | None = None,
+    *,
+    potentials: Mapping[str, Literal["prior", "likelihood"]] | None = None,
+    normalised: str | Sequence[str] | set[str] = (),
 ) -> PyMCModel:
-    """Any continuous PyMC model, to ``fit()`` like the ready-made ones. It is never changed.
+    """Wrap any continuous PyMC model, to ``fit()`` like the ready-made ones.
 
     The MLE maximises the observed variables' likelihood, over the range that the priors allow.
 
     Parameters
     ----------
-    model : a ``pm.Model`` with its data
-    prior : ``{variable: prior}`` to swap some priors; a number fixes its variable
-    potentials : ``{name: "prior" or "likelihood"}``. While a ``pm.Potential`` is not named here,
-        there is no MLE and no ``log_prior`` or ``log_likelihood``
-    normalised : the names of variables whose density you know to integrate to 1, such as a
-        ``CustomDist`` with your own ``logp``. The evidence needs that
+    model : pymc.Model
+        The model with its data. It is copied, and never changed.
+    prior : dict, optional
+        ``{variable: prior}``, to swap some priors. A number fixes its variable.
+    potentials : dict, optional
+        ``{name: "prior" or "likelihood"}``. While a ``pm.Potential`` is not named here, there is no
+        MLE and no ``log_prior`` or ``log_likelihood``.
+    normalised : str or list of str, optional
+        The variables whose density you know to integrate to 1, such as a ``CustomDist`` with your
+        own ``logp``. The evidence needs that.
+
+    Returns
+    -------
+    PyMCModel
+        A model with ``fit``, ``to_pymc`` and ``with_prior``.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     y = pm.Normal("y", pm.Normal("mu", 0, 10), 1, observed=[0.3, 1.2, -0.4])
+    >>> from_pymc(model, prior={"mu": "Normal(0, 1)"})
+    from_pymc(<model of mu>, prior={'mu': Normal(0, 1)})
+    >>> from_pymc(model).fit(random_seed=1).compare()  # doctest: +SKIP
     """
     with lazy.graph_settings():
         copy, initial = graph_edits.snapshot(model)
