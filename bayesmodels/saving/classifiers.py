@@ -74,7 +74,7 @@ def _restore_arguments(saved: schema.ClassifierArguments) -> BayesClassifier:
     families, structure, loss = saved.families, saved.structure, None
     if saved.loss is not None:
         loss = {label: _mapping(row) for label, row in _mapping(saved.loss).items()}
-    return BayesClassifier(
+    return BayesClassifier().set_params(  # a file's choices are any text; using one checks it
         covariance=saved.covariance,
         families=_mapping(families) if isinstance(families, list) else families,
         estimate=saved.estimate,

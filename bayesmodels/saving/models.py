@@ -1,6 +1,6 @@
 """The built-in models, and the options that they were fitted with."""
 
-from typing import Any
+from typing import Any, cast
 
 from bayesmodels.core.options import Options
 from bayesmodels.data.labels import Axis
@@ -29,6 +29,7 @@ from bayesmodels.storage.written_values import (
     restore_labels,
     restore_prior,
 )
+from bayesmodels.types import CovarianceName
 
 PLAIN_MODELS: dict[Any, type[Model]] = {
     "Coin": Coin,
@@ -92,11 +93,12 @@ def restore_model(saved: schema.BuiltInModel) -> Model:
         case schema.PlainModel():
             return PLAIN_MODELS[saved.name](prior)
         case schema.Gaussian():
-            return Gaussian(prior, saved.covariance)
+            return Gaussian(prior, cast(CovarianceName, saved.covariance))
         case schema.RobustGaussian():
             return RobustGaussian(restore_argument(saved.nu), prior)
         case schema.GaussianMixture():
-            return GaussianMixture(saved.n_components, saved.covariance, prior, saved.n_starts)
+            covariance = cast(CovarianceName, saved.covariance)
+            return GaussianMixture(saved.n_components, covariance, prior, saved.n_starts)
         case schema.BayesNetwork():
             nodes = None if saved.nodes is None else restore_labels(saved.nodes)
             return BayesNetwork(restore_edges(saved.edges), prior, nodes)
