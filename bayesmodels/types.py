@@ -85,4 +85,14 @@ type Method = Literal["auto", "exact", "pymc"]
 type EstimateName = Literal["posterior", "map", "mle"]
 type IntervalKind = Literal["eti", "hdi"]
 type CovarianceName = Literal["full", "shared", "diagonal", "spherical"]
+type FamilyName = Literal[
+    "gaussian",
+    "bernoulli",
+    "categorical",
+    "multinomial",
+    "poisson",
+    "complement",
+    "mixture",
+    "kernel",
+]
 type BandwidthRule = Literal["scott", "silverman", "loo"]

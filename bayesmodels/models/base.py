@@ -42,8 +42,9 @@ if TYPE_CHECKING:
 FIT_OPTIONS = ("method", "draws", "chains", "random_seed")
 FIT_OPTIONS_DOC = """\
 method : {"auto", "exact", "pymc"}, default "auto"
-    ``"exact"`` uses closed forms. ``"pymc"`` takes the MLE and the MAP from ``pm.find_MAP``
-    and the posterior from NUTS. ``"auto"`` is exact where it can be.
+    ``"exact"`` uses closed forms, and is an error if there are none. ``"pymc"`` takes the MLE
+    and the MAP from ``pm.find_MAP``, and the posterior from NUTS. ``"auto"`` is exact where it
+    can be, uses Gibbs sampling if only missing cells prevent that, and otherwise PyMC.
 draws : int, default 1000
     The posterior draws in each chain. 0 skips sampling.
 chains : int, default 4

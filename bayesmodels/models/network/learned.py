@@ -1,8 +1,9 @@
 """A network whose tables are learned, and so uncertain."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy import special
 from bayesmodels.arrays import Array, Parameters, as_batch, divide, log
 from bayesmodels.core.notes import TEXTS, Code
 from bayesmodels.core.observed import Data, Observed
+from bayesmodels.core.options import Options
 from bayesmodels.data.containers import as_frame
 from bayesmodels.data.labels import NO_GROUPS, Axis, Label, factorize, plain
 from bayesmodels.data.matching import column_axis, fitted_columns
@@ -20,14 +22,28 @@ from bayesmodels.engine.posteriors import ExactPosterior
 from bayesmodels.engine.sample import check_size
 from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, suggestion
-from bayesmodels.models.base import Model
+from bayesmodels.models.base import Model, takes_data
 from bayesmodels.models.network.family import NetworkFamily
 from bayesmodels.models.network.questions import Answering, Graphical
 from bayesmodels.models.network.structure import Edges, Structure, Variables, as_edges
 from bayesmodels.models.network.tables import Evidence, Tables
-from bayesmodels.priors import Dirichlet
+from bayesmodels.priors import Dirichlet, PriorLike
 from bayesmodels.results.fit import Fit
 from bayesmodels.results.table import Interval
+from bayesmodels.types import (
+    ColumnLike,
+    EdgesLike,
+    EstimateName,
+    EvidenceLike,
+    LabelLike,
+    Labels,
+    Method,
+    Seed,
+    TableLike,
+)
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 INTERVAL_DRAWS = 1_000
 MOST_NUMERIC_STATES = 20
@@ -35,7 +51,7 @@ MOST_NUMERIC_STATES = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkFit(Answering, Fit):
-    """A ``Fit`` of a network's tables, which answers queries too."""
+    """A network's ``Fit``, with a parameter ``p_<node>`` for each table. It answers queries too."""
 
     @property
     def _family(self) -> NetworkFamily:
@@ -91,8 +107,21 @@ class NetworkFit(Answering, Fit):
         """Incomplete rows make the tables dependent, and then their means are not enough."""
         return self._mean_tables if self.method == "exact" else self._drawn_tables
 
-    def table(self, node: Any, estimate: str = "posterior") -> pd.DataFrame:
-        """A node's posterior mean, ``"map"`` or ``"mle"`` table, by its parents' states."""
+    def table(self, node: LabelLike, estimate: EstimateName = "posterior") -> pd.DataFrame:
+        """Show a node's learned probabilities.
+
+        Parameters
+        ----------
+        node : label
+            The node's name.
+        estimate : {"posterior", "map", "mle"}, default "posterior"
+            The posterior mean, or a point estimate, which is NaN in a row that has none.
+
+        Returns
+        -------
+        DataFrame
+            A row for each configuration of its parents, and a column for each of its states.
+        """
         check_choice("estimate", estimate, ESTIMATES)
         values = (
             self._means if estimate == "posterior" else self.solutions[0].point(estimate).values
@@ -100,14 +129,25 @@ class NetworkFit(Answering, Fit):
         return self.frame(node, values[list(self._family.nodes)[self.structure.position(node)]])
 
     def query(
-        self, target: Any, evidence: Any = None, ci_prob: float | None = 0.95
+        self, target: Labels, evidence: EvidenceLike | None = None, ci_prob: float | None = 0.95
     ) -> pd.DataFrame:
-        """Each state of one node, or of several jointly, given ``{node: state}``.
+        """Compute the distribution of some nodes in a new case, given the states of others.
+
+        Parameters
+        ----------
+        target : label or list of labels
+            One node, or several for their joint distribution.
+        evidence : dict or Series, optional
+            ``{node: state}`` for the observed nodes.
+        ci_prob : float or None, default 0.95
+            The probability of the equal-tailed credible interval. None leaves it out, as does a fit
+            with no draws.
 
         Returns
         -------
-        DataFrame with the posterior predictive ``probability``; the plug-ins ``mle`` and ``map``; a
-        credible interval, unless ``ci_prob`` is None or there are no draws; and a ``note``.
+        DataFrame
+            By state, the posterior predictive ``probability``; the plug-ins ``mle`` and ``map``;
+            the interval; and a ``note`` that says why anything is NaN.
         """
         targets, observed = self.read_query(target, evidence)
         columns: dict[str, Any] = {"probability": np.nan}
@@ -121,15 +161,11 @@ class NetworkFit(Answering, Fit):
         plug_ins, absent = self._plug_ins(targets, observed)
         columns, notes = columns | plug_ins, absent + notes
         if ci_prob is not None and self.options.draws:
-            names, tail = Interval(ci_prob).names, (1 - ci_prob) / 2
+            names = Interval(ci_prob).names
+            tail = (1 - ci_prob) / 2
             drawn = self._drawn_tables.proportional(targets, observed)
-            columns |= dict(
-                zip(
-                    names,
-                    np.quantile(drawn / drawn.sum(axis=0), [tail, 1 - tail], axis=1),
-                    strict=True,
-                )
-            )
+            bounds = np.quantile(drawn / drawn.sum(axis=0), [tail, 1 - tail], axis=1)
+            columns |= dict(zip(names, bounds, strict=True))
         notes += [note.text for note in self.solutions[0].posterior.notes[:1]]
         return pd.DataFrame(
             columns | {"note": "; ".join(notes + self._sampling_notes)},
@@ -138,13 +174,15 @@ class NetworkFit(Answering, Fit):
 
     @cached_property
     def _sampling_notes(self) -> list[str]:
-        return ["unreliable draws"] * bool(self.sampling_problems())
+        return ["unreliable draws"] if self.sampling_problems() else []
 
     def _plug_ins(
         self, targets: tuple[int, ...], observed: Evidence
     ) -> tuple[dict[str, Array], list[str]]:
+        """A query's answer under the MLE and under the MAP, and notes on any that has none."""
         values, scale = self._point_tables.joint(targets, observed)
-        totals, columns, notes = log(values.sum(axis=0)) + scale, {}, []
+        totals = log(values.sum(axis=0)) + scale
+        columns, notes = {}, []
         for name, filled in (("mle", 0), ("map", 2)):
             columns[name] = divide(values[:, filled], values[:, filled].sum())
             if totals[filled] == -np.inf:
@@ -159,16 +197,19 @@ class NetworkFit(Answering, Fit):
 class BayesNetwork(Graphical, Model):
     """A discrete Bayesian network whose tables are learned from a table of labels.
 
-    Incomplete rows count: the MLE and the MAP then come from EM, and the posterior from Gibbs
-    sampling.
-    ``fit`` also takes ``weights=``.
+    Incomplete rows count. If a missing node has an observed descendant, the MLE and the MAP come
+    from EM, and the posterior from Gibbs sampling.
 
     Parameters
     ----------
-    edges : pairs (parent, child), a ``networkx.DiGraph``, or another network
-    prior : ``Dirichlet(a)`` for every row of every table, ``BDeu(size)``, or a dict by node
-    nodes : the columns to use. By default all are nodes, even those with no edge, so that different
-        structures describe the same data
+    edges : list of pairs, networkx.DiGraph or network
+        The pairs (parent, child), with no cycle.
+    prior : Prior, str or dict, optional
+        ``Dirichlet(a)`` for every row of every table, ``BDeu(size)``, or a dict by node. By default
+        ``Dirichlet(1)``.
+    nodes : list of labels, optional
+        The columns to use. By default all are nodes, even those with no edge, so that different
+        structures describe the same data.
 
     Examples
     --------
@@ -183,7 +224,12 @@ class BayesNetwork(Graphical, Model):
 
     fit_type = NetworkFit
 
-    def __init__(self, edges: Any, prior: Any = None, nodes: Any = None) -> None:
+    def __init__(
+        self,
+        edges: EdgesLike,
+        prior: PriorLike | None = None,
+        nodes: Iterable[LabelLike] | None = None,
+    ) -> None:
         if nodes is not None and not pd.api.types.is_list_like(nodes):
             raise OptionError(f"nodes must be a list of columns, not {show(nodes)}.")
         object.__setattr__(self, "edges", as_edges(edges))
@@ -193,6 +239,58 @@ class BayesNetwork(Graphical, Model):
     @cached_property
     def structure(self) -> Structure:
         return Structure.of(self.edges, self.nodes or ())
+
+    @takes_data
+    def fit(
+        self,
+        data: TableLike | None = None,
+        *,
+        weights: ColumnLike | None = None,
+        method: Method = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_seed: Seed | None = None,
+        progressbar: bool | None = None,
+    ) -> NetworkFit:
+        """Find the MLE, the MAP and the posterior.
+
+        Beside a table, ``weights`` may be the name of one of its columns.
+
+        Parameters
+        ----------
+        data : DataFrame or dict of columns
+            A column of labels for each node. A missing cell is summed out, and a pandas categorical
+            also declares states that were never seen.
+        weights : array_like of shape (rows,) or str, optional
+            How many times each row counts: 2 is a repeated row, and 0 a deleted one.
+        {fit_options}
+
+        Returns
+        -------
+        NetworkFit
+            A ``Fit`` that also answers all that a ``Network`` does.
+        """
+        named = {"weights": weights}
+        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+
+    @takes_data
+    def to_pymc(
+        self, data: TableLike | None = None, *, weights: ColumnLike | None = None
+    ) -> "pm.Model":
+        """Build an ordinary PyMC model, to draw, sample or extend.
+
+        Parameters
+        ----------
+        data, weights
+            As in ``fit``.
+
+        Returns
+        -------
+        pymc.Model
+            A new model in the data's units, with named dims.
+        """
+        named = {"weights": weights}
+        return self.graph(self.read(data, None, named))
 
     def observe(self, data: Any, like: Data | None, *, weights: Any = None) -> Data:
         frame = (
