@@ -63,7 +63,7 @@ def _ranks(plan: Plan, repeat: int) -> Array:
     data = plan.design.draw(truth, plan.size, rng)
     chosen = np.linspace(0, options.size - 1, min(THINNED, options.size)).astype(int)
     draws = [
-        take(solve(each.under(prior), options, False).posterior.draws, chosen)
+        take(solve(each.under(prior), options, False, warns=False).posterior.draws, chosen)
         for each, prior in zip(data, plan.fitted_priors, strict=True)
     ]
     gaps = [

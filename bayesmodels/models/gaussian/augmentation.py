@@ -126,6 +126,9 @@ class GaussianAugmentation(Augmentation):
                 proposed = self._metropolis(state, given, proposed, following, rng)
                 following = self._conditionals(proposed)
             state, given = proposed, following
+            if len(self._never_together):
+                state = self._redraw_unseen_covariance(state, rng)
+                given = self._conditionals(state)
             yield state
 
     def _conditionals(self, state: Parameters) -> Conditionals:
@@ -192,6 +195,35 @@ class GaussianAugmentation(Augmentation):
         information -= precision @ given.spread(len(prior.mean)) @ precision
         spread = np.linalg.inv(information)
         return mean + np.matvec(spread, np.matvec(precision, total)), (spread + spread.mT) / 2
+
+    @cached_property
+    def _never_together(self) -> Array:
+        """The covariances that no row bears on, each as its matrix and its two columns."""
+        patterns, complete = self.frame.patterns, self.moments.count
+        together = complete[..., None] + np.zeros_like(self.moments.scatter)
+        for group in np.flatnonzero(complete == 0):
+            seen = 1.0 - patterns.missing[patterns.group == group]
+            together[group] = seen.T @ seen
+        return np.argwhere(np.triu(self._pooled(together) == 0, 1))
+
+    def _redraw_unseen_covariance(self, state: Parameters, rng: np.random.Generator) -> Parameters:
+        """A Metropolis step on the prior alone. Imputed rows would pin such a covariance down.
+
+        It proposes a uniform partial correlation, in which the covariance is linear.
+        """
+        (block, first, second), whitener = rng.choice(self._never_together), state["whitener"]
+        factor, pair = np.linalg.inv(whitener), whitener[:, block][..., [first, second]]
+        old, residual = factor @ factor.mT, np.linalg.inv(pair.mT @ pair)
+        widest = np.sqrt(residual[:, 0, 0] * residual[:, 1, 1])
+        change = widest * rng.uniform(-1 + 1e-6, 1 - 1e-6, len(old)) - residual[:, 0, 1]
+        new = old.copy()
+        new[:, block, [first, second], [second, first]] += change[:, None]
+        both = {"mu": np.vstack([state["mean"]] * 2), "cov": np.vstack([old, new])}
+        parts = self._standard_prior.log_density_parts(both)
+        before, after = np.split(parts["mu"] + parts["cov"], 2)
+        accept = -rng.standard_exponential(len(old)) < after - before
+        whitener = np.where(accept[:, None, None, None], inverse_factor(new), whitener)
+        return state | {"whitener": whitener}
 
     # Fractional weights
 

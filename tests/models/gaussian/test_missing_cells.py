@@ -10,6 +10,7 @@ from statsmodels.tools.numdiff import approx_hess
 import bayesmodels as bm
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.gaussian.patterns import Patterns
+from tests.support import assert_same_posterior
 
 COVARIANCE = np.array([[1, 0.7, 0.4], [0.7, 1.5, -0.3], [0.4, -0.3, 2]])
 NU, KAPPA = 12, 6.0
@@ -64,8 +65,9 @@ ONE_GROUP = [0] * 9
         (ONE_GROUP, [0.8, 0.3, 0.4, 1.4, 0.2, 0.3, 0.6, 2.5, 0.7], False),
         (ONE_GROUP, [1] * 9, True),
         ([0, 1, 1, 0, 1, 1, 0, 0, 0], [1] * 9, False),
+        (ONE_GROUP, [0, 2, 1, 0, 1, 1, 1, 1, 3], False),
     ],
-    ids=["plain", "whole weights", "fractional weights", "fixed mean", "shared"],
+    ids=["plain", "whole weights", "fractional weights", "fixed mean", "shared", "never together"],
 )
 def test_the_posterior_is_the_reweighted_prior(groups, weights, fixed_mean, rng):
     prior = {"mu": 0, "cov": bm.priors.InverseWishart(NU, PRIOR.psi)} if fixed_mean else PRIOR
@@ -160,6 +162,26 @@ def test_four_fifths_missing_everywhere_pass_the_checks(rng):
     fit = bm.Gaussian().fit(gapped(rng, 1_000, 0.8)[:, :2], random_seed=1)
     assert fit.compare()["ess_bulk"].min() > 400
     assert not fit.sampling_problems()
+
+
+@pytest.mark.filterwarnings("ignore::bayesmodels.errors.SamplingWarning")
+def test_columns_that_are_never_seen_together_mix(rng):
+    """By imputation alone, the chain would be thinned as far as it may be."""
+    values = gapped(rng, 2_000, 0)
+    values[:1_000, 1] = values[1_000:, 2] = np.nan
+    fit = bm.Gaussian("NormalInverseWishart(0, 0.01, 8, 4)").fit(values, draws=20, random_seed=1)
+    assert fit.solutions[0].posterior.sample.stats["n_steps"][0, 0] < 32
+
+
+def test_nuts_and_the_graphs_curvature_agree():
+    values = np.random.default_rng(0).multivariate_normal([0, 1], COVARIANCE[:2, :2], 80)
+    values[values[:, 0] > 0.5, 1] = np.nan
+    ours, nuts = (
+        bm.Gaussian("Jeffreys").fit(values, method=each, random_seed=1).compare()
+        for each in ("auto", "pymc")
+    )
+    np.testing.assert_allclose(ours["mle_se"], nuts["mle_se"], rtol=1e-3)
+    assert_same_posterior(nuts, ours)
 
 
 def test_weights_that_metropolis_cannot_mend_are_left_to_nuts(rng):

@@ -59,6 +59,20 @@ def test_the_posterior_is_the_reweighted_prior(weights, most, rng, monkeypatch):
     assert fit.log_predictive(new)[0] == pytest.approx(np.log(joint[1]), abs=0.03)
 
 
+def test_a_weight_that_rounds_to_nothing_still_counts(rng):
+    table = pd.DataFrame({"a": [0, n], "b": [n, 1]}, dtype=pd.CategoricalDtype([0, 1]))
+    model = bm.BayesNetwork([("a", "b")], "Dirichlet(0.3)")
+    fit = model.fit(table, weights=[0.01, 0.49], random_seed=1)
+    a, low, high = rng.beta(0.3, [[0.31], [0.3], [0.3]], (3, 200_000))
+    chance = (1 - a) * low + a * high
+    expected = np.average(chance, weights=chance**0.49)
+    assert fit.evidence_probability({"b": 1}) == pytest.approx(expected, abs=0.02)
+    draws = fit.solutions[0].posterior.draws  # no Dirichlet makes the two tables dependent
+    ours = (draws["p_a"][:, 0, 1] - 0.5) * (draws["p_b"][:, 1, 1] - draws["p_b"][:, 0, 1])
+    expected = np.average((a - 0.5) * (high - low), weights=chance**0.49)
+    assert ours.mean() == pytest.approx(expected, abs=0.015)
+
+
 def test_standard_errors_are_the_likelihoods_curvature():
     table = pd.DataFrame({"a": [0, 0, 1, 1, n, n], "b": [0, 1, 0, 1, 0, 1]}, dtype="Int64")
     counts = [20, 6, 5, 14, 4, 30]
