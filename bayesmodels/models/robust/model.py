@@ -38,7 +38,7 @@ class RobustGaussian(Model):
     >>> model = RobustGaussian(nu="Gamma(2, 0.1)")
     >>> model.nu
     Gamma(2, 0.1)
-    >>> model.fit([27, 28, 26, 29, 27, -44]).compare()  # doctest: +SKIP
+    >>> model.fit([27, 28, 26, 29, 27, -44], draws=4000, random_seed=1).compare()  # doctest: +SKIP
     """
 
     nu: Any = 4.0
