@@ -20,7 +20,7 @@ FREEDOM = 4.0  # of the Student t proposal, whose tails must cover the posterior
 FEWEST_EFFECTIVE = 100
 MOST_UNSEEN = 0.05  # of the mass, beyond the proposal's reach; less counts toward the error
 MOST_PARAMETERS = 150  # the effective points shrink by some 6% with each, so more are hopeless
-STARTS_PER_MODE, MOST_MODES = 12, 8  # where the starts are blind
+STARTS_PER_MODE, MOST_MODES = 24, 8  # where the starts are blind
 
 
 class Evidence(NamedTuple):
@@ -49,7 +49,9 @@ def _all_modes(problem: Problem) -> list[Mode]:
                 f"The evidence could not be estimated, as the posterior has over {MOST_MODES} "
                 "modes. Compare models with az.loo, or use GaussianMixture for a mixture."
             )
-        modes = Search(problem).dominant_modes(problem.random_starts(STARTS_PER_MODE * expected))
+        known = [each.values for each in centres(problem) if each.is_regular]
+        starts = problem.random_starts(STARTS_PER_MODE * expected)
+        modes = Search(problem).dominant_modes([*known, *starts])
     first = (modes := modes or centres(problem))[0]
     steps = np.vstack([length * first.axes for length in (-4, 4)])
     # A posterior that the support cuts off at its peak has no mode, and yet a centre will do.
@@ -65,6 +67,7 @@ def _log_symmetries(problem: Problem) -> float:
     return problem.log_symmetries() if isinstance(problem, Relabelling) else 0.0
 
 
+@np.errstate(all="ignore")
 def estimate_evidence(problem: Problem, rng: np.random.Generator) -> Evidence:
     """Each mode has its own proposal, and counts the points that are nearest to it."""
     if problem.dimension > MOST_PARAMETERS:

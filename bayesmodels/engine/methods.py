@@ -11,7 +11,7 @@ from bayesmodels.core.notes import Code, Note
 from bayesmodels.core.options import Options
 from bayesmodels.core.parameters import Role
 from bayesmodels.core.problem import Problem
-from bayesmodels.core.protocols import LatentParameters, MissingCells, Relabelling
+from bayesmodels.core.protocols import BlindStarts, LatentParameters, MissingCells, Relabelling
 from bayesmodels.diagnostics.tails import tail_order
 from bayesmodels.engine import optima
 from bayesmodels.engine.nuts import sample_modes
@@ -85,19 +85,19 @@ def _sample(
     problem: Problem, options: Options, existence: Existence, progressbar: bool | None
 ) -> NutsPosterior:
     orders = {name: np.asarray(each, float) for name, each in (existence.tail_order or {}).items()}
-    posterior = NutsPosterior(problem, options, orders, existence.notes)
+    notes = list(existence.notes)
+    if (options.draws or isinstance(problem, BlindStarts)) and len(modes := centres(problem)) > 1:
+        notes += [Note(name, True, Code.SEVERAL_MODES, len(modes)) for name in problem.parameters]
+    posterior = NutsPosterior(problem, options, orders, tuple(notes))
     if not options.draws:
         return posterior
-    modes = centres(problem)
     sample, cut = sample_modes(modes, options, posterior.rng("posterior"), progressbar)
-    draws, notes = sample.draws, list(existence.notes)
+    draws = sample.draws
     if isinstance(problem, Relabelling):
         draws = problem.aligned(draws, modes[0].values)
     if isinstance(problem, LatentParameters):
         draws = problem.with_latent(draws, posterior.rng("latent"))
     for name, parameter in problem.parameters.items():
-        if len(modes) > 1:
-            notes.append(Note(name, True, Code.SEVERAL_MODES, len(modes)))
         if cut and parameter.role == Role.FREE:
             notes.append(Note(name, True, Code.CUT_BY_SUPPORT))
         if existence.tail_order is None:

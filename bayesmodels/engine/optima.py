@@ -19,6 +19,7 @@ from bayesmodels.engine.climbing import climb
 from bayesmodels.engine.curvature import curvature
 from bayesmodels.engine.density import Density
 from bayesmodels.engine.edges import Edges, onto_edges
+from bayesmodels.engine.exploring import with_higher_starts
 from bayesmodels.engine.find_map import find_map
 from bayesmodels.engine.modes import Mode, Search
 from bayesmodels.engine.newton import polish
@@ -38,7 +39,7 @@ def maximum_likelihood(problem: Problem, direct: Point | None) -> Point:
     notes = tuple(each for each in notes if each.code in (*ABSENT, Code.NO_STANDARD_ERROR))
     if not _nothing_exists(problem, notes):
         search = Search(problem, with_prior=False, absent=notes)
-        mode, edges = highest_mode(search, _starts(problem) or problem.likelihood_starts())
+        mode, edges = highest_mode(search)
         best = search.height(mode.values) if mode.optimum.verified else np.nan
         point = replace(as_point(problem, mode, edges, "MLE", notes), log_likelihood=best)
     elif direct:
@@ -55,7 +56,7 @@ def maximum_a_posteriori(problem: Problem, notes: tuple[Note, ...]) -> Point:
     notes = tuple(each for each in notes if each.code in ABSENT)
     if _nothing_exists(problem, notes):
         return replace(nowhere(problem, notes), errors={})
-    mode, edges = highest_mode(Search(problem, absent=notes), _starts(problem) or problem.starts())
+    mode, edges = highest_mode(Search(problem, absent=notes))
     return replace(as_point(problem, mode, edges, "MAP", notes), errors={})
 
 
@@ -75,13 +76,16 @@ def _nothing_exists(problem: Problem, notes: tuple[Note, ...]) -> bool:
     return all(noted(notes, ABSENT, name, each.shape).all() for name, each in free.items())
 
 
-def _starts(problem: Problem) -> list[Parameters]:
+def _starts(search: Search) -> list[Parameters]:
     """Where a problem's own starts know nothing of the data, those of the posterior's mass."""
-    return [each.values for each in centres(problem)] if isinstance(problem, BlindStarts) else []
+    if isinstance(problem := search.problem, BlindStarts):
+        return with_higher_starts(search, [each.values for each in centres(problem)])
+    return problem.starts() if search.with_prior else problem.likelihood_starts()
 
 
-def highest_mode(search: Search, starts: list[Parameters]) -> tuple[Mode, Edges]:
+def highest_mode(search: Search) -> tuple[Mode, Edges]:
     """Of several starts, rough climbs choose the one from which ``pm.find_MAP`` sets out."""
+    starts = _starts(search)
     if len(starts) == 1:
         return _ascend(search, starts[0], 0.5)
     best = search.best_climb(starts)

@@ -61,7 +61,10 @@ def as_point(
         for where, code, reason in reasons:
             notes.append(Note(name, where & ~absent, code, reason, estimate))
             absent = absent | where
-        on_boundary = at_edges[name] & ~absent & (error <= noise)
+        pinned = error <= noise
+        if parameter.role == Role.FREE and parameter.support == Support.REAL:
+            pinned |= np.diff(value, prepend=np.nan) == 0  # an ordered value that meets the last
+        on_boundary = at_edges[name] & ~absent & pinned
         code = Code.MLE_ON_BOUNDARY if estimate == "MLE" else Code.MAP_ON_BOUNDARY
         notes.append(Note(name, on_boundary, code))
         no_error = noted(known, [Code.NO_STANDARD_ERROR], name, parameter.shape)

@@ -7,7 +7,9 @@ import numpy as np
 from bayesmodels.arrays import Array
 from bayesmodels.core.options import Options
 from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import BlindStarts
 from bayesmodels.engine.density import Density
+from bayesmodels.engine.exploring import with_higher_starts
 from bayesmodels.engine.modes import Mode, Search
 from bayesmodels.engine.newton import Optimum
 from bayesmodels.engine.nuts import sample_coordinates
@@ -27,6 +29,8 @@ def centres(problem: Problem) -> list[Mode]:
     """
     if problem not in _centres:
         starts = problem.starts()
+        if isinstance(problem, BlindStarts):
+            starts = with_higher_starts(Search(problem, jacobian=True), starts)
         modes = Search(problem).dominant_modes(starts)
         _centres[problem] = modes or [_pilot(Density(problem.target(starts[0]), jacobian=True))]
     return _centres[problem]

@@ -87,12 +87,17 @@ def test_a_mode_against_its_priors_bound_is_one_mode():
     assert fit.compare()["note"].tolist() == ["MAP on the boundary", ""]
 
 
-def test_a_laplace_prior_gives_the_lasso_and_a_peak_near_an_edge_is_no_edge():
+def test_the_lasso_a_peak_near_an_edge_and_an_order_that_the_data_break():
     y = np.array([0.3, -2.5, 1.8])
     with pm.Model() as model:
         pm.Normal("y", pm.Laplace("b", [0, 0, 1], 1), 1, observed=y)
         pm.Normal("z", pm.HalfNormal("small"), 1, observed=1e-3)
+        rising = pm.Normal("rising", [0, 1, 2], 5, transform=pm.distributions.transforms.ordered)
+        pm.Normal("means", rising, 1, observed=[1.0, 0, 4])
     table = table_of(model, draws=1000, random_seed=1)
+    assert table["mle"].tolist()[4:] == pytest.approx([0.5, 0.5, 4])
+    assert table["note"].tolist()[4:] == ["", ON_BOUNDARY, ""]
+    table = table[:4]
     np.testing.assert_allclose(table["map"], [0, -1.5, 1, 5e-4], rtol=1e-6)
     np.testing.assert_allclose(table["mle"], [*y, 1e-3], rtol=1e-5)
     np.testing.assert_allclose(table["mle_se"], 1, rtol=1e-4)

@@ -46,16 +46,35 @@ class Graph(Portable):
         # Copying reorders a model's variables, and the table keeps the user's order.
         self.free_names = sorted((each.name for each in model.free_RVs), key=order.index)
         overrides = {model[name]: v for name, v in initial.items() if name in self.free_names}
-        with lazy.graph_settings(mode="FAST_COMPILE"):
-            point = lazy.pm.initial_point.make_initial_point_fn(model=model, overrides=overrides)(0)
+        point = self._initial_points(overrides)(0)
         self.shapes = [point[each.name].shape for each in model.value_vars]
-        self.start = np.concatenate([point[each.name].ravel() for each in model.value_vars])
+        self.start = self._vector(point)
         self.start[np.isinf(self.start)] = 0  # PyMC starts some truncated variables on their edge
         if len(self.start) > MAX_FREE_PARAMETERS:
             raise LimitError(
                 f"from_pymc takes {MAX_FREE_PARAMETERS:,} free parameters at most, and this model "
                 f"has {len(self.start):,}."
             )
+
+    def _initial_points(self, strategies: dict[Any, Any]) -> Callable[[int], Parameters]:
+        """PyMC's function from a seed to an initial point."""
+        with lazy.graph_settings(mode="FAST_COMPILE"):
+            make = lazy.pm.initial_point.make_initial_point_fn
+            function: Callable[[int], Parameters] = make(model=self.model, overrides=strategies)
+        return function
+
+    def _vector(self, point: Parameters) -> Array:
+        return np.concatenate([point[each.name].ravel() for each in self.model.value_vars])
+
+    def scattered(self, count: int) -> Array:
+        """Vectors drawn from the prior. A variable that has no draws stays at its initial point."""
+        drawable = [each for each in self.model.free_RVs if is_normalised(self.model, each)]
+        try:
+            draw = self._initial_points(dict.fromkeys(drawable, "prior"))
+            with lazy.graph_settings(), np.errstate(all="ignore"):
+                return np.array([self._vector(draw(seed)) for seed in range(count)])
+        except (NotImplementedError, ValueError, np.linalg.LinAlgError):
+            return np.empty((0, len(self.start)))
 
     @property
     def undeclared(self) -> list[str]:
@@ -97,6 +116,13 @@ class Graph(Portable):
         return np.repeat(found, [int(np.prod(shape)) for shape in self.shapes])
 
     @cached_property
+    def _edged(self) -> Array:
+        """Which coordinates lead to the edge of a range. An ordered vector's steps do."""
+        is_first = [(np.indices((1, *shape))[-1] == 0).ravel() for shape in self.shapes]
+        steps = self._under_transform("ordered") & ~np.concatenate(is_first)
+        return np.asarray(self._under_transform(*EDGED_TRANSFORMS) | steps)
+
+    @cached_property
     def _kinks(self) -> Array:
         """For each coordinate, where its prior has a kink, or NaN."""
         with lazy.graph_settings():
@@ -106,7 +132,7 @@ class Graph(Portable):
 
     def target(self, around: Array) -> Target:
         """The coordinates that lead to the edge of a range are measured from ``around``."""
-        edged, angles = self._under_transform(*EDGED_TRANSFORMS), self._under_transform("circular")
+        edged, angles = self._edged, self._under_transform("circular")
         origin = np.where(edged, around, 0)
 
         def constrain(position: Parameters) -> Parameters:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -26,7 +27,8 @@ from bayesmodels.priors import PerParameter, Prior, as_prior
 if TYPE_CHECKING:
     from bayesmodels.models.pymc_model.model import PyMCModel
 
-STARTS = 4
+STARTS, FEWER_STARTS, MANY_PARAMETERS = 13, 4, 50  # each start costs a Hessian
+SCREENED = 500  # draws from the prior, of which the most probable become starts
 
 
 class PyMCProblem(Portable, Problem, BlindStarts):
@@ -142,12 +144,23 @@ class PyMCProblem(Portable, Problem, BlindStarts):
         return tuple(no_mle(name, True, Code.NO_LIKELIHOOD, reason) for name in self.parameters)
 
     def random_starts(self, count: int) -> list[Parameters]:
-        """The model's initial point, and others around it as ``pm.sample`` would jitter it."""
-        jitter = np.random.default_rng(0).uniform(-1, 1, (count - 1, self.dimension))
-        return [{POSITION: self.graph.start + each} for each in (0, *jitter)]
+        """The initial point; then in turn one near it, a likely prior draw, and any prior draw."""
+        start, rng = self.graph.start, np.random.default_rng(0)
+        jittered = start + rng.uniform(-1, 1, (count, self.dimension))
+        drawn, heights = self._screened
+        kinds = zip_longest(jittered, drawn[np.argsort(-heights)][:count], drawn[:count])
+        others = [each for triple in kinds for each in triple if each is not None]
+        return [{POSITION: each} for each in (start, *others[: count - 1])]
+
+    @cached_property
+    def _screened(self) -> tuple[Array, Array]:
+        """Draws from the prior that the model allows, and the log posterior density at each."""
+        drawn = self.graph.scattered(SCREENED if self.dimension <= MANY_PARAMETERS else STARTS)
+        heights = self.log_joint({POSITION: drawn})
+        return drawn[np.isfinite(heights)], heights[np.isfinite(heights)]
 
     def starts(self) -> list[Parameters]:
-        return self.random_starts(STARTS)
+        return self.random_starts(STARTS if self.dimension <= MANY_PARAMETERS else FEWER_STARTS)
 
     def target(self, around: Parameters) -> Target:
         return self.graph.target(around[POSITION])
