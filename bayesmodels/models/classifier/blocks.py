@@ -11,7 +11,8 @@ from bayesmodels.data.rows import Rows
 from bayesmodels.engine.methods import solve
 from bayesmodels.engine.posteriors import ExactPosterior, GibbsPosterior, Predictive
 from bayesmodels.engine.solution import Solution
-from bayesmodels.models.classifier.constants import constant_columns, only_columns
+from bayesmodels.models.classifier.constants import only_columns
+from bayesmodels.models.classifier.kinds import ColumnKind
 from bayesmodels.models.classifier.model import ClassConditional
 from bayesmodels.results.fit import Fit
 
@@ -29,7 +30,7 @@ class Block:
     index: int
 
     @property
-    def family(self) -> str:
+    def kind(self) -> ColumnKind:
         return self.model.layout.blocks[self.index][0]
 
     @property
@@ -39,9 +40,9 @@ class Block:
     @cached_property
     def kept(self) -> Array:
         """The positions of the columns that count."""
-        if self.family in self.model.own_priors:
+        if self.kind.name in self.model.own_priors:
             return np.arange(self.width)
-        return np.flatnonzero(~constant_columns(self.family, self.fit.data[self.index]))
+        return np.flatnonzero(~self.kind.constant_columns(self.fit.data[self.index]))
 
     @cached_property
     def solution(self) -> Solution:
@@ -74,16 +75,13 @@ class Block:
 
     @cached_property
     def _seen_states(self) -> list[Array]:
-        statistics = self.fit.data[self.index].statistics
-        if self.family == "categorical":
-            return [np.flatnonzero(statistics.counts.sum(axis=0))]
-        return [np.unique(column) for column in statistics.values.T]
+        return self.kind.seen_states(self.fit.data[self.index])
 
     def informative(self, rows: Rows) -> Rows:
         """The kept columns of some rows. A category that training never saw counts as missing."""
         if len(self.kept) < self.width:
             return replace(rows, values=rows.values[:, self.kept])
-        if self.family not in ("categorical", "network"):
+        if not self._seen_states:
             return rows
         pairs = zip(rows.values.T, self._seen_states, strict=True)
         known = np.column_stack([np.isin(*pair) for pair in pairs])

@@ -1,4 +1,4 @@
-"""Columns that never varied in training, and a block's data without them."""
+"""A block's data without the columns that never varied in training."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,29 +9,7 @@ from bayesmodels.arrays import Array
 from bayesmodels.core.observed import Observed
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.gaussian.covariance import Variances
-from bayesmodels.models.gaussian.moments import Moments, column_moments
-from bayesmodels.models.gaussian.priors import column_scales
-
-
-def constant_columns(family: str, observed: Observed) -> Array:
-    """Which columns of a block had one value at most. A count of terms is constant only at 0."""
-    statistics = observed.statistics
-    match family:
-        case "gaussian":
-            return column_scales(statistics)[2]
-        case "mixture" | "kernel":
-            return column_scales(column_moments(statistics, len(observed.family.groups)))[2]
-        case "bernoulli":
-            return ~(statistics.heads.any(axis=0) & statistics.tails.any(axis=0))
-        case "poisson":
-            total, rows = statistics.count.sum(axis=0), statistics.exposure.sum(axis=0)
-            squares = np.nan if statistics.squares is None else statistics.squares.sum(axis=0)
-            return (total == 0) | np.isclose(squares * rows, total**2, rtol=1e-13, atol=0)
-        case "categorical":
-            return np.array([np.count_nonzero(statistics.counts.any(axis=0)) < 2])
-        case "multinomial" | "complement":
-            return ~statistics.counts.any(axis=0)
-    return np.zeros(len(observed.family.columns), bool)  # a node of one state has no say anyway
+from bayesmodels.models.gaussian.moments import Moments
 
 
 def only_columns(observed: Observed, kept: Array) -> Observed:

@@ -22,9 +22,9 @@ from bayesmodels.errors import (
     listing,
 )
 from bayesmodels.models.classifier.blocks import Block
+from bayesmodels.models.classifier.kinds import GAUSSIAN
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.models.gaussian.family import GaussianFamily
-from bayesmodels.models.kernel.family import KernelFamily
 from bayesmodels.results.selection import group_positions
 
 INTERVAL_DRAWS = 1_000
@@ -38,7 +38,7 @@ def class_position(trained: Trained, label: Any) -> int:
 
 
 def _require_likelihood(trained: Trained) -> None:
-    if trained.families == ["complement"]:
+    if not trained.is_generative:
         raise UndefinedError(
             "Complement naive Bayes has no generative model. Use families='multinomial'."
         )
@@ -47,11 +47,12 @@ def _require_likelihood(trained: Trained) -> None:
 def boundary(trained: Trained, pair: list[int], estimate: str, class_prior: Any) -> Surface:
     check_choice("The estimate of a boundary", estimate, ("map", "mle"))
     block = trained.blocks[0]
-    if trained.families != ["gaussian"] or not isinstance(
+    if trained.kinds != [GAUSSIAN] or not isinstance(
         family := block.solution.family, GaussianFamily
     ):
         raise UndefinedError(
-            f"A boundary needs Gaussian columns only, not {listing(trained.families)}. Use explain."
+            "A boundary needs Gaussian columns only, not "
+            f"{listing(kind.name for kind in trained.kinds)}. Use explain."
         )
     # A column that does not count has the same distribution in both classes.
     means, covariances = np.zeros((2, block.width)), np.tile(np.eye(block.width), (2, 1, 1))
@@ -87,7 +88,7 @@ def explain(
             name = (
                 " + ".join(map(str, labels))
                 if len(labels) <= 6
-                else f"{len(labels)} {trained.families[index]} columns"
+                else f"{len(labels)} {trained.kinds[index].name} columns"
             )
             terms.append((name, odds(trained.block_scores(index, own, estimate).values)))
             continue
@@ -96,7 +97,7 @@ def explain(
                 f"explain takes {MAX_EXPLAINED_COLUMNS:,} columns at most, not {len(labels):,}."
             )
         values = own.dense
-        absent = 0 if trained.families[index] in ("multinomial", "complement") else np.nan
+        absent = 0 if trained.kinds[index].given_total else np.nan
         for position, label in enumerate(labels):
             alone = Rows(np.where(np.arange(len(labels)) == position, values, absent))
             terms.append((label, odds(trained.block_scores(index, alone, estimate).values)))
@@ -108,19 +109,11 @@ def explain(
 
 
 def _independent(trained: Trained, index: int, estimate: str) -> bool:
-    """Whether a block's predictive is a product over its columns."""
-    solution, name = trained.fit.solutions[index], trained.families[index]
-    family, plug_in = solution.family, estimate != "posterior"
-    if name in ("multinomial", "complement"):
-        return plug_in and len(family.columns) <= MAX_EXPLAINED_COLUMNS
-    if isinstance(family, KernelFamily):
-        return not family.joint
-    if isinstance(family, GaussianFamily):
-        if family.structure.is_matrix or (family.structure.pools_columns and not plug_in):
-            return False
-    elif name not in ("bernoulli", "poisson"):
+    """Whether a block gets a term for each column."""
+    solution, kind = trained.fit.solutions[index], trained.kinds[index]
+    if kind.given_total and len(solution.family.columns) > MAX_EXPLAINED_COLUMNS:
         return False
-    return plug_in or solution.posterior.is_exact
+    return kind.is_product(solution.family, estimate != "posterior", solution.posterior.is_exact)
 
 
 def intervals(trained: Trained, rows: list[Rows], class_prior: Any, probability: float) -> Array:
@@ -151,7 +144,7 @@ def _drawn_log_densities(trained: Trained, block: Block, rows: Rows, size: int) 
     if block.index == 0 and trained.sampled_stack:
         rng = trained.fit.solutions[0].posterior.rng("intervals")
         return trained.sampled_stack.drawn_log_densities(rows.values, size, rng)
-    if block.family == "kernel" or not len(block.kept):  # there is no uncertainty to add
+    if not block.kind.has_parameters or not len(block.kept):  # no uncertainty to add
         return block.log_predictive(rows, "posterior").values
     solution, rows = block.solution, block.informative(rows)
     return np.concatenate(
@@ -178,7 +171,9 @@ def outlier_scores(trained: Trained, rows: list[Rows], class_prior: Any) -> Arra
     """The share of simulated rows that are more probable. They get each row's missing cells."""
     _require_likelihood(trained)
     rng = trained.fit.options.rng("outliers")
-    if any(sparse.issparse(own.values) for own in rows) or "multinomial" in trained.families:
+    if any(sparse.issparse(own.values) for own in rows) or any(
+        kind.given_total for kind in trained.kinds
+    ):
         raise OptionError(
             "The density of counts depends on their total, so they have no outlier score. Use "
             "score_samples."

@@ -13,7 +13,7 @@ from bayesmodels.decisions.figures import densities_on_a_line, regions_in_a_plan
 from bayesmodels.decisions.loss import Loss
 from bayesmodels.decisions.probabilities import normalise
 from bayesmodels.errors import OptionError, UndefinedError, show, suggestion
-from bayesmodels.models.classifier.trained import MEASURED, Trained
+from bayesmodels.models.classifier.trained import Trained
 
 MAX_POINTS = 3_000
 RESOLUTION = {1: 1500, 2: 180}
@@ -70,8 +70,8 @@ def _places(trained: Trained, columns: Any) -> dict[Any, tuple[int, int]]:
     """The block and position of each column to show; by default the two that separate best."""
     places = {
         label: (block, position)
-        for block, family in enumerate(trained.families)
-        if family in MEASURED
+        for block, kind in enumerate(trained.kinds)
+        if kind.is_continuous
         for position, label in enumerate(trained.fit.data[block].family.columns.labels)
     }
     if not places:

@@ -16,42 +16,36 @@ from bayesmodels.data.labels import Axis, plain, unique_labels
 from bayesmodels.data.matching import fitted_columns, goes_by_name, named_table
 from bayesmodels.data.tables import cell
 from bayesmodels.errors import DataError, DataTypeError, OptionError, check_choice, show, suggestion
+from bayesmodels.models.classifier.kinds import KINDS, NETWORK, ColumnKind, Table
 
-FAMILIES = (
-    "gaussian",
-    "mixture",
-    "kernel",
-    "bernoulli",
-    "categorical",
-    "poisson",
-    "multinomial",
-    "complement",
-)
-SPARSE_FAMILIES = ("bernoulli", "poisson", "multinomial", "complement")
+FAMILIES = tuple(name for name, kind in KINDS.items() if kind is not NETWORK)
 MAX_DENSIFIED = 50_000_000
 MANY_LABELS = 1_000
-
-type Table = Any  # a DataFrame, or a sparse matrix in CSR form
 
 
 @dataclass(frozen=True)
 class Layout:
+    """``families`` has the name of each column's kind."""
+
     columns: Axis
     families: tuple[str, ...]
 
     @cached_property
-    def blocks(self) -> list[tuple[str, Array]]:
-        """Each family with the positions of its columns. Each categorical column stands alone."""
-        used, blocks = set(self.families), []
-        families = (
-            np.array(self.families)
-            if len(used) > 1
-            else np.full(len(self.families), self.families[0])
-        )
-        for family in (each for each in (*FAMILIES, "network") if each in used):
-            positions = np.flatnonzero(families == family)
-            parts = positions[:, None] if family == "categorical" else [positions]
-            blocks += [(family, part) for part in parts if len(part)]
+    def kinds(self) -> list[ColumnKind]:
+        """Those that some column has."""
+        used = set(self.families)
+        return [kind for name, kind in KINDS.items() if name in used]
+
+    @cached_property
+    def blocks(self) -> list[tuple[ColumnKind, Array]]:
+        """Each set of columns that one family models: its kind, and their positions."""
+        blocks = []
+        for kind in self.kinds:
+            positions = np.arange(len(self.families))
+            if len(self.kinds) > 1:
+                positions = positions[np.array(self.families) == kind.name]
+            parts = positions[:, None] if kind.stands_alone else [positions]
+            blocks += [(kind, part) for part in parts]
         return blocks
 
     def align(self, data: Any) -> Table:
@@ -106,15 +100,16 @@ def as_table(data: Any) -> Table:
     return table
 
 
-def take(table: Table, positions: Array, family: str) -> Table:
+def take(table: Table, positions: Array, kind: ColumnKind) -> Table:
     """Some columns, sparse only if their family can keep them so."""
     if sparse.issparse(table):
         part = table if len(positions) == table.shape[1] else table[:, positions]
-        if family in SPARSE_FAMILIES:
+        if kind.keeps_sparse:
             return part
         if np.prod(part.shape) > MAX_DENSIFIED:
             raise DataError(
-                f"The family {family!r} needs dense columns, and this sparse matrix is too large "
+                f"The family {kind.name!r} needs dense columns, and this sparse matrix is too "
+                "large "
                 "for that. Use families='multinomial', 'bernoulli' or 'poisson'."
             )
         return pd.DataFrame(part.toarray(), columns=positions)
@@ -140,8 +135,8 @@ def with_network(layout: Layout, table: Table, nodes: Any, named: Any) -> Layout
             if nodes is None
             else label in nodes
         )
-        families.append("network" if joins else family)
-    if "network" not in families:
+        families.append(NETWORK.name if joins else family)
+    if NETWORK.name not in families:
         raise OptionError(
             "A structure needs discrete columns. Bin them with pandas.cut, or pass "
             "families='categorical'."
@@ -180,9 +175,9 @@ def infer_layout(table: Table, names: pd.Index | None, families: Any) -> Layout:
             for at, (label, dtype) in enumerate(kinds)
         )
     for position, (label, family) in enumerate(zip(labels, chosen, strict=True)):
-        if family == "categorical" and label not in named:
+        if KINDS[family].stands_alone and label not in named:
             _refuse_row_names(table.iloc[:, position])
-    if "complement" in chosen and len(set(chosen)) > 1:
+    if len(used := set(chosen)) > 1 and not all(KINDS[each].is_generative for each in used):
         raise OptionError(
             "Complement naive Bayes has no likelihood to combine with other families. Use "
             "'multinomial'."

@@ -11,13 +11,12 @@ import pandas as pd
 from scipy import sparse
 
 from bayesmodels.arrays import Array
-from bayesmodels.core.family import Family
 from bayesmodels.core.observed import Data, Observed
 from bayesmodels.core.problem import Problem
 from bayesmodels.data.containers import as_series
-from bayesmodels.data.labels import ONE_COLUMN, Axis, Label, factorize, place, safe_name
+from bayesmodels.data.labels import ONE_COLUMN, Axis, factorize, place
 from bayesmodels.data.rows import Rows
-from bayesmodels.data.tables import counts, measurements, numbers_of, outcomes, vector
+from bayesmodels.data.tables import vector
 from bayesmodels.diagnostics import power_scaling
 from bayesmodels.diagnostics.report import Check, Diagnosis, Status
 from bayesmodels.errors import (
@@ -28,48 +27,29 @@ from bayesmodels.errors import (
     check_whole,
     listing,
     show,
-    warn,
 )
 from bayesmodels.models.base import Model
 from bayesmodels.models.categorical.family import CategoricalFamily
-from bayesmodels.models.categorical.multinomial import MultinomialFamily
-from bayesmodels.models.classifier.layout import (
-    Layout,
-    Table,
-    as_table,
-    infer_layout,
-    take,
-    with_network,
-)
-from bayesmodels.models.classifier.priors import needs_independent_columns, share_out
+from bayesmodels.models.classifier.kinds import GAUSSIAN, ColumnKind
+from bayesmodels.models.classifier.layout import Layout, as_table, infer_layout, take, with_network
+from bayesmodels.models.classifier.priors import CLASS_PRIOR, needs_independent_columns, share_out
 from bayesmodels.models.classifier.stacking import Stack, pooled_worth, stack, thin
-from bayesmodels.models.coin.family import BernoulliFamily
-from bayesmodels.models.gaussian.covariance import MAX_MATRIX_COLUMNS, STRUCTURES, structure
-from bayesmodels.models.gaussian.family import GaussianFamily
-from bayesmodels.models.kernel.family import KernelFamily, check_bandwidth
-from bayesmodels.models.mixture.family import MixtureFamily
+from bayesmodels.models.gaussian.covariance import (
+    MAX_MATRIX_COLUMNS,
+    STRUCTURES,
+    Covariance,
+    structure,
+)
+from bayesmodels.models.kernel.family import check_bandwidth
 from bayesmodels.models.mixture.model import MAX_COMPONENTS
 from bayesmodels.models.network.family import NetworkFamily
-from bayesmodels.models.network.learned import read_states
-from bayesmodels.models.network.structure import Edges, Structure, Variables, as_edges
+from bayesmodels.models.network.structure import Edges, as_edges
 from bayesmodels.models.network.tree import augmented_tree
-from bayesmodels.models.poisson.family import PoissonFamily
-from bayesmodels.priors import Dirichlet, PerParameter, Prior
+from bayesmodels.priors import PerParameter, Prior
 from bayesmodels.results.fit import Fit
 
 MAX_CLASSES = 5_000  # a loss has a cost for each pair of them
 CLASS_AXIS = "class_label"  # az.summary takes "label" for a dimension of its own
-# The observed variable and the column axis of each family. A categorical column has its own.
-NAMES = {
-    "gaussian": ("x", "column"),
-    "mixture": ("mixed", "mixture_column"),
-    "kernel": ("smoothed", "kernel_column"),
-    "bernoulli": ("flags", "flag"),
-    "poisson": ("counts", "counter"),
-    "multinomial": ("terms", "term"),
-    "complement": ("terms", "term"),
-    "network": ("nodes", "node"),
-}
 
 _stacks: WeakKeyDictionary[Observed, Stack | None] = WeakKeyDictionary()
 
@@ -145,46 +125,30 @@ class ClassConditional(Model):
         )
         return (*others, replace(last, family=replace(family, variables=variables)))
 
-    def _network(self, part: pd.DataFrame, columns: Axis, classes: Axis, rows: Rows) -> Observed:
-        found = [read_states(_without_unused(column)) for _, column in part.items()]
-        named = {node for edge in self.edges or () for node in edge} - set(columns.labels)
-        target = (
-            named.pop()
-            if named
-            else "class"
-            + "_" * max(len(str(each)) for each in columns.labels) * ("class" in columns.labels)
-        )
-        states = (*(own or ("missing",) for _, own in found), classes.labels)
-        variables = Variables(Structure.of(self.edges or (), (*columns.labels, target)), states)
-        values = np.column_stack([codes for codes, _ in found])
-        return Observed.of(
-            NetworkFamily(classes, columns, variables),
-            replace(rows, values=values),
-            NAMES["network"][0],
-        )
-
     @cached_property
     def own_priors(self) -> dict[str, Prior]:
         """The priors that the user gave, by family."""
-        return share_out(self.prior, dict.fromkeys(family for family, _ in self.layout.blocks))
+        return share_out(self.prior, self.layout.kinds)
 
-    def _structure_name(self, family: str, columns: int) -> str:
+    def covariance_of(self, kind: ColumnKind, columns: int) -> Covariance:
+        """The structure of a block's covariance."""
         if self.covariance != "auto":
-            return self.covariance
-        prior = self.own_priors.get(family)
+            return structure(self.covariance, columns)
+        prior = self.own_priors.get(kind.name)
         too_wide = prior is None and columns > MAX_MATRIX_COLUMNS
-        return "diagonal" if too_wide or needs_independent_columns(prior) else "full"
+        independent = too_wide or needs_independent_columns(prior)
+        return structure("diagonal" if independent else "full", columns)
 
     def adapt_to_prior(self, data: Data) -> Data:
         """Under ``covariance="auto"``, the covariance's structure follows the prior."""
         parts = list(super().adapt_to_prior(data))
-        for index, ((name, positions), part) in enumerate(
+        for index, ((kind, positions), part) in enumerate(
             zip(self.layout.blocks, data, strict=False)
         ):
             family: Any = part.family
-            if name not in ("gaussian", "mixture"):
+            if not kind.has_covariance:
                 continue
-            spread = structure(self._structure_name(name, len(positions)), len(positions))
+            spread = self.covariance_of(kind, len(positions))
             if spread != family.structure:
                 if part.rows is None:
                     raise OptionError(
@@ -196,9 +160,9 @@ class ClassConditional(Model):
 
     def stack(self, data: Data) -> Stack | None:
         """The weighted priors of ``covariance="auto"``, where that applies."""
-        family, positions = self.layout.blocks[0]
+        kind, positions = self.layout.blocks[0]
         automatic = (
-            self.covariance == "auto" and family == "gaussian" and family not in self.own_priors
+            self.covariance == "auto" and kind is GAUSSIAN and kind.name not in self.own_priors
         )
         if not automatic or len(positions) > MAX_MATRIX_COLUMNS:
             return None
@@ -214,18 +178,18 @@ class ClassConditional(Model):
     @property
     def _families(self) -> list[str]:
         """Of each part of the data; the last holds the classes."""
-        return [*(family for family, _ in self.layout.blocks), "class"]
+        return [*(kind.name for kind, _ in self.layout.blocks), CLASS_PRIOR]
 
     def priors(self, data: Data) -> list[Prior | None]:
-        chosen: dict[str, Prior] = {"complement": Dirichlet(2)}
+        chosen = {kind.name: kind.default_prior for kind in self.layout.kinds}
         if stacked := self.stack(data):
-            chosen["gaussian"] = stacked.central_prior(pooled_worth(data[0].statistics))
+            chosen[GAUSSIAN.name] = stacked.central_prior(pooled_worth(data[0].statistics))
         return [(chosen | self.own_priors).get(family) for family in self._families[: len(data)]]
 
     def amended(self, changes: Prior, problems: Sequence[Problem]) -> Prior:
         """A family that the changes do not speak of keeps its prior."""
         parts = dict(zip(self._families, problems, strict=False))
-        asked = share_out(changes, dict.fromkeys(self._families[:-1]))
+        asked = share_out(changes, self.layout.kinds)
         whole = self.own_priors | {
             family: parts[family].amended(own) if family in parts else own
             for family, own in asked.items()
@@ -256,122 +220,24 @@ class ClassConditional(Model):
             table = table.iloc[kept] if isinstance(table, pd.DataFrame) else table[kept]
             labels, weight = labels.iloc[kept], weight[kept]
         codes, axis = class_codes(labels, classes)
-        parts: list[Observed] = []
-        for family, positions in self.layout.blocks:
-            part = take(table, positions, family)
-            if family == "network":
-                return self.with_tree(
-                    (
-                        *parts,
-                        self._network(
-                            part, self._columns(family, positions), axis, Rows(None, codes, weight)
-                        ),
-                    )
-                )
-            if family == "categorical":
-                column, stem = (
-                    self._columns(family, positions),
-                    safe_name(self.layout.columns.labels[positions[0]]),
-                )
-                values, found = factorize(
-                    _without_unused(part.iloc[:, 0]), f"column {show(column.labels[0])}"
-                )
-                own: Family = CategoricalFamily(
-                    axis, column, Axis(f"{stem}_value", found or ("missing",)), f"p_{stem}"
-                )
-                parts.append(Observed.of(own, Rows(_with_gaps(values), codes, weight), f"x_{stem}"))
-            else:
-                own, values = (
-                    self._family(family, axis, self._columns(family, positions)),
-                    _read(family, part, True),
-                )
-                parts.append(Observed.of(own, Rows(values, codes, weight), NAMES[family][0]))
+        rows, names, parts = Rows(None, codes, weight), self.layout.columns.labels, []
+        for kind, positions in self.layout.blocks:
+            own = names if len(positions) == len(names) else tuple(names[at] for at in positions)
+            columns = kind.column_axis(own, len(names) == 1)
+            parts.append(kind.observe(self, take(table, positions, kind), columns, axis, rows))
+        if kind.models_class:
+            return self.with_tree(tuple(parts))
         frequencies = CategoricalFamily(categories=axis, name="class_prior")
         return (*parts, Observed.of(frequencies, Rows(codes[:, None].astype(float), None, weight)))
-
-    def _columns(self, family: str, positions: Array) -> Axis:
-        labels = self.layout.columns.labels
-        own = labels if len(positions) == len(labels) else tuple(labels[each] for each in positions)
-        if family == "categorical":
-            return Axis("column", own, hidden=True)
-        return Axis(NAMES[family][1], own, hidden=len(labels) == 1 and NAMES[family][1] != "term")
-
-    def _family(self, family: str, classes: Axis, columns: Axis) -> Family:
-        if family == "kernel":
-            if self.covariance in ("shared", "spherical"):
-                raise OptionError(
-                    f"A kernel density has no {self.covariance} form. Use covariance='full' or "
-                    "'diagonal'."
-                )
-            return KernelFamily(classes, columns, self.bandwidth, self.covariance != "diagonal")
-        if family in ("gaussian", "mixture"):
-            spread = structure(self._structure_name(family, len(columns)), len(columns))
-            if family == "gaussian":
-                return GaussianFamily(classes, columns, spread)
-            prefix = "mixture_" * ("gaussian" in self.layout.families)
-            return MixtureFamily(classes, columns, spread, int(self.n_components), prefix=prefix)
-        simple = {"bernoulli": BernoulliFamily, "poisson": PoissonFamily}
-        return simple.get(family, MultinomialFamily)(classes, columns)
 
     def new_rows(self, values: Any, like: Data, named: dict[str, Any]) -> list[Rows]:
         if named:
             raise OptionError(f"log_predictive takes no {listing(named)} for a classifier.")
-        table, rows = self.layout.align(values), []
-        for (family, positions), observed in zip(self.layout.blocks, like, strict=False):
-            part = take(table, positions, family)
-            if family in ("categorical", "network"):
-                pairs = zip(
-                    part.items(),
-                    observed.family.columns.labels,
-                    observed.family.states(),
-                    strict=False,
-                )
-                rows.append(
-                    Rows(
-                        np.hstack(
-                            [
-                                _known_codes(column, label, states)
-                                for (_, column), label, states in pairs
-                            ]
-                        )
-                    )
-                )
-            else:
-                rows.append(Rows(_read(family, part, False)))
-        return rows
-
-
-def _read(family: str, part: Table, to_fit: bool) -> Any:
-    if family == "bernoulli":
-        return outcomes(part)
-    if family in ("poisson", "multinomial", "complement"):
-        return counts(part, whole=family == "poisson", copy=to_fit)
-    return measurements(part) if to_fit else numbers_of(part, copy=False)
-
-
-def _without_unused(column: pd.Series) -> pd.Series:
-    return (
-        column.cat.remove_unused_categories()
-        if isinstance(column.dtype, pd.CategoricalDtype)
-        else column
-    )
-
-
-def _with_gaps(codes: Array) -> Array:
-    return np.where(codes < 0, np.nan, codes)[:, None]
-
-
-def _known_codes(column: pd.Series, label: Label, states: tuple[Label, ...]) -> Array:
-    """A category that training never saw says nothing about the class, so it counts as missing."""
-    name = show(label)
-    codes, labels = factorize(_without_unused(column), f"column {name}")
-    positions = Axis("", states).positions(labels)
-    if unseen := [label for label, position in zip(labels, positions, strict=True) if position < 0]:
-        warn(
-            f"Column {name} holds {listing(unseen)}, never seen in training. It is treated as "
-            "missing."
-        )
-    return _with_gaps(np.append(positions, -1)[codes])
+        table = self.layout.align(values)
+        return [
+            kind.new_rows(take(table, positions, kind), trained)
+            for (kind, positions), trained in zip(self.layout.blocks, like, strict=False)
+        ]
 
 
 def class_labels(y: Any, rows: int) -> pd.Series:

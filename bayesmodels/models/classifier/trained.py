@@ -19,15 +19,15 @@ from bayesmodels.errors import OptionError, UndefinedError, check_choice
 from bayesmodels.models.categorical.multinomial import MultinomialProblem
 from bayesmodels.models.classifier.blocks import Block
 from bayesmodels.models.classifier.imputed_stack import ImputedStack, with_expected_statistics
+from bayesmodels.models.classifier.kinds import ColumnKind, Measurements
 from bayesmodels.models.classifier.model import ClassConditional, ClassifierFit
 from bayesmodels.models.classifier.stacking import Stack
-from bayesmodels.models.gaussian.moments import Moments, column_moments
+from bayesmodels.models.gaussian.moments import Moments
 from bayesmodels.models.gaussian.priors import column_scales
 from bayesmodels.models.network.family import NetworkFamily
 from bayesmodels.results.fit import Fit, warn_of_few_draws
 
 FAR_SCORE = -1e16  # beyond this, rounding hides the differences between classes
-MEASURED = ("gaussian", "mixture", "kernel")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +55,21 @@ class Trained:
 
     @cached_property
     def blocks(self) -> list[Block]:
-        return [Block(self.model, self.fit, index) for index in range(len(self.families))]
+        return [Block(self.model, self.fit, index) for index in range(len(self.kinds))]
 
     @cached_property
-    def families(self) -> list[str]:
-        return [family for family, _ in self.model.layout.blocks]
+    def kinds(self) -> list[ColumnKind]:
+        """Of each block."""
+        return [kind for kind, _ in self.model.layout.blocks]
+
+    @property
+    def is_generative(self) -> bool:
+        """A kind that is not has all the columns."""
+        return self.kinds[0].is_generative
 
     @property
     def features(self) -> Data:
-        return self.fit.data[: len(self.families)]
+        return self.fit.data[: len(self.kinds)]
 
     @cached_property
     def sampled_stack(self) -> Stack | None:
@@ -97,11 +103,11 @@ class Trained:
         """Refuse an estimate that does not exist."""
         check_choice("estimate", estimate, ESTIMATES)
         used = [block for block in self.blocks if len(block.kept)]
-        for block in (each for each in used if each.family == "kernel"):
+        for block in (each for each in used if not each.kind.has_parameters):
             block.solution.log_predictive(
                 block.informative(self.fit.data[block.index].statistics[:1]), estimate
             )
-        if self.families == ["complement"]:
+        if not self.is_generative:
             self._complement_weights(estimate)
         elif estimate != "posterior":
             for solution in (
@@ -111,9 +117,9 @@ class Trained:
                 solution.plug_in(estimate)
 
     def log_class_prior(self, estimate: str, class_prior: Any) -> Array:
-        if class_prior is not None or self.families == ["complement"]:
+        if class_prior is not None or not self.is_generative:
             return log(class_probabilities(class_prior, self.classes))
-        if self.families[-1] == "network":
+        if self.kinds[-1].models_class:
             network = self.blocks[-1]
             if estimate == "posterior":
                 tables = network.classifying.posterior.means()
@@ -135,7 +141,7 @@ class Trained:
     def block_scores(self, index: int, rows: Rows, estimate: str) -> Predictive:
         """One block's log class likelihoods, up to a term for each row."""
         block = self.blocks[index]
-        if block.family == "complement" and len(block.kept):
+        if not self.is_generative and len(block.kept):
             counts = zero_missing(block.informative(rows).values)
             return Predictive(counts @ self._complement_weights(estimate).T)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -152,35 +158,28 @@ class Trained:
         low_ess: Any = False
         for index, own in enumerate(rows):
             scores, weak = self.block_scores(index, own, estimate)
-            if (
-                self.families[index] in MEASURED
-                and (far := ~(scores.max(axis=1) > FAR_SCORE)).any()
-            ):
-                scores[far] = self.block_scores(
-                    index, self._nearer(index, own[far]), estimate
-                ).values
+            if self.kinds[index].is_continuous and (far := ~(scores.max(axis=1) > FAR_SCORE)).any():
+                nearer = self._nearer(index, own[far])
+                scores[far] = self.block_scores(index, nearer, estimate).values
             scores += total
             total, low_ess = scores, low_ess | weak
-        if checked and np.any(
-            low_ess
-        ):  # a class that is far behind may rest on few draws without harm
+        # A class that is far behind may rest on few draws without harm.
+        if checked and np.any(low_ess):
             warn_of_few_draws(low_ess & (total > total.max(axis=1, keepdims=True) - np.log(20)))
         return total
 
     def discriminants(self, rows: list[Rows], estimate: str, class_prior: Any) -> Array:
         joint = self.log_joint(rows, estimate, class_prior)
-        for block, own in zip(self.blocks, rows, strict=True):
-            joint += block.row_constant(own)[:, None] * (self.families != ["complement"])
+        if self.is_generative:
+            for block, own in zip(self.blocks, rows, strict=True):
+                joint += block.row_constant(own)[:, None]
         return joint
 
     def column_moments(self, index: int) -> Moments:
         """The statistics of each column of a continuous block."""
-        statistics = self.fit.data[index].statistics
-        return (
-            statistics.by_column()
-            if isinstance(statistics, Moments)
-            else column_moments(statistics, len(self.classes))
-        )
+        kind = self.kinds[index]
+        assert isinstance(kind, Measurements)
+        return kind.moments(self.fit.data[index])
 
     def _nearer(self, index: int, rows: Rows) -> Rows:
         """Rows so far out that their distances overflow or tie, moved inward along their ray."""
@@ -202,7 +201,7 @@ class Trained:
         return normalise(self.log_joint(rows, estimate, class_prior), advice, logarithm)
 
     def _complement_weights(self, estimate: str) -> Array:
-        """Rennie et al. (2003): a class is scored by how badly all the other classes fit."""
+        """Each term's weight in each class's score."""
         if estimate == "posterior":
             raise OptionError(
                 "Complement naive Bayes has no generative model, so no posterior. Use "

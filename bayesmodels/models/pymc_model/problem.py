@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from bayesmodels.models.pymc_model.model import PyMCModel
 
 STARTS, FEWER_STARTS, MANY_PARAMETERS = 13, 4, 50  # each start costs a Hessian
-SCREENED = 500  # draws from the prior, of which the most probable become starts
+SCREENED, PAIRINGS = 500, 7  # draws from the prior, of which the most probable become starts
 
 
 class PyMCProblem(Portable, Problem, BlindStarts):
@@ -156,6 +156,8 @@ class PyMCProblem(Portable, Problem, BlindStarts):
     def _screened(self) -> tuple[Array, Array]:
         """Draws from the prior that the model allows, and the log posterior density at each."""
         drawn = self.graph.scattered(SCREENED if self.dimension <= MANY_PARAMETERS else STARTS)
+        rng = np.random.default_rng(0)  # their elements, paired anew, give more at little cost
+        drawn = np.vstack([drawn, *(rng.permuted(drawn, axis=0) for _ in range(PAIRINGS))])
         heights = self.log_joint({POSITION: drawn})
         return drawn[np.isfinite(heights)], heights[np.isfinite(heights)]
 
