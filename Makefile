@@ -12,11 +12,11 @@ demo: uv
 	$(RUN) bayesmodels run configs/penguins.toml --out results/penguins
 
 test: uv
-	$(RUN) pytest -q -n 2 --dist loadfile
+	$(RUN) pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 # The tests under the lowest version of each direct dependency that pyproject.toml allows.
 lowest: uv
-	$(RUN) --isolated --resolution lowest-direct pytest -q -n 2 --dist loadfile
+	$(RUN) --isolated --resolution lowest-direct pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: uv
 	$(RUN) ruff check

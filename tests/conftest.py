@@ -1,6 +1,11 @@
+import gc
 import os
 
 os.environ.setdefault("MPLBACKEND", "agg")
+# Most of the tests' time is compiling. Without fastmath, these settings change no result.
+os.environ.setdefault("NUMBA_OPT", "1")
+os.environ.setdefault("NUMBA_LOOP_VECTORIZE", "0")
+gc.set_threshold(200_000, 20, 100)
 
 import matplotlib.pyplot as plt
 import numpy as np

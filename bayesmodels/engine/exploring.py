@@ -6,8 +6,10 @@ search for the MLE near itself. A scan along each coordinate shows the way out o
 
 import numpy as np
 
-from bayesmodels.arrays import Parameters, take
+from bayesmodels.arrays import Array, Parameters, take
+from bayesmodels.engine.box import rounding
 from bayesmodels.engine.curvature import curvature
+from bayesmodels.engine.density import Density
 from bayesmodels.engine.modes import Search
 
 MAX_SCANS, MAX_SCANNED_COORDINATES = 4, 100
@@ -39,6 +41,15 @@ def _higher_along_a_coordinate(search: Search, peak: Parameters) -> Parameters |
     )
     steps = np.vstack([np.diag(sign * each) for each in lengths for sign in (1, -1)])
     heights = density.at_each(here + steps)
-    if not heights.max() > density(here)[0] + LEAST_GAIN:
-        return None
-    return take(density.target.parameters(here + steps[[heights.argmax()]]), 0)
+    higher = np.flatnonzero(heights > density(here)[0] + LEAST_GAIN)
+    for index in higher[np.argsort(-heights[higher])]:
+        if _is_smooth(density, here + steps[index], 1e-4 * np.sign(steps[index]) * scale):
+            return take(density.target.parameters(here + steps[[index]]), 0)
+    return None
+
+
+def _is_smooth(density: Density, position: Array, step: Array) -> bool:
+    """Whether the density changes as its gradient says, which rounding noise far out does not."""
+    ahead, behind = density.at_each(np.array([position + step, position - step]))
+    expected = 2 * density(position)[1] @ step
+    return bool(abs(ahead - behind - expected) < 1e-2 * abs(expected) + 10 * rounding(ahead))

@@ -79,7 +79,9 @@ def _nothing_exists(problem: Problem, notes: tuple[Note, ...]) -> bool:
 def _starts(search: Search) -> list[Parameters]:
     """Where a problem's own starts know nothing of the data, those of the posterior's mass."""
     if isinstance(problem := search.problem, BlindStarts):
-        return with_higher_starts(search, [each.values for each in centres(problem)])
+        starts = [each.values for each in centres(problem)]
+        in_funnel = search.with_prior and not centres(problem)[0].is_regular
+        return starts if in_funnel else with_higher_starts(search, starts)
     return problem.starts() if search.with_prior else problem.likelihood_starts()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -318,6 +319,27 @@ def test_the_users_graph_has_numpys_density(case):
             {each.name: values[each.name].reshape(shapes[each.name]) for each in plain.free_RVs}
         )
     assert graph == pytest.approx(problem.log_joint(as_batch(point))[0])
+
+
+@every_family
+def test_the_working_graph_has_numpys_density_even_with_gaps(case, rng):
+    """Up to a constant. It is run in Python, as compiling some of these takes a minute."""
+    rows = case.rows(30)
+    if len(case.family.columns) > 1:
+        rows.values[[1, 2, 7, 12], [0, 1, 0, 0]] = np.nan
+    problem = case.problem(rows)
+    target = problem.target(take(some_draws(case), 0))
+    points = target.flat("start") + rng.normal(0, 0.3, (4, len(target.flat("start"))))
+    position = {k: pt.tensor(shape=each.start.shape) for k, each in target.coordinates.items()}
+    data = {k: pt.constant(np.array(v, float)) for k, v in (target.data | {"prior_on": 1}).items()}
+    terms = target.build(position, data, *target.structure)
+    graph = pytensor.function(
+        list(position.values()), [*terms[:2]], mode=pytensor.compile.Mode("py", None)
+    )
+    found = np.array([graph(*target.split(point).values()) for point in points])
+    batch = target.parameters(points)
+    expected = np.column_stack([problem.log_likelihood(batch), problem.total_log_prior(batch)])
+    np.testing.assert_allclose(found - found[0], expected - expected[0], atol=1e-7)
 
 
 @conjugate_families

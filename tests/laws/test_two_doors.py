@@ -37,8 +37,10 @@ def test_the_estimates_and_their_notes(name):
     for column in ("mle", "map"):
         assert (abs(first[column] - second[column]) < 1e-5 * first["sd"]).all()
     np.testing.assert_allclose(second["mle_se"], first["mle_se"], rtol=1e-4)
-    notes = second["note"].str.removesuffix("posterior not sampled: draws=0")
-    assert notes.tolist() == first["note"].tolist()
+    unordered = (
+        "the posterior has 2 modes; posterior not sampled: draws=0" if name == "mixture" else ""
+    )
+    assert second["note"].tolist() == (first["note"] + unordered).tolist()
     for number in ("max_log_likelihood", "n_parameters"):
         assert getattr(through_pymc, number) == pytest.approx(getattr(built_in, number))
 

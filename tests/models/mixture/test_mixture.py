@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import optimize, special, stats
 from sklearn import mixture, neighbors
 
 import bayesmodels as bm
@@ -168,14 +168,16 @@ def test_the_evidence_counts_every_labelling(rng):
     assert fit.log_evidence == pytest.approx(special.logsumexp(terms), abs=0.05)
 
 
-def test_missing_cells_by_em_and_by_find_map(rng):
+def test_missing_cells_by_em_and_by_a_direct_optimiser(rng):
     values = FAITHFUL.mask(rng.random(FAITHFUL.shape) < 0.15)
-    by_em, confirmed = (
-        bm.GaussianMixture(2).fit(values, draws=0, method=each).compare()
-        for each in ("auto", "pymc")
+    fit = bm.GaussianMixture(2).fit(values, draws=0)
+    problem, best = fit.problems[0], fit.solutions[0].point("mle").values
+    target = problem.target(best)  # only for its coordinates, so nothing is compiled
+    found = optimize.minimize(
+        lambda x: -problem.log_likelihood(target.parameters(x[None]))[0], target.flat("start") + 0.1
     )
-    assert (abs(by_em["mle"] - confirmed["mle"]) < 1e-5 * confirmed["mle_se"]).all()
-    assert (abs(by_em["map"] - confirmed["map"]) < 1e-5 * confirmed["mle_se"]).all()
+    assert -found.fun == pytest.approx(fit.max_log_likelihood, abs=1e-7)
+    np.testing.assert_allclose(found.x, target.flat("start"), atol=1e-4)
 
 
 def test_bic_and_loo_choose_two(rng):
