@@ -4,6 +4,8 @@ import arviz as az
 import numpy as np
 import pymc as pm
 
+from bayesmodels.console import quiet
+
 
 def gaussian(values: np.ndarray, width: float = 1.0) -> object:
     with pm.Model():
@@ -17,7 +19,7 @@ def gaussian(values: np.ndarray, width: float = 1.0) -> object:
 
 def arviz_groups(model: pm.Model, idata: object) -> object:
     """PyMC's own functions for the groups that a built-in model computes in NumPy."""
-    with model:
+    with quiet(), model:
         pm.stats.compute_log_likelihood(idata, extend_inferencedata=False, progressbar=False)
         pm.stats.compute_log_prior(idata, extend_inferencedata=False, progressbar=False)
         pm.sample_prior_predictive(4000)

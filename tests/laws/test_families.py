@@ -342,9 +342,10 @@ def test_the_working_graph_has_numpys_density_even_with_gaps(case, rng):
     np.testing.assert_allclose(found - found[0], expected - expected[0], atol=1e-7)
 
 
-@conjugate_families
-def test_pymc_agrees_with_the_closed_form(case):
-    rows = case.rows()
+# A shared or spherical covariance compiles the code of a full or diagonal one, in another shape.
+@pytest.mark.parametrize("name", [n for n in CONJUGATE if n not in ("shared", "spherical")])
+def test_pymc_agrees_with_the_closed_form(name):
+    rows = (case := CASES[name]).rows()
     exact, sampled = case.solve(rows), case.solve(rows, method="pymc")
     assert (exact.posterior.method, sampled.posterior.method) == ("exact", "pymc")
     assert_same_posterior(

@@ -68,8 +68,10 @@ def test_each_row_is_a_real_refit(placenta):
 
 
 def test_workers_and_other_priors_change_no_row(placenta, client):
-    alone = bm.sensitivity(placenta, PRIORS, n_jobs=1).table()
-    more = {"new": "Normal(0.2, 0.3)", **PRIORS}
+    """With exact fits. The next test sends NUTS to the workers."""
+    exact = {name: PRIORS[name] for name in ("flat", "sceptic")}
+    alone = bm.sensitivity(placenta, exact, n_jobs=1).table()
+    more = {"new": "Beta(2, 3)", **exact}
     pd.testing.assert_frame_equal(
         bm.sensitivity(placenta, more, n_jobs=2).table().iloc[1:], alone, check_exact=True
     )
