@@ -22,6 +22,15 @@ from bayesmodels.engine.typical_set import centres
 from bayesmodels.errors import OptionError, show
 
 
+def chosen_method(problem: Problem, options: Options) -> str:
+    """The method that ``solve`` tries first, under the name that ``Fit.method`` gives it."""
+    if problem.closed_form and (options.method != "pymc" or not problem.parameters):
+        return "exact"
+    if options.method == "auto" and isinstance(problem, MissingCells) and problem.augmentation:
+        return "gibbs"
+    return "pymc"
+
+
 def solve(
     problem: Problem, options: Options, progressbar: bool | None = None, warns: bool = True
 ) -> Solution:
@@ -31,7 +40,8 @@ def solve(
     """
     if options.draws or options.method == "pymc":
         problem.check_graph_size()
-    if problem.closed_form and (options.method != "pymc" or not problem.parameters):
+    method = chosen_method(problem, options)
+    if method == "exact" and problem.closed_form:
         return Solution(ExactPosterior(problem, options, problem.closed_form))
     if options.method == "exact":
         notes = (note for name in problem.parameters for note in problem.data_notes(name))
@@ -41,7 +51,7 @@ def solve(
             f"method='exact' needs a closed form, and this model has none{under}{gaps}. Use "
             "method='auto'."
         )
-    if options.method == "auto" and isinstance(problem, MissingCells) and problem.augmentation:
+    if method == "gibbs":
         known = problem.existence()
         orders = {name: np.asarray(each, float) for name, each in (known.tail_order or {}).items()}
         return Solution(
