@@ -81,7 +81,7 @@ type EvidenceLike = ByLabel[LabelLike] | pd.Series
 # Options
 
 type Seed = int | np.integer | np.random.Generator | np.random.RandomState
-type Method = Literal["auto", "exact", "pymc"]
+type Method = Literal["auto", "exact", "quadrature", "pymc"]
 type EstimateName = Literal["posterior", "map", "mle"]
 type IntervalKind = Literal["eti", "hdi"]
 type CovarianceName = Literal["full", "shared", "diagonal", "spherical"]

@@ -28,7 +28,16 @@ MODELS = {
     "classifier": ("BayesClassifier", Role.EITHER),
 }
 COMPANIONS = ("groups", "weights", "heads", "trials", "exposure", "counts", "se")
-SET_ELSEWHERE = ("prior", "loss", "method", "draws", "chains", "random_state")
+SET_ELSEWHERE = (
+    "prior",
+    "loss",
+    "method",
+    "draws",
+    "chains",
+    "tune",
+    "target_accept",
+    "random_state",
+)
 
 
 @dataclass(frozen=True, eq=False)

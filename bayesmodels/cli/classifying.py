@@ -73,7 +73,10 @@ class Split:
         return table.astype(labels), self.target[which], weights
 
     def fit(self, config: Config, prior: Any) -> BayesClassifier:
-        settings = {name: getattr(config, name) for name in ("method", "draws", "chains")}
+        settings = {
+            name: getattr(config, name)
+            for name in ("method", "draws", "chains", "tune", "target_accept")
+        }
         classifier = BayesClassifier(
             prior=prior,
             loss=self.loss,

@@ -95,9 +95,11 @@ class Config(Section):
     model: str
     title: str = ""
     random_seed: int = Field(0, ge=0)
-    method: Literal["auto", "exact", "pymc"] = "auto"
+    method: Literal["auto", "exact", "quadrature", "pymc"] = "auto"
     draws: int = Field(1000, ge=0)
     chains: int = Field(4, ge=1)
+    tune: int | None = Field(None, ge=1)
+    target_accept: float | None = Field(None, gt=0, lt=1)
     ci_prob: float = Field(0.95, gt=0, lt=1)
     data: DataSection
     options: dict[str, Any] = {}

@@ -42,7 +42,8 @@ class Run:
         with config_error_context(self.source, "options"):
             model = self.kind(prior=prior, **config.options)
         settings = {
-            name: getattr(config, name) for name in ("method", "draws", "chains", "random_seed")
+            name: getattr(config, name)
+            for name in ("method", "draws", "chains", "tune", "target_accept", "random_seed")
         }
         return model.fit(self.inputs.data, **settings, **self.inputs.named)
 

@@ -12,6 +12,7 @@ from scipy import special, stats
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, bisect, chunks, divide, log
 from bayesmodels.core.log_counts import log_gamma_kernel
+from bayesmodels.diagnostics import monte_carlo
 
 GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -33,6 +34,23 @@ class Marginal(ABC):
 
     @abstractmethod
     def above(self, value: Any) -> Array: ...
+
+    def mcse_mean(self, chains: int) -> Array:
+        """The mean's Monte Carlo standard error, if any draws behind it are in so many chains."""
+        return np.where(np.isnan(self.mean()), np.nan, 0.0)
+
+    def probability(
+        self, above: float | None, below: float | None, chains: int
+    ) -> tuple[Array, Array]:
+        """The mass in a range, and its Monte Carlo standard error. None is an open end."""
+        if above is None or below is None:
+            mass = self.below(below) if above is None else self.above(above)
+        else:  # subtract in the nearer tail, where small masses keep their digits
+            left = self.below(above)
+            mass = np.where(
+                left < 0.5, self.below(below) - left, self.above(above) - self.above(below)
+            )
+        return mass, np.where(np.isnan(mass), np.nan, 0.0)
 
     def log_density(self, value: Any) -> Array | None:
         return None
@@ -215,7 +233,7 @@ class CovarianceMarginal(Marginal):
 
 @dataclass(frozen=True, eq=False)
 class SampledMarginal(Marginal):
-    """Estimates from draws, which run along the first axis."""
+    """Estimates from draws, which run along the first axis, chain after chain."""
 
     draws: Array
     order: Any = np.inf
@@ -241,6 +259,14 @@ class SampledMarginal(Marginal):
 
     def above(self, value: Any) -> Array:
         return (self.draws > value).mean(axis=0)
+
+    def mcse_mean(self, chains: int) -> Array:
+        return np.where(self.order > 1, monte_carlo.error_of_mean(self.draws, chains), np.nan)
+
+    def probability(
+        self, above: float | None, below: float | None, chains: int
+    ) -> tuple[Array, Array]:
+        return monte_carlo.share_in_range(self.draws, chains, above, below)
 
     def tail_order(self) -> Any:
         return self.order

@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from bayesmodels.errors import OptionError, check_choice, check_whole
+from bayesmodels.errors import OptionError, check_choice, check_probability, check_whole
 
-METHODS = ("auto", "exact", "pymc")
+METHODS = ("auto", "exact", "quadrature", "pymc")
 FEWEST_DRAWS = 4  # R-hat splits each chain in halves of at least two
 
 
 @dataclass(frozen=True)
 class Options:
+    """``tune`` and ``target_accept`` are for NUTS, which chooses those that are None."""
+
     method: str = "auto"
     draws: int = 1000
     chains: int = 4
     random_seed: Any = None
+    tune: int | None = None
+    target_accept: float | None = None
     weights_column: str | None = None  # which update looks for too
 
     def __post_init__(self) -> None:
@@ -26,6 +30,11 @@ class Options:
         object.__setattr__(self, "draws", check_whole("draws", self.draws, 0, 10_000_000))
         object.__setattr__(self, "chains", check_whole("chains", self.chains, 1, 1_000))
         object.__setattr__(self, "random_seed", as_seed(self.random_seed))
+        if self.tune is not None:
+            object.__setattr__(self, "tune", check_whole("tune", self.tune, 1, 10_000_000))
+        if self.target_accept is not None:
+            accept = check_probability("target_accept", self.target_accept)
+            object.__setattr__(self, "target_accept", accept)
         if 0 < self.draws < FEWEST_DRAWS:
             raise OptionError(
                 f"draws must be 0, to skip sampling, or at least {FEWEST_DRAWS}, not {self.draws}."

@@ -15,7 +15,7 @@ from bayesmodels.engine.modes import Mode
 from bayesmodels.engine.sample import Sample
 from bayesmodels.errors import SamplingError
 
-TARGET_ACCEPTS = (0.85, 0.95, 0.99)
+TARGET_ACCEPTS = (0.85, 0.95, 0.99)  # in turn while NUTS diverges, unless the user gives one
 
 
 def sample_modes(
@@ -68,7 +68,7 @@ def sample_coordinates(
         return free
 
     model = density.model(centre, frame, low, high)
-    for target_accept in TARGET_ACCEPTS:
+    for target_accept in [options.target_accept] if options.target_accept else TARGET_ACCEPTS:
         trace = _run(model, start, options, target_accept, rng, progressbar)
         if not trace.stats["diverging"].any():
             break
@@ -83,7 +83,7 @@ def _run(
     rng: np.random.Generator,
     progressbar: bool | None,
 ) -> Trace:
-    tune = int(np.clip(options.draws, 500, 2000))
+    tune = options.tune or int(np.clip(options.draws, 500, 2000))
     total = options.chains * (tune + options.draws)
     with progress(progressbar, "Sampling", total) as update, quiet():
         try:

@@ -39,16 +39,23 @@ from bayesmodels.types import Method, Seed, TableLike
 if TYPE_CHECKING:
     import pymc as pm
 
-FIT_OPTIONS = ("method", "draws", "chains", "random_seed")
 FIT_OPTIONS_DOC = """\
-method : {"auto", "exact", "pymc"}, default "auto"
-    ``"exact"`` uses closed forms, and is an error if there are none. ``"pymc"`` takes the MLE
-    and the MAP from ``pm.find_MAP``, and the posterior from NUTS. ``"auto"`` is exact where it
-    can be, uses Gibbs sampling if only missing cells prevent that, and otherwise PyMC.
+method : {"auto", "exact", "quadrature", "pymc"}, default "auto"
+    ``"exact"`` uses closed forms, and is an error if there are none. ``"quadrature"`` integrates
+    numerically, for at most three free parameters in each independent part. ``"pymc"`` takes the
+    MLE and the MAP from ``pm.find_MAP``, and the posterior from NUTS. ``"auto"`` is exact where it
+    can be, else quadrature, else Gibbs sampling if only missing cells prevent a closed form, else
+    PyMC.
 draws : int, default 1000
     The posterior draws in each chain. 0 skips sampling.
 chains : int, default 4
     The number of chains.
+tune : int, optional
+    The tuning steps of NUTS in each chain, which are discarded. By default as many as ``draws``,
+    but from 500 to 2,000.
+target_accept : float, optional
+    The acceptance rate that NUTS aims at; a higher one takes smaller steps. By default 0.85, and
+    while it diverges, 0.95 and then 0.99.
 random_seed : int, Generator or RandomState, optional
     Without one, a seed is drawn and kept as ``fit.random_seed``.
 progressbar : bool, optional
@@ -76,14 +83,12 @@ def takes_data[F: Callable[..., Any]](method: F) -> F:
     return cast(F, checked)
 
 
-def _check_keywords(
-    model: "Model", given: Iterable[str], accepted: Sequence[str], elsewhere: Sequence[str] = ()
-) -> None:
-    """Refuse a keyword that is not ``accepted``. It may be a misspelling of one ``elsewhere``."""
+def _check_keywords(model: "Model", given: Iterable[str], accepted: Sequence[str]) -> None:
+    """Refuse a keyword that is not ``accepted``."""
     for name in given:
         if name not in accepted:
-            known = [*accepted, *(each for each in elsewhere if each != name)]
-            raise OptionError(f"{type(model).__name__} takes no {name}=. {suggestion(name, known)}")
+            advice = suggestion(name, accepted) if accepted else "Leave it out."
+            raise OptionError(f"{type(model).__name__} takes no {name}=. {advice}")
 
 
 @dataclass(frozen=True)
@@ -179,7 +184,7 @@ class Model(ABC):
     def read(self, data: Any, like: Data | None, named: dict[str, Any]) -> Data:
         """A user's data, in memory or in Dask, as this model's parts."""
         accepted = [*inspect.signature(self.observe).parameters][2:]
-        _check_keywords(self, named, accepted, FIT_OPTIONS)
+        _check_keywords(self, named, accepted)
         if hasattr(data, "to_delayed"):
             return self._read_partitions(data, like, named)
         data, named = with_companions(data, named)
@@ -204,6 +209,8 @@ class Model(ABC):
         method: Method = "auto",
         draws: int = 1000,
         chains: int = 4,
+        tune: int | None = None,
+        target_accept: float | None = None,
         random_seed: Seed | None = None,
         progressbar: bool | None = None,
     ) -> Fit:
@@ -220,7 +227,8 @@ class Model(ABC):
         Fit
             The estimates and the posterior.
         """
-        return self._fit(data, {}, Options(method, draws, chains, random_seed), progressbar)
+        options = Options(method, draws, chains, random_seed, tune, target_accept)
+        return self._fit(data, {}, options, progressbar)
 
     def _fit(
         self, data: Any, named: dict[str, Any], options: Options, progressbar: bool | None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, Estimate
 from bayesmodels.console import printable
 from bayesmodels.core.family import ALL_GROUPS, Groups
 from bayesmodels.core.observed import Data, merge
@@ -179,7 +179,8 @@ class Fit(Saveable):
             A row for each element of each parameter, never rounded. The columns are ``mle`` and its
             standard error ``mle_se``; ``map``; the posterior's ``mean``, ``sd``, ``median`` and
             interval, such as ``eti95_lb`` and ``eti95_ub``; ``map_gap``, the MAP less the mean in
-            posterior sds; ``ess_bulk`` and ``r_hat``; and ``note``. What does not exist is NaN, and
+            posterior sds; ``mcse_mean``, the mean's Monte Carlo standard error, which is 0 unless
+            it is sampled; ``ess_bulk`` and ``r_hat``; and ``note``. What does not exist is NaN, and
             ``note`` says why.
 
         Examples
@@ -280,7 +281,7 @@ class Fit(Saveable):
 
     def probability(
         self, parameter: str, *, above: float | None = None, below: float | None = None
-    ) -> float | pd.Series:
+    ) -> Estimate | pd.Series:
         """Compute the posterior probability that a parameter lies in a range.
 
         Parameters
@@ -293,7 +294,10 @@ class Fit(Saveable):
         Returns
         -------
         float or Series
-            A float for one element, and a Series by element for several.
+            A float for one element, and a Series by element for several. Either has the attribute
+            ``standard_error``, of the same kind: the Monte Carlo error, which is 0 unless the
+            probability comes from draws. If no draw lies in the range, or none outside it, the
+            probability is put half a draw from 0 or 1.
 
         Examples
         --------

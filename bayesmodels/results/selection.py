@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmodels.arrays import Array, element_of
-from bayesmodels.core.marginals import Marginal, SampledMarginal
+from bayesmodels.arrays import Array, Estimate, element_of
+from bayesmodels.core.marginals import SampledMarginal
 from bayesmodels.core.parameters import Parameter
 from bayesmodels.data.containers import as_series
 from bayesmodels.data.labels import Axis, factorize, place
@@ -83,29 +83,51 @@ def check_claim(above: Any, below: Any) -> None:
         raise OptionError(f"Nothing lies above {show(above)} and below {show(below)}. Swap them.")
 
 
-def mass(marginal: Marginal, above: float | None, below: float | None) -> Array:
-    if above is None or below is None:
-        return marginal.below(below) if above is None else marginal.above(above)
-    left = marginal.below(
-        above
-    )  # subtract in the nearer tail, where small masses keep their digits
-    return np.where(
-        left < 0.5, marginal.below(below) - left, marginal.above(above) - marginal.above(below)
-    )
+def probabilities(found: Sequence[Element], above: Any, below: Any) -> list[Estimate]:
+    """That each of some elements of one parameter lies in a range."""
+    posterior, key = found[0].solution.posterior, found[0].key
+    chains, marginal = posterior.options.chains, posterior.marginals.get(key)
+    values: Any = np.nan
+    errors: Any = np.nan
+    if marginal is not None:
+        values, errors = marginal.probability(above, below, chains)
+    estimates = []
+    for each in found:
+        if (certain := _settled_by_bounds(each.bounds, above, below)) is not None:
+            estimates.append(Estimate(certain))
+        elif np.isnan(each.pick(values)):
+            value, error = SampledMarginal(each.draws).probability(above, below, chains)
+            estimates.append(Estimate(float(value), float(error)))
+        else:
+            estimates.append(Estimate(each.pick(values), each.pick(errors)))
+    return estimates
 
 
-def probability(solutions: Sequence[Solution], name: str, above: Any, below: Any) -> Any:
+def probability(
+    solutions: Sequence[Solution], name: str, above: Any, below: Any
+) -> Estimate | pd.Series:
+    """As ``Fit.probability`` gives it."""
     check_claim(above, below)
     found = elements(solutions, [name])
-    posterior, key = found[0].solution.posterior, found[0].key
-    marginal = posterior.marginals.get(key)
-    values = np.nan if marginal is None else mass(marginal, above, below)
-    if np.isnan([each.pick(values) for each in found]).any():
-        drawn = SampledMarginal(posterior.draws[key])
-        values = np.where(np.isnan(values), mass(drawn, above, below), values)
-    if found[0].label == name:
-        return found[0].pick(values)
-    return pd.Series({each.label: each.pick(values) for each in found}, name="probability")
+    estimates, labels = probabilities(found, above, below), [each.label for each in found]
+    if labels[0] == name:
+        return estimates[0]
+    series = pd.Series(estimates, labels, float, name="probability")
+    errors = pd.Series([each.standard_error for each in estimates], labels, name="standard_error")
+    # Not in ``attrs``, which pandas would hand on to every Series that is computed from this one.
+    series.standard_error = errors
+    return series
+
+
+def _settled_by_bounds(
+    bounds: tuple[float, float], above: float | None, below: float | None
+) -> float | None:
+    """1 if a range holds every value that an element can take, 0 if it holds none, else None."""
+    lowest, highest = bounds
+    start, end = -np.inf if above is None else above, np.inf if below is None else below
+    if start >= highest or end <= lowest:
+        return 0.0
+    return 1.0 if start <= lowest and end >= highest else None
 
 
 def group_positions(axis: Axis, groups: Any, rows: int) -> Array:

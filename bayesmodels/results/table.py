@@ -70,12 +70,13 @@ def _rows(
     mle, mode = solution.mle_with_errors, solution.point("map")
     notes = [*mle.notes, *mode.notes, *posterior.notes, *solution.problem.data_notes(name)]
     notes = [note for note in notes if note.parameter == name]
-    mean, sd, ess, r_hat = np.full((4, 1), np.nan)
+    mean, sd, mcse, ess, r_hat = np.full((5, 1), np.nan)
     quantiles = np.full(3, np.nan)
     if marginal is None:
         notes.append(Note(name, True, Code.NOT_SAMPLED))
     else:
         mean, sd, order = marginal.mean(), marginal.sd(), marginal.tail_order()
+        mcse = marginal.mcse_mean(posterior.options.chains)
         quantiles = np.array([marginal.quantile(0.5), *interval.of(marginal)])
         notes.append(Note(name, order <= 1, Code.NO_MEAN))
         notes.append(Note(name, (order > 1) & (order <= 2), Code.NO_SD))
@@ -103,6 +104,7 @@ def _rows(
         "sd": sd,
         **dict(zip(("median", *interval.names), quantiles, strict=True)),
         "map_gap": divide(mode.values[name] - mean, sd),
+        "mcse_mean": mcse,
         "ess_bulk": ess,
         "r_hat": r_hat,
     }

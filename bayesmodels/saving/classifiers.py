@@ -67,6 +67,8 @@ def _describe_arguments(classifier: BayesClassifier) -> schema.ClassifierArgumen
         bandwidth=classifier.bandwidth,
         draws=classifier.draws,
         chains=classifier.chains,
+        tune=classifier.tune,
+        target_accept=classifier.target_accept,
     )
 
 
@@ -88,6 +90,8 @@ def _restore_arguments(saved: schema.ClassifierArguments) -> BayesClassifier:
         bandwidth=saved.bandwidth,
         draws=saved.draws,
         chains=saved.chains,
+        tune=saved.tune,
+        target_accept=saved.target_accept,
     )
 
 

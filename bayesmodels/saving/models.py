@@ -118,6 +118,8 @@ def describe_options(options: Options) -> fits.Options:
         method=options.method,
         draws=options.draws,
         chains=options.chains,
+        tune=options.tune,
+        target_accept=options.target_accept,
         random_seed=options.random_seed,
         weights_column=options.weights_column,
     )
@@ -128,6 +130,8 @@ def restore_options(saved: fits.Options) -> Options:
         method=saved.method,
         draws=saved.draws,
         chains=saved.chains,
+        tune=saved.tune,
+        target_accept=saved.target_accept,
         random_seed=saved.random_seed,
         weights_column=saved.weights_column,
     )

@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from bayesmodels.arrays import Array
+from bayesmodels.core.parameters import Support
 from bayesmodels.data.labels import Axis, original, plain
+from bayesmodels.results.selection import elements
 from bayesmodels.saving.arrays import describe_parameters, labelled, restore_parameters
 from bayesmodels.saving.data import describe_data, restore_data
 from bayesmodels.saving.fits import describe_any_fit, restore_any_fit
@@ -58,15 +61,32 @@ def restore_sensitivity(saved: schema.Sensitivity) -> Sensitivity:
         claims={name: (claim.above, claim.below) for name, claim in saved.claims.items()},
         amends=saved.left_out == "as_fitted",
     )
+    columns = {name: each.values for name, each in saved.columns.items()}
+    columns = _errors_if_not_saved(saved, plan) | columns
     return Sensitivity(
         plan=plan,
         priors=_restore_priors(saved.priors),
-        numbers=np.column_stack([saved.columns[name].values for name in _column_names(plan)]),
+        numbers=np.column_stack([columns[name] for name in _column_names(plan)]),
         labels=tuple(saved.parameters),
         notes=tuple(saved.notes),
         verdicts=tuple(saved.diagnostics),
         lengths=saved.n_rows.values,
     )
+
+
+def _errors_if_not_saved(saved: schema.Sensitivity, plan: SensitivityPlan) -> dict[str, Array]:
+    """The Monte Carlo errors, for a file without them: 0 for an exact number, else unknown."""
+    exact = np.repeat([each == "exact" for each in saved.diagnostics], saved.n_rows.values)
+    errors = {"mcse_mean": np.where(exact & ~np.isnan(saved.columns["mean"].values), 0, np.nan)}
+    if plan.claims:
+        drawn = [  # even under a conjugate prior
+            each.label
+            for each in elements(plan.reference.solutions, list(plan.claims))
+            if each.parameter.support == Support.COVARIANCE and each.index[-1] != each.index[-2]
+        ]
+        known = ~np.isnan(saved.columns["probability"].values) & ~np.isin(saved.parameters, drawn)
+        errors["probability_se"] = np.where(exact & known, 0, np.nan)
+    return errors
 
 
 def _column_names(plan: SensitivityPlan) -> list[str]:
@@ -102,10 +122,10 @@ def _restore_priors(saved: schema.Grid | list[schema.NamedPrior]) -> Mapping[Any
 
 def describe_simulation(study: Simulation) -> schema.Simulation:
     plan, example = study.plan, study.plan.design.example
-    sizes, elements = Axis("n", study.sizes), Axis("parameter", tuple(plan.labels))
+    sizes, labels = Axis("n", study.sizes), Axis("parameter", tuple(plan.labels))
     pairs = zip(plan.truth, example, strict=True)
     fields = {
-        name: labelled(values, sizes, "repeat", elements)
+        name: labelled(values, sizes, "repeat", labels)
         for name, values in zip(FIELDS, study.results.swapaxes(0, 1), strict=True)
     }
     return schema.Simulation(
@@ -117,7 +137,7 @@ def describe_simulation(study: Simulation) -> schema.Simulation:
         ci_prob=plan.ci_prob,
         sizes=list(study.sizes),
         replicates=schema.Replicates(**fields),
-        cramer_rao=labelled(study.bounds, sizes, elements),
+        cramer_rao=labelled(study.bounds, sizes, labels),
     )
 
 

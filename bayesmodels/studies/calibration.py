@@ -148,6 +148,8 @@ def calibrate(
     fit_prior: PriorLike | None = None,
     draws: int = 500,
     chains: int = 2,
+    tune: int | None = None,
+    target_accept: float | None = None,
     n_jobs: int | None = None,
     client: "Client | None" = None,
     checkpoint: PathLike | None = None,
@@ -169,7 +171,7 @@ def calibrate(
         The number of data sets, at least 10.
     random_seed : int, Generator or RandomState, optional
         One seed gives one table, for any number of workers.
-    method : {"auto", "exact", "pymc"}, default "auto"
+    method : {"auto", "exact", "quadrature", "pymc"}, default "auto"
         How each data set is fitted, as in a model's ``fit``.
     fit_prior : Prior, str or dict, optional
         Another prior to fit under than the one drawn from, to see what a wrong prior does.
@@ -177,6 +179,8 @@ def calibrate(
         The posterior draws in each chain. The truth is ranked among 99 of them at most.
     chains : int, default 2
         The number of chains.
+    tune, target_accept : optional
+        The settings of NUTS, as in a model's ``fit``.
     n_jobs, client, checkpoint, progressbar : optional
         As in ``sensitivity``.
     exposure, trials, se : float or array_like, optional
@@ -195,7 +199,9 @@ def calibrate(
     >>> calibrate(Coin("Beta(2, 5)"), repeats=50, random_seed=1, fit_prior="Beta(50, 5)").ok
     False
     """
-    options = Options(method, check_whole("draws", draws, 4), chains, random_seed)
+    options = Options(
+        method, check_whole("draws", draws, 4), chains, random_seed, tune, target_accept
+    )
     design = Design.of(model, {}, dict(named))
     for problem in design.problems:
         if problem.parameters.keys() - problem.sample_prior(1, options.rng("check")).keys():

@@ -79,6 +79,8 @@ def choose_components(
     weights: ColumnLike | None = None,
     draws: int = 1000,
     chains: int = 4,
+    tune: int | None = None,
+    target_accept: float | None = None,
     random_seed: Seed | None = None,
     progressbar: bool | None = None,
 ) -> ComponentChoice:
@@ -100,6 +102,8 @@ def choose_components(
         The draws of NUTS in each chain, which LOO needs. 0 gives BIC alone, from EM.
     chains : int, default 4
         The number of chains.
+    tune, target_accept : optional
+        The settings of NUTS, as in a model's ``fit``.
     random_seed : int, Generator or RandomState, optional
         The seed of every fit.
     progressbar : bool, optional
@@ -119,7 +123,7 @@ def choose_components(
         raise OptionError(
             f"sizes must list numbers of components, such as range(1, 5), not {show(sizes)}."
         )
-    options = Options("auto", draws, chains, random_seed)
+    options = Options("auto", draws, chains, random_seed, tune, target_accept)
     sizes = sorted({check_whole("Each size", size, 1) for size in sizes})
     fits: dict[int, MixtureFit] = {}
     rows: dict[int, dict[str, Any]] = {}

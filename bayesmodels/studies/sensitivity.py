@@ -1,6 +1,7 @@
 """The same data under many priors."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -88,9 +89,9 @@ class Plan:
     def columns(self) -> list[str]:
         """The table's columns that hold numbers."""
         estimates = ["mle", "mle_se", "map", "mean", "sd", "median", *self.interval.names]
-        diagnostics = ["map_gap", "ess_bulk", "r_hat"]
+        diagnostics = ["map_gap", "mcse_mean", "ess_bulk", "r_hat"]
         columns = [*estimates, *diagnostics, "distance", "log_evidence", "log_evidence_se"]
-        return [*columns, "probability"] if self.claims else columns
+        return [*columns, "probability", "probability_se"] if self.claims else columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,12 +159,13 @@ def _outcome(plan: Plan, fit: Fit) -> Outcome:
         columns["log_evidence"], columns["log_evidence_se"] = fit.log_evidence, fit.log_evidence_se
     except (UndefinedError, LimitError):
         columns["log_evidence"] = columns["log_evidence_se"] = np.nan
-    columns["probability"] = np.full(len(labels), np.nan)
+    columns["probability"], columns["probability_se"] = np.full((2, len(labels)), np.nan)
     for label, (above, below) in plan.claims.items():
-        if label in labels and (fit.method == "exact" or fit.options.draws):
-            columns["probability"][labels.index(label)] = fit.probability(
-                label, above=above, below=below
-            )
+        if label in labels:
+            with suppress(UndefinedError):  # it needs draws, and there are none
+                chance, row = fit.probability(label, above=above, below=below), labels.index(label)
+                columns["probability"][row] = chance
+                columns["probability_se"][row] = chance.standard_error
     numbers = np.empty((len(labels), len(plan.columns)))
     for position, name in enumerate(plan.columns):
         numbers[:, position] = columns[name]
@@ -238,7 +240,8 @@ class Sensitivity(Saveable):
 
             - ``distance``: the most by which any P(parameter < x) differs from the original fit's.
             - ``log_evidence``, ``log_evidence_se``: NaN where there is no evidence.
-            - ``probability``: of the claim in ``above`` and ``below``, if there is one.
+            - ``probability``, ``probability_se``: of the claim in ``above`` and ``below``, if there
+              is one, and its Monte Carlo standard error.
             - ``diagnostics``: "exact", "ok", "unreliable: ...", "not sampled" or "failed".
             - For a grid, the value of each of its names.
         """

@@ -293,6 +293,8 @@ def simulate(
     method: Method = "auto",
     draws: int = 500,
     chains: int = 4,
+    tune: int | None = None,
+    target_accept: float | None = None,
     n_jobs: int | None = None,
     client: "Client | None" = None,
     checkpoint: PathLike | None = None,
@@ -315,12 +317,14 @@ def simulate(
         One seed gives one table, for any number of workers.
     ci_prob : float, default 0.95
         The probability of the intervals whose coverage is measured.
-    method : {"auto", "exact", "pymc"}, default "auto"
+    method : {"auto", "exact", "quadrature", "pymc"}, default "auto"
         How each data set is fitted, as in a model's ``fit``.
     draws : int, default 500
         The posterior draws in each chain, where a fit needs them.
     chains : int, default 4
         The number of chains.
+    tune, target_accept : optional
+        The settings of NUTS, as in a model's ``fit``.
     n_jobs, client, checkpoint, progressbar : optional
         As in ``sensitivity``.
     exposure, trials, se : float or array_like, optional
@@ -344,7 +348,9 @@ def simulate(
         raise OptionError(
             f"truth must map parameters to values, as in {{'theta': 0.3}}, not {show(truth)}."
         )
-    options = Options(method, check_whole("draws", draws, 4), chains, random_seed)
+    options = Options(
+        method, check_whole("draws", draws, 4), chains, random_seed, tune, target_accept
+    )
     workers = Workers(n_jobs, client, checkpoint, progressbar)
     sizes = sorted(
         {

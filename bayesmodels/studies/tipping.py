@@ -1,12 +1,13 @@
 """How strong a prior is, and how strong a sceptic's would have to be."""
 
+from functools import cache
 from typing import cast
 
 import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from bayesmodels.arrays import Array, Parameters
+from bayesmodels.arrays import Array, Estimate, Parameters
 from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import PriorWorth, Sceptic, Strength
 from bayesmodels.errors import OptionError, PriorError, UndefinedError, check_probability, show
@@ -26,7 +27,7 @@ from bayesmodels.studies.sensitivity import describe_claim
 from bayesmodels.studies.subject import FitLike, as_fit, refit
 
 
-class TippingPoint(float):
+class TippingPoint(Estimate):
     """The result of ``tipping_point``: a prior's strength, as a float.
 
     It is infinite if no prior of that mean overturns the claim, and 0 if the claim fails even under
@@ -38,13 +39,18 @@ class TippingPoint(float):
         The sceptic's prior at that strength; None if it is 0 or infinite.
     message : str
         The result in words.
+    standard_error : float
+        Its Monte Carlo error, which is 0 unless the probabilities come from draws. Where they do,
+        it is NaN for a strength of 0 or infinity.
     """
 
     prior: Prior | None
     message: str
 
-    def __new__(cls, value: float, prior: Prior | None = None, message: str = "") -> "TippingPoint":
-        point = super().__new__(cls, value)
+    def __new__(
+        cls, value: float, prior: Prior | None = None, message: str = "", standard_error: float = 0
+    ) -> "TippingPoint":
+        point = cast(TippingPoint, super().__new__(cls, value, standard_error))
         point.prior, point.message = prior, message
         return point
 
@@ -80,7 +86,7 @@ def tipping_point(
     Returns
     -------
     TippingPoint
-        A float, with a ``message`` and the sceptic's ``prior``.
+        A float, with a ``message``, a ``standard_error`` and the sceptic's ``prior``.
 
     Examples
     --------
@@ -108,11 +114,15 @@ def tipping_point(
         prior = _sceptic(fit, element, mean, float(np.exp(log_strength)))
         return refit(fit, prior, exact_if_possible=True, warns=True)
 
-    def margin(log_strength: float) -> float:
-        return (
-            float(sceptical(log_strength).probability(element.label, above=above, below=below))
-            - level
-        )
+    @cache
+    def chance(log_strength: float) -> Estimate:
+        found = sceptical(log_strength).probability(element.label, above=above, below=below)
+        if found.standard_error and min(level, 1 - level) * fit.options.size < 1:
+            raise OptionError(
+                f"{fit.options.size:,} draws cannot tell a probability from level={level:.10g}. "
+                "Fit with more draws, or use a less extreme level."
+            )
+        return cast(Estimate, found)
 
     problem = element.solution.problem
     own = problem.sceptic_strength(element.index, mean) if isinstance(problem, Sceptic) else None
@@ -123,22 +133,27 @@ def tipping_point(
     claim = (
         f"P({describe_claim(element.label, above, below)}) \N{GREATER-THAN OR EQUAL TO} {level:g}"
     )
-    failing = next((index for index, step in enumerate(steps) if margin(step) < 0), None)
+    failing = next((index for index, step in enumerate(steps) if chance(step) < level), None)
+    sampled = chance(steps[-1 if failing is None else failing]).standard_error > 0
     if failing is None:
-        return TippingPoint(np.inf, None, f"No prior of mean {mean:.10g} overturns {claim}.")
+        message = f"No prior of mean {mean:.10g} overturns {claim}."
+        return TippingPoint(np.inf, None, message, np.nan if sampled else 0)
     if failing == 0:
-        return TippingPoint(
-            0.0, None, f"{claim} fails even under the weakest prior of mean {mean:.10g}."
-        )
+        message = f"{claim} fails even under the weakest prior of mean {mean:.10g}."
+        return TippingPoint(0.0, None, message, np.nan if sampled else 0)
+    weaker, stronger = steps[failing - 1], steps[failing]
     found = optimize.brentq(
-        margin, steps[failing - 1], steps[failing], xtol=1e-12 if exact else 0.02
+        lambda step: chance(step) - level, weaker, stronger, xtol=0.02 if sampled else 1e-12
     )
     strength = float(np.exp(found))
-    worth = (
-        f"{strength:.6g} {unit}" if exact else f"about {strength:.2g} {unit} (estimated from draws)"
-    )
+    if sampled:  # the delta method, with the slope over a step that is long beside the noise
+        fall = chance(found - 0.5) - chance(found + 0.5)
+        error = strength * chance(found).standard_error / fall if fall > 0 else np.inf
+        worth = f"about {strength:.2g} {unit} (from draws, with a standard error of {error:.2g})"
+    else:
+        error, worth = 0.0, f"{strength:.6g} {unit}"
     message = f"{claim} holds up to a prior of mean {mean:.10g} that is worth {worth}."
-    return TippingPoint(strength, _sceptic(fit, element, mean, strength), message)
+    return TippingPoint(strength, _sceptic(fit, element, mean, strength), message, error)
 
 
 def _sceptic(fit: Fit, element: selection.Element, mean: float, strength: float) -> Prior:

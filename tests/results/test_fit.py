@@ -29,8 +29,8 @@ def values(rng):
 
 def test_the_table_has_the_promised_columns(values):
     fit = bm.Gaussian().fit(values, random_seed=1)
-    names = "mle mle_se map mean sd median eti95_lb eti95_ub map_gap ess_bulk r_hat note"
-    assert list(fit.compare()) == names.split()
+    names = "mle mle_se map mean sd median eti95_lb eti95_ub map_gap mcse_mean ess_bulk r_hat"
+    assert list(fit.compare()) == [*names.split(), "note"]
     summary = az.summary(fit.idata, round_to="none")
     pd.testing.assert_frame_equal(
         fit.compare()[["ess_bulk", "r_hat"]],

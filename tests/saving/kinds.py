@@ -232,6 +232,9 @@ KINDS = {
 }
 
 
+LATER_COLUMNS = ("mcse_mean", "probability_se")  # expected.json is without them
+
+
 def new_rows(classifier):
     return EVERY_COLUMN if hasattr(classifier, "feature_names_in_") else WORDS
 
@@ -247,12 +250,12 @@ def table_of(thing):
     return thing.table() if hasattr(thing, "table") else pd.DataFrame(thing.log_predictive(VALUES))
 
 
-def summary(thing):
+def summary(thing, without=()):
     """The numbers and words at the head of that table, and of a classifier's parameters'."""
     tables = [table_of(thing)]
     if hasattr(thing, "fit_") and thing.n_features_in_ < 10:
         tables.append(thing.fit_.compare())
-    tables = [table.head(50) for table in tables]
+    tables = [table.head(50).drop(columns=list(without), errors="ignore") for table in tables]
     numbers = [table.select_dtypes("number").to_numpy(float).ravel() for table in tables]
     words = [table.select_dtypes(exclude="number").itertuples(name=None) for table in tables]
     return {
@@ -267,6 +270,6 @@ if __name__ == "__main__":
     expected = json.loads(index.read_text()) if index.exists() else {}
     for kind in (each for each in sys.argv[2:] or KINDS if each not in expected):
         (thing := KINDS[kind]()).save(index.with_name(f"{kind}.nc"))
-        expected[kind] = summary(thing)
+        expected[kind] = summary(thing, LATER_COLUMNS)
         lines = (f'"{name}": {json.dumps(each)}' for name, each in expected.items())
         index.write_text("{\n" + ",\n".join(lines) + "\n}\n")

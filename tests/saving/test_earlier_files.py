@@ -16,7 +16,16 @@ from bayesmodels.saving.solutions import CODES
 from bayesmodels.storage import format1
 from bayesmodels.storage.schema import fits as schema
 from tests.saving.files import EXPECTED, SAVED, opened
-from tests.saving.kinds import CLASSES, EVERY_COLUMN, KINDS, NUMBERS, WEIGHTS, WORDS, summary
+from tests.saving.kinds import (
+    CLASSES,
+    EVERY_COLUMN,
+    KINDS,
+    LATER_COLUMNS,
+    NUMBERS,
+    WEIGHTS,
+    WORDS,
+    summary,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesmodels.SamplingWarning")  # of 8 draws
 
@@ -49,7 +58,7 @@ def test_a_file_opens_whole_and_can_be_saved_again(name, tmp_path):
     with warnings.catch_warnings(record=True, action="always") as caught:
         loaded = bm.load(SAVED / f"{name}.nc")
     assert ["too narrow" in str(each.message) for each in caught] == [True] * (name in APPROXIMATE)
-    found, expected = summary(loaded), EXPECTED[name]
+    found, expected = summary(loaded, LATER_COLUMNS), EXPECTED[name]
     if isinstance(expected, list):  # the oldest have the numbers of their first table alone
         numbers, expected = found["numbers"][: len(expected)], {"numbers": expected}
     else:
@@ -61,8 +70,9 @@ def test_a_file_opens_whole_and_can_be_saved_again(name, tmp_path):
     with warnings.catch_warnings(record=True, action="always") as warned_again:
         again = bm.load(tmp_path / "again.nc")
     assert len(warned_again) == len(caught)
-    np.testing.assert_equal(summary(again), found)
-    np.testing.assert_equal(summary(pickle.loads(pickle.dumps(loaded))), found)  # noqa: S301
+    np.testing.assert_equal(summary(again), summary(loaded))
+    copied = pickle.loads(pickle.dumps(loaded))  # noqa: S301
+    np.testing.assert_equal(summary(copied), summary(loaded))
 
 
 @pytest.mark.filterwarnings("ignore")  # ArviZ's own, and those about so few draws
@@ -234,3 +244,14 @@ def test_a_study_saved_with_default_priors_still_matches_its_fits(tmp_path):
     opened("study_with_defaults").save(tmp_path / "again.nc")
     for study in (opened("study_with_defaults"), bm.load(tmp_path / "again.nc")):
         assert study.table()["mean"].item() == study.fits["wider"].compare()["mean"].item() == 2
+
+
+def test_a_study_saved_without_monte_carlo_errors_has_them_only_where_they_are_zero():
+    studies = [opened(name) for name in EXPECTED if "study" in name or "priors" in name]
+    table = pd.concat([each.table() for each in studies], ignore_index=True)
+    exact = table["diagnostics"] == "exact"
+    assert exact.any()
+    assert table.loc[~exact, "mean"].notna().any()
+    for column, error in (("mean", "mcse_mean"), ("probability", "probability_se")):
+        assert table.loc[exact, column].notna().any()
+        np.testing.assert_equal(table[error].to_numpy(), table[column].where(exact).to_numpy() * 0)

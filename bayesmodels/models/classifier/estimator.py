@@ -81,7 +81,7 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
     loss : dict, DataFrame or array_like of shape (classes, classes), optional
         ``{true class: {action: cost}}``, or a table with a row for each true class. By default
         every error costs 1.
-    method : {"auto", "exact", "pymc"}, default "auto"
+    method : {"auto", "exact", "quadrature", "pymc"}, default "auto"
         As in a model's ``fit``.
     random_state : int, Generator or RandomState, optional
         The seed. Without one, a seed is drawn and kept as ``fit_.random_seed``.
@@ -96,6 +96,8 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         The posterior draws in each chain. 0 skips sampling.
     chains : int, default 4
         The number of chains.
+    tune, target_accept : optional
+        The settings of NUTS, as in a model's ``fit``.
 
     Attributes
     ----------
@@ -136,6 +138,8 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         bandwidth: BandwidthRule | float = "scott",
         draws: int = 1000,
         chains: int = 4,
+        tune: int | None = None,
+        target_accept: float | None = None,
     ) -> None:
         self.covariance = covariance
         self.families = families
@@ -150,6 +154,8 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         self.bandwidth = bandwidth
         self.draws = draws
         self.chains = chains
+        self.tune = tune
+        self.target_accept = target_accept
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -178,9 +184,10 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         class_probabilities(self.class_prior, classes)
         if self.loss is not None:
             as_loss(self.loss, classes)
-        return Trained.on(
-            model, data, options or Options(self.method, self.draws, self.chains, self.random_state)
+        options = options or Options(
+            self.method, self.draws, self.chains, self.random_state, self.tune, self.target_accept
         )
+        return Trained.on(model, data, options)
 
     def _adopt(self, trained: Trained) -> Self:
         """Set the fitted attributes."""

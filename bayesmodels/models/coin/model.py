@@ -54,6 +54,8 @@ class Coin(Model):
         method: Method = "auto",
         draws: int = 1000,
         chains: int = 4,
+        tune: int | None = None,
+        target_accept: float | None = None,
         random_seed: Seed | None = None,
         progressbar: bool | None = None,
     ) -> Fit:
@@ -90,7 +92,8 @@ class Coin(Model):
         {'theta[a]': 0.3, 'theta[b]': 0.6}
         """
         named = {"heads": heads, "trials": trials, "groups": groups, "weights": weights}
-        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+        options = Options(method, draws, chains, random_seed, tune, target_accept)
+        return self._fit(data, named, options, progressbar)
 
     @takes_data
     def to_pymc(

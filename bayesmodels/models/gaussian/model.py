@@ -62,6 +62,8 @@ class Gaussian(Model):
         method: Method = "auto",
         draws: int = 1000,
         chains: int = 4,
+        tune: int | None = None,
+        target_accept: float | None = None,
         random_seed: Seed | None = None,
         progressbar: bool | None = None,
     ) -> Fit:
@@ -92,7 +94,8 @@ class Gaussian(Model):
         [2.0, 8.0]
         """
         named = {"groups": groups, "weights": weights}
-        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+        options = Options(method, draws, chains, random_seed, tune, target_accept)
+        return self._fit(data, named, options, progressbar)
 
     @takes_data
     def to_pymc(

@@ -149,6 +149,8 @@ class HierarchicalCoin(Model):
         method: Method = "auto",
         draws: int = 1000,
         chains: int = 4,
+        tune: int | None = None,
+        target_accept: float | None = None,
         random_seed: Seed | None = None,
         progressbar: bool | None = None,
     ) -> HierarchicalFit:
@@ -173,7 +175,8 @@ class HierarchicalCoin(Model):
             A ``Fit`` that also has ``pooling`` and ``plot_shrinkage``.
         """
         named = {"heads": heads, "trials": trials, "groups": groups}
-        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+        options = Options(method, draws, chains, random_seed, tune, target_accept)
+        return self._fit(data, named, options, progressbar)
 
     @takes_data
     def to_pymc(
@@ -262,6 +265,8 @@ class HierarchicalGaussian(Model):
         method: Method = "auto",
         draws: int = 1000,
         chains: int = 4,
+        tune: int | None = None,
+        target_accept: float | None = None,
         random_seed: Seed | None = None,
         progressbar: bool | None = None,
     ) -> HierarchicalFit:
@@ -285,7 +290,8 @@ class HierarchicalGaussian(Model):
             A ``Fit`` that also has ``pooling`` and ``plot_shrinkage``.
         """
         named = {"se": se, "groups": groups}
-        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+        options = Options(method, draws, chains, random_seed, tune, target_accept)
+        return self._fit(data, named, options, progressbar)
 
     @takes_data
     def to_pymc(

@@ -252,6 +252,8 @@ class GaussianMixture(Model):
         method: Method = "auto",
         draws: int = 1000,
         chains: int = 4,
+        tune: int | None = None,
+        target_accept: float | None = None,
         random_seed: Seed | None = None,
         progressbar: bool | None = None,
     ) -> MixtureFit:
@@ -274,7 +276,8 @@ class GaussianMixture(Model):
             A ``Fit`` that also has ``responsibilities``, ``modes`` and ``plot_density``.
         """
         named = {"weights": weights}
-        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+        options = Options(method, draws, chains, random_seed, tune, target_accept)
+        return self._fit(data, named, options, progressbar)
 
     @takes_data
     def to_pymc(

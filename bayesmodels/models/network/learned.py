@@ -249,6 +249,8 @@ class BayesNetwork(Graphical, Model):
         method: Method = "auto",
         draws: int = 1000,
         chains: int = 4,
+        tune: int | None = None,
+        target_accept: float | None = None,
         random_seed: Seed | None = None,
         progressbar: bool | None = None,
     ) -> NetworkFit:
@@ -271,7 +273,8 @@ class BayesNetwork(Graphical, Model):
             A ``Fit`` that also answers all that a ``Network`` does.
         """
         named = {"weights": weights}
-        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+        options = Options(method, draws, chains, random_seed, tune, target_accept)
+        return self._fit(data, named, options, progressbar)
 
     @takes_data
     def to_pymc(

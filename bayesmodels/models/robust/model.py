@@ -57,6 +57,8 @@ class RobustGaussian(Model):
         method: Method = "auto",
         draws: int = 1000,
         chains: int = 4,
+        tune: int | None = None,
+        target_accept: float | None = None,
         random_seed: Seed | None = None,
         progressbar: bool | None = None,
     ) -> Fit:
@@ -80,7 +82,8 @@ class RobustGaussian(Model):
             The estimates and the posterior; ``compare()`` is their table.
         """
         named = {"groups": groups, "weights": weights}
-        return self._fit(data, named, Options(method, draws, chains, random_seed), progressbar)
+        options = Options(method, draws, chains, random_seed, tune, target_accept)
+        return self._fit(data, named, options, progressbar)
 
     @takes_data
     def to_pymc(

@@ -35,6 +35,8 @@ class Options(Entry):
     method: str
     draws: int
     chains: int
+    tune: int | None = None
+    target_accept: float | None = None
     random_seed: int
     weights_column: str | None = None
 

@@ -26,6 +26,8 @@ class ClassifierArguments(Entry):
     bandwidth: Bandwidth
     draws: int
     chains: int
+    tune: int | None = None
+    target_accept: float | None = None
 
 
 class Shrinkage(Entry):
