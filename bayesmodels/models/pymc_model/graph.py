@@ -12,6 +12,7 @@ from bayesmodels.arrays import Array, Parameters, Tensor
 from bayesmodels.core.targets import MAX_FREE_PARAMETERS, Coordinate, Target, Tensors, Terms
 from bayesmodels.errors import LimitError
 from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.pymc_model.batching import Batched
 from bayesmodels.models.pymc_model.normalisation import is_constrained, is_normalised
 from bayesmodels.models.pymc_model.portable import Portable
 from bayesmodels.models.shared.truncated_prior import LOG_REACH
@@ -186,15 +187,7 @@ class Graph(Portable):
         vector = lazy.pt.dvector()
         with lazy.graph_settings():
             outputs = self._of_vector(self.model.replace_rvs_by_values(variables), vector)
-            function = lazy.pm.compile(
-                [vector], outputs, mode="FAST_COMPILE", on_unused_input="ignore"
-            )
-
-        def evaluate(vectors: Array) -> list[Array]:
-            with np.errstate(all="ignore"):
-                return [np.array(each) for each in zip(*map(function, vectors), strict=True)]
-
-        return evaluate
+        return Batched([vector], outputs)
 
     @cached_property
     def variable_shapes(self) -> dict[str, tuple[int, ...]]:
