@@ -29,14 +29,8 @@ MODELS = {
 }
 COMPANIONS = ("groups", "weights", "heads", "trials", "exposure", "counts", "se")
 SET_ELSEWHERE = (
-    "prior",
-    "loss",
-    "method",
-    "draws",
-    "chains",
-    "tune",
-    "target_accept",
-    "random_state",
+    *("prior", "loss", "random_state"),
+    *("method", "draws", "chains", "tune", "target_accept"),
 )
 
 

@@ -1,5 +1,6 @@
 """The tables and figures that only some models have."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -58,6 +59,15 @@ def _span(row: pd.Series, ci_prob: float) -> str:
     )
 
 
+def _chance(row: pd.Series, column: str, exact_digits: int = 3) -> str:
+    """A probability; one from draws to the digits that its error allows, and with that error."""
+    value, error = row[column], row[f"{column}_se"]
+    if not error > 0:
+        return f"{value:.{exact_digits}g}"
+    digits = 1 - math.floor(math.log10(error))
+    return f"{value:.{digits}f} \N{PLUS-MINUS SIGN} {error:.{digits}f}"
+
+
 def _contrasts(results: Results, config: Config, fits: Mapping[str, Fit]) -> None:
     assert config.contrast is not None
     settings, groups = config.contrast.model_dump(), next(iter(fits.values())).data[0].family.groups
@@ -71,10 +81,10 @@ def _contrasts(results: Results, config: Config, fits: Mapping[str, Fit]) -> Non
         f"Under the prior {prior}, {label} has the median "
         f"{number(row['median'])}{_span(row, config.ci_prob)}. "
     )
-    answer += f"The first is larger with probability {row['p_greater']:.3g}"
+    answer += f"The first is larger with probability {_chance(row, 'p_greater')}"
     answer += f" ({chances.min():.3g} to {chances.max():.3g} across the priors)" * (len(fits) > 1)
     answer += (
-        f", and they are practically equivalent with probability {row['p_rope']:.3g}."
+        f", and they are practically equivalent with probability {_chance(row, 'p_rope')}."
         if "p_rope" in row
         else "."
     )
@@ -122,7 +132,7 @@ def _queries(results: Results, config: Config, fits: Mapping[str, NetworkFit]) -
             ).rename_axis("state")
         first = tables[next(iter(fits)), question].head(6)
         parts = [
-            f"{state}: {number(row['probability'])}{_span(row, config.ci_prob)}"
+            f"{state}: {_chance(row, 'probability', 4)}{_span(row, config.ci_prob)}"
             for state, row in first.iterrows()
         ]
         results.find(f"What is {question}?", "; ".join(parts) + ".")

@@ -77,6 +77,15 @@ def survival(
             chances.index[chances < claim.level],
         )
         spread = f"{chances.min():.4g}" + f" to {chances.max():.4g}" * (count > 1)
+        errors = table["probability_se"].dropna().droplevel("parameter")
+        if errors.max() > 0:
+            spread += f" (Monte Carlo error {errors.max():.2g} at most)"
+        close = chances.index[abs(chances - claim.level).to_numpy() < 2 * errors.to_numpy()]
+        if len(close):
+            spread += (
+                f". Under {abbreviate_labels(close)} it is within two such errors of the level, so "
+                "use more draws"
+            )
         if short.empty:
             verdict = (
                 f"Yes. The claim holds at the level {claim.level:g} under all {count:,} priors."
@@ -94,7 +103,7 @@ def survival(
             Status.PROBLEM
             if len(short)
             else Status.OK
-            if count > 1 and not lost
+            if count > 1 and not lost and close.empty
             else Status.UNKNOWN
         )
         results.find(

@@ -153,7 +153,8 @@ def _report_fits(
         "compare",
         "MLE, MAP and posterior",
         table,
-        "map_gap is the MAP less the mean, in posterior sds.",
+        "map_gap is the MAP less the mean, in posterior sds. mcse_mean is the mean's Monte Carlo "
+        "error.",
         12 if run.split else 100,
     )
     for name, each in fitted.items():

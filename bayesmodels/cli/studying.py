@@ -103,6 +103,8 @@ def run_studies(
                 random_seed=config.random_seed,
                 ci_prob=config.ci_prob,
                 method=config.method,
+                tune=config.tune,
+                target_accept=config.target_accept,
                 **workers,
             )
         study.save(results.folder / "simulation.nc")
@@ -120,6 +122,8 @@ def run_studies(
                 **config.calibrate.model_dump(),
                 random_seed=config.random_seed,
                 method=config.method,
+                tune=config.tune,
+                target_accept=config.target_accept,
                 **workers,
             )
         verdict = (

@@ -102,9 +102,9 @@ def check_trajectories(runs: Sequence[dict[str, Array]]) -> list[Check]:
         _check(
             "divergences",
             divergences > 0,
-            f"NUTS had {divergences} divergences even with small steps, so it may have missed part "
-            "of the posterior. Try priors with lighter tails, that keep to the values which the "
-            "likelihood allows.",
+            f"NUTS had {divergences} divergences, so it may have missed part of the posterior. Try "
+            "a higher target_accept=, such as 0.999, or priors with lighter tails, that keep to "
+            "the values which the likelihood allows.",
             "None.",
         ),
         _check(
@@ -118,7 +118,7 @@ def check_trajectories(runs: Sequence[dict[str, Array]]) -> list[Check]:
             "tree depth",
             truncated > 0,
             f"NUTS cut {truncated} trajectories short at its greatest depth, so it explores "
-            "slowly. Rescale the model, or remove strong correlations.",
+            "slowly. Raise tune=, rescale the model, or remove strong correlations.",
             "No trajectory was cut short.",
         ),
     ]

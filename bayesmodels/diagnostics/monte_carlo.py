@@ -20,6 +20,12 @@ def error_of_mean(draws: Array, chains: int) -> Array:
     return error
 
 
+def error_of_ratio(top: Array, bottom: Array, chains: int) -> Array:
+    """That of the mean of ``top`` over the mean of ``bottom``, by the delta method."""
+    ratio = top.mean(axis=0) / bottom.mean(axis=0)
+    return error_of_mean((top - ratio * bottom) / bottom.mean(axis=0), chains)
+
+
 def share_in_range(
     draws: Array, chains: int, above: float | None, below: float | None
 ) -> tuple[Array, Array]:

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import Array, bisect, log
+from bayesmodels.arrays import Array, Estimate, bisect, log
 from bayesmodels.core.marginals import Marginal, SampledMarginal
 from bayesmodels.core.parameters import Support
 from bayesmodels.core.stretched import LogitBeta, stretched
+from bayesmodels.diagnostics import monte_carlo
 from bayesmodels.engine.solution import Solution
 from bayesmodels.errors import LimitError, OptionError, check_choice, show
 from bayesmodels.results.selection import Element, elements, group_positions
@@ -40,7 +41,7 @@ class Contrast(NamedTuple):
 
     difference: Any
     moments: tuple[Any, Any]
-    p_greater: float
+    p_greater: Estimate
     note: str = ""
 
 
@@ -92,7 +93,8 @@ def contrast(
     axes = found[0].parameter.axes
     if len(found) < 2:
         raise OptionError(
-            f"{show(parameter)} has one element, so nothing to contrast. Fit with groups=."
+            f"{show(parameter)} has one element, so nothing to contrast. Name a parameter that "
+            "has several, such as one for each group."
         )
     lowest, highest = found[-2].bounds
     if (kind == "odds_ratio" and (lowest, highest) != (0, 1)) or (
@@ -175,7 +177,7 @@ def _posterior(first: Element, second: Element, place: int, kind: str) -> Contra
             return Contrast(
                 _exact_difference(own, other, kind, unit),
                 (own.mean() - other.mean(), np.hypot(own.sd(), other.sd())),
-                1 - float(order.below(0.0)),
+                Estimate(1 - float(order.below(0.0))),
             )
     with np.errstate(invalid="ignore"):
         draws = link(first.draws) - link(second.draws)
@@ -188,18 +190,30 @@ def _posterior(first: Element, second: Element, place: int, kind: str) -> Contra
     moments = drawn.mean(), drawn.sd()
     if exact and in_one_simplex:  # two shares of a Dirichlet have a Beta as their own proportion
         log_ratio = LogitBeta(own.alpha, other.alpha)
-        greater = float(log_ratio.above(0.0))
+        greater = Estimate(float(log_ratio.above(0.0)))
         if kind == "ratio":
             return Contrast(log_ratio, moments, greater)
         if rounded:
             return Contrast(None, moments, greater, ROUNDED)
         return Contrast(drawn, moments, greater, "from draws, but for p_greater")
+    greater = Estimate(np.nan, np.nan)
+    if ties <= MOST_TIES:
+        wins = (1 + np.sign(first.draws - second.draws)) / 2  # a tie counts as half
+        greater = Estimate(*map(float, monte_carlo.share(wins, draws, posterior.options.chains)))
     if rounded:
-        greater = np.mean(first.draws > second.draws) if ties <= MOST_TIES else np.nan
         return Contrast(None, moments, greater, ROUNDED)
     if ties > MOST_TIES:
-        return Contrast(drawn, moments, np.nan, "from draws; no p_greater: they round to a tie")
-    return Contrast(drawn, moments, float(drawn.above(0.0) + ties / 2), "from draws")
+        return Contrast(drawn, moments, greater, "from draws; no p_greater: they round to a tie")
+    return Contrast(drawn, moments, greater, "from draws")
+
+
+def _between(difference: Any, lower: float, upper: float, chains: int) -> Estimate:
+    """The probability that a contrast's ``difference`` lies in a range."""
+    if difference is None:
+        return Estimate(np.nan, np.nan)
+    if isinstance(difference, SampledMarginal):
+        return Estimate(*map(float, difference.probability(lower, upper, chains)))
+    return Estimate(float(difference.below(upper) - difference.below(lower)))
 
 
 def _row(
@@ -218,11 +232,12 @@ def _row(
             row |= {"mean": float(mean), "sd": float(sd)}
         levels = np.array([0.5, tail, 1 - tail])
         quantiles = levels * np.nan if difference is None else back(difference.quantile(levels))
-    row |= dict(zip(("median", *interval.names), quantiles, strict=True)) | {"p_greater": greater}
-    if rope is not None and difference is None:
-        row["p_rope"] = np.nan
-    elif rope is not None:
-        row["p_rope"] = float(difference.below(there(rope[1])) - difference.below(there(rope[0])))
+    row |= dict(zip(("median", *interval.names), quantiles, strict=True))
+    row |= {"p_greater": float(greater), "p_greater_se": greater.standard_error}
+    if rope is not None:
+        chains = first.solution.options.chains
+        within = _between(difference, float(there(rope[0])), float(there(rope[1])), chains)
+        row |= {"p_rope": float(within), "p_rope_se": within.standard_error}
     absent = [estimate.upper() for estimate in ("mle", "map") if not np.isfinite(row[estimate])]
     missing = f"no finite {' or '.join(absent)}: see compare" if absent else ""
     return row | {"note": "; ".join(filter(None, [missing, note]))}

@@ -342,7 +342,7 @@ class Fit(Saveable):
             A row for each contrast: that of the ``mle`` and of the ``map``; the posterior's
             ``median`` and interval, and for a difference its ``mean`` and ``sd``; ``p_greater``,
             the probability that the first is larger; with a ``rope``, its probability ``p_rope``;
-            and ``note``.
+            their Monte Carlo standard errors ``p_greater_se`` and ``p_rope_se``; and ``note``.
 
         Examples
         --------

@@ -1,5 +1,6 @@
 """Simulated data: the shape that they take, and the true parameters behind them."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ from bayesmodels.models.base import Model
 from bayesmodels.priors.joint import is_covariance
 from bayesmodels.results.fit import Fit, Specification
 from bayesmodels.studies.subject import as_fit
+from bayesmodels.types import KnownNumbers
 
 MAX_PATTERN_ROWS = 10_000
 NO_ROWS = (
@@ -41,6 +43,13 @@ class Design:
     def of(cls, subject: Any, truth: Mapping[str, Any], named: dict[str, Any]) -> Self:
         """The design of a fit's own rows; or, for a model, of the shape that ``truth`` implies."""
         if isinstance(subject, Model):
+            takes = inspect.signature(subject.observe).parameters
+            known = [name for name in KnownNumbers.__annotations__ if name in takes]
+            for name in (name for name in named if name not in known):
+                advice = suggestion(name, known) if known else "Leave it out, or pass a fit."
+                raise OptionError(
+                    f"A simulation of {type(subject).__name__} takes no {name}=. {advice}"
+                )
             return cls(subject, subject.example(truth, named))
         fit = as_fit(subject)
         if named:

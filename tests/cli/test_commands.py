@@ -275,3 +275,20 @@ def test_predict_matches_integer_names(names, tmp_path):
     X[names[::-1]].to_parquet(tmp_path / "new.parquet")
     invoke("predict", tmp_path / "fit.nc", tmp_path / "new.parquet", "--out", out)
     assert pd.read_csv(out)["action"].tolist() == list("aabb")
+
+
+def test_a_run_keeps_the_settings_of_nuts_and_states_monte_carlo_errors(tmp_path, rng):
+    table = pd.DataFrame(rng.normal(size=(30, 2)), columns=["u", "v"])
+    table.loc[:5, "v"] = np.nan
+    table.to_csv(tmp_path / "gaps.csv", index=False)
+    config = (
+        'model = "gaussian"\ntune = 77\ntarget_accept = 0.9\n[data]\npath = "gaps.csv"\n'
+        '[priors]\nown = "Jeffreys"\n[contrast]\nparameter = "mu"\n'
+        '[claim]\nparameter = "mu[u]"\nabove = -0.2\nbelow = 0.2\n'
+    )
+    said = " ".join(run_text(tmp_path, config).stdout.split())
+    assert re.search(r"larger with probability 0\.\d+ \N{PLUS-MINUS SIGN} 0\.00", said)
+    assert "(Monte Carlo error 0.00" in said
+    assert (pd.read_csv(tmp_path / "out/compare.csv")["mcse_mean"] > 0).all()
+    options = bm.load(tmp_path / "out/own.nc").options
+    assert (options.tune, options.target_accept) == (77, 0.9)

@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import bayesmodels as bm
+from bayesmodels.engine import nuts
 from bayesmodels.errors import (
     BayesModelsWarning,
     LimitError,
@@ -228,3 +229,24 @@ def test_labelled_numbers_are_never_taken_by_position():
 def test_an_update_keeps_the_column_of_weights():
     table = pd.DataFrame({"x": [1.0, 2, 4], "n": [10, 20, 0]})
     assert bm.Gaussian().fit(table, weights="n").update(table).n_observations == 60
+
+
+@pytest.mark.filterwarnings("ignore::bayesmodels.SamplingWarning")  # of so few draws
+def test_tune_and_target_accept_reach_nuts_and_stay_with_the_fit(values, monkeypatch, tmp_path):
+    runs, run_nuts = [], nuts.run_nuts
+
+    def recorded(*arguments, **settings):
+        runs.append((settings["tune"], settings["target_accept"]))
+        return run_nuts(*arguments, **settings)
+
+    monkeypatch.setattr(nuts, "run_nuts", recorded)
+    model, short = bm.Gaussian(PROPER), {"method": "pymc", "draws": 100, "random_seed": 1}
+    usual = model.fit(values, **short)
+    careful = model.fit(values, **short, tune=321, target_accept=0.995)
+    steps = [fit.idata.sample_stats["step_size"].mean() for fit in (usual, careful)]
+    assert steps[1] < 0.6 * steps[0]
+    careful.save(tmp_path / "fit.nc")
+    loaded = bm.load(tmp_path / "fit.nc").update([1.0]).refit("NormalInverseGamma(0, 2, 2, 2)")
+    study = bm.sensitivity(loaded, [PROPER], n_jobs=1)
+    assert (study.table()["mcse_mean"] > 0).all()
+    assert runs == [(500, 0.85)] + 4 * [(321, 0.995)]

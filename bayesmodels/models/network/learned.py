@@ -18,6 +18,7 @@ from bayesmodels.data.labels import NO_GROUPS, Axis, Label, factorize, plain
 from bayesmodels.data.matching import column_axis, fitted_columns
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import vector
+from bayesmodels.diagnostics import monte_carlo
 from bayesmodels.engine.posteriors import ExactPosterior
 from bayesmodels.engine.sample import check_size
 from bayesmodels.engine.solution import ESTIMATES
@@ -107,6 +108,11 @@ class NetworkFit(Answering, Fit):
         """Incomplete rows make the tables dependent, and then their means are not enough."""
         return self._mean_tables if self.method == "exact" else self._drawn_tables
 
+    def error_of_ratio(self, top: Array, bottom: Array) -> Array:
+        if self.method == "exact":
+            return super().error_of_ratio(top, bottom)
+        return monte_carlo.error_of_ratio(top, bottom, self.options.chains)
+
     def table(self, node: LabelLike, estimate: EstimateName = "posterior") -> pd.DataFrame:
         """Show a node's learned probabilities.
 
@@ -146,16 +152,20 @@ class NetworkFit(Answering, Fit):
         Returns
         -------
         DataFrame
-            By state, the posterior predictive ``probability``; the plug-ins ``mle`` and ``map``;
-            the interval; and a ``note`` that says why anything is NaN.
+            By state, the posterior predictive ``probability`` and its Monte Carlo standard error
+            ``probability_se``; the plug-ins ``mle`` and ``map``; the interval; and a ``note`` that
+            says why anything is NaN.
         """
         targets, observed = self.read_query(target, evidence)
-        columns: dict[str, Any] = {"probability": np.nan}
+        columns: dict[str, Any] = {"probability": np.nan, "probability_se": np.nan}
         notes = []
         if self.method == "exact" or self.options.draws:
             values, scale = self.predictive_tables().joint(targets, observed)
-            predictive = values @ np.broadcast_to(special.softmax(scale), values.shape[1])
+            weights = np.broadcast_to(special.softmax(scale), values.shape[1])
+            predictive = values @ weights
             columns["probability"] = predictive / predictive.sum()
+            joint = (values * weights).T
+            columns["probability_se"] = self.error_of_ratio(joint, joint.sum(axis=1, keepdims=True))
         else:
             notes.append(TEXTS[Code.NOT_SAMPLED])
         plug_ins, absent = self._plug_ins(targets, observed)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayesmodels.arrays import Array, Estimate
 from bayesmodels.core.options import as_seed
 from bayesmodels.data.labels import Label, label_index, original
 from bayesmodels.errors import OptionError, UndefinedError, check_whole, show
@@ -123,6 +124,10 @@ class Answering(Graphical):
         """A batch whose average is the distribution of a new case."""
         return self.tables_for("posterior")
 
+    def error_of_ratio(self, top: Array, bottom: Array) -> Array:
+        """The Monte Carlo error of a ratio of averages over that batch, which is the first axis."""
+        return np.zeros(top.shape[1:])
+
     @property
     def structure(self) -> Structure:
         return self.variables.structure
@@ -164,7 +169,7 @@ class Answering(Graphical):
             "its states."
         )
 
-    def evidence_probability(self, evidence: EvidenceLike, log: bool = False) -> float:
+    def evidence_probability(self, evidence: EvidenceLike, log: bool = False) -> Estimate:
         """Compute the probability that some nodes have some states.
 
         Parameters
@@ -178,6 +183,7 @@ class Answering(Graphical):
         -------
         float
             The probability or its logarithm; for a learned network, the posterior predictive one.
+            Its ``standard_error`` is the Monte Carlo error, which is 0 unless it comes from draws.
         """
         logs = self.predictive_tables().log_probability(self.variables.read_evidence(evidence))
         value = float(special.logsumexp(logs, b=1 / len(logs)))
@@ -185,7 +191,12 @@ class Answering(Graphical):
             raise UndefinedError(
                 f"The probability is exp({value:.6g}), too small for a float. Pass log=True."
             )
-        return value if log else float(np.exp(value))
+        if value == -np.inf:
+            return Estimate(value if log else 0.0)
+        relative = float(self.error_of_ratio(np.exp(logs - value), np.ones(len(logs))))
+        return (
+            Estimate(value, relative) if log else Estimate(np.exp(value), np.exp(value) * relative)
+        )
 
     def _read_possible_evidence(
         self, tables: Tables, evidence: Any
