@@ -15,7 +15,7 @@ from bayesmodels.engine.solution import Solution
 from bayesmodels.priors import Prior
 from bayesmodels.storage.object_labels import ObjectLabel
 
-DISPLAY_ONLY = ("progressbar", "warns")  # fields that bear on no result
+INCIDENTAL = ("progressbar", "warns", "identity")  # fields that bear on no result
 
 
 def fingerprint(value: Any) -> str:
@@ -66,7 +66,7 @@ def _parts(value: Any) -> list[Any] | None:
             return []  # it follows from the problem
         case _ if dataclasses.is_dataclass(value):
             names = (field.name for field in dataclasses.fields(value))
-            return [getattr(value, name) for name in names if name not in DISPLAY_ONLY]
+            return [getattr(value, name) for name in names if name not in INCIDENTAL]
         case Mapping():
             return list(value.items())
         case _ if sparse.issparse(value):

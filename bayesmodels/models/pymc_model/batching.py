@@ -1,8 +1,7 @@
-"""A graph of one vector, evaluated at many vectors in NumPy, with no machine code to compile."""
+"""Graphs that are evaluated in NumPy, with no machine code to compile."""
 
-from collections.abc import Callable
+import threading
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,24 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor, chunks
 
 FEW = 16  # vectors, which take less time one by one than a new graph would
+
+
+class Function:
+    """A graph's outputs at its inputs. Threads may share it, as they may not PyTensor's own."""
+
+    def __init__(self, inputs: list[Tensor], outputs: list[Tensor]) -> None:
+        with lazy.graph_settings():
+            self._function = lazy.pm.compile(
+                inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore"
+            )
+        self._generators = lazy.pm.pytensorf.find_rng_nodes(self._function.maker.fgraph.outputs)
+        self._lock = threading.Lock()
+
+    def __call__(self, *arguments: Array, seed: int | None = None) -> list[Array]:
+        with self._lock:
+            if seed is not None:
+                lazy.pm.pytensorf.reseed_rngs(self._generators, seed)
+            return list(self._function(*arguments))
 
 
 class Batched:
@@ -20,7 +37,7 @@ class Batched:
 
     def __init__(self, inputs: list[Tensor], outputs: list[Tensor]) -> None:
         self.inputs, self.outputs, self._width = inputs, outputs, 0
-        self._single = _compiled(inputs, outputs)
+        self._single = Function(inputs, outputs)
 
     @np.errstate(all="ignore")
     def __call__(self, vectors: Array, *shared: Array) -> list[Array]:
@@ -46,12 +63,12 @@ class Batched:
         return [np.array(each) for each in zip(*values, strict=True)]
 
     @cached_property
-    def _together(self) -> Callable[..., list[Array]]:
+    def _together(self) -> Function:
         vector, *shared = self.inputs
         with lazy.graph_settings():
             vectors = lazy.pt.tensor(dtype=vector.dtype, shape=(None, *vector.type.shape))
             outputs = lazy.pytensor.graph.replace.vectorize_graph(self.outputs, {vector: vectors})
-        return _compiled([vectors, *shared], outputs)
+        return Function([vectors, *shared], outputs)
 
     def _widest_step(self, *arguments: Array) -> int:
         """The size of the largest intermediate result for one vector, such as one for each row."""
@@ -60,13 +77,8 @@ class Batched:
             if varying.intersection(node.inputs):
                 varying.update(node.outputs)
                 steps += [each for each in node.outputs if isinstance(each, lazy.pt.TensorVariable)]
-        sizes = _compiled(self.inputs, [each.shape for each in steps])(*arguments)
+        sizes = Function(self.inputs, [each.shape for each in steps])(*arguments)
         return max(int(np.prod(shape)) for shape in sizes)
-
-
-def _compiled(inputs: list[Tensor], outputs: list[Tensor]) -> Any:
-    with lazy.graph_settings():
-        return lazy.pm.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
 
 
 def _agree(first: Array, second: Array) -> bool:

@@ -8,14 +8,10 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Tensor
-from bayesmodels.core.notes import Code, Note
-from bayesmodels.core.parameters import POSITIVE, REAL, UNIT, Support
+from bayesmodels.core.parameters import REAL, Support
 from bayesmodels.data.labels import Axis, plain
 from bayesmodels.engine.backend import default_transform, without_initial_values
-from bayesmodels.errors import BayesModelsError, OptionError, PriorError, listing, show, suggestion
-from bayesmodels.models.shared.truncated_prior import TruncatedPrior
-from bayesmodels.priors import Dirichlet, Flat, PerParameter, Prior
-from bayesmodels.priors.base import broadcast
+from bayesmodels.errors import BayesModelsError, OptionError, listing, show, suggestion
 
 SUPPORTS = {"log": Support.NON_NEGATIVE, "logodds": Support.PROBABILITY, "simplex": Support.SIMPLEX}
 
@@ -116,39 +112,59 @@ def axes_of(model: Any, name: str, shape: tuple[int, ...]) -> tuple[Axis, ...]:
     return tuple(axes) or (Axis(f"{name}_dim", hidden=True),)
 
 
-def support_of(model: Any, name: str) -> Support:
-    """As a variable's transform shows it. An interval's own ends belong to its prior."""
-    variable = model[name]
+def _transform(model: Any, variable: Any) -> Any:
+    """A free variable's own transform, or else the one that its distribution has by default."""
     transform = model.rvs_to_transforms.get(variable)
     if transform is None and variable in model.free_RVs:
-        transform = default_transform(variable)
-    if (kind := getattr(transform, "name", "")) != "interval":
+        return default_transform(variable)
+    return transform
+
+
+def ends_of(model: Any, variable: Any) -> tuple[Any, Any]:
+    """The tensors that bound a variable with an interval transform; None for an open end."""
+    transform = _transform(model, variable)
+    if getattr(transform, "name", "") != "interval":
+        return None, None
+    lower, upper = transform.args_fn(*variable.owner.inputs)
+    return lower, upper
+
+
+def support_of(model: Any, name: str, ends: Any = None) -> Support:
+    """As a variable's transform shows it. An interval's own ends belong to its prior.
+
+    ``ends`` are their values, for a model in which they are not constants.
+    """
+    if (kind := getattr(_transform(model, model[name]), "name", "")) != "interval":
         return SUPPORTS.get(kind, Support.REAL)
-    ends = transform.args_fn(*variable.owner.inputs)
-    lower, upper = (_constant(end, default) for end, default in zip(ends, REAL, strict=True))
+    lower, upper = ends or (
+        each.eval(mode="FAST_COMPILE")
+        for each in map(unless_random, ends_of(model, model[name]), REAL)
+    )
     if np.any(lower < 0):
         return Support.REAL
     return Support.PROBABILITY if np.all(upper <= 1) else Support.NON_NEGATIVE
 
 
 def kink_of(model: Any, variable: Any) -> Any:
-    """The location of a Laplace prior, at which a MAP often lies; NaN for any other."""
+    """The location of a Laplace prior, at which a MAP often lies; None for any other."""
     operation = variable.owner.op
     if (
         getattr(operation, "name", None) != "laplace"
         or model.rvs_to_transforms[variable] is not None
     ):
-        return np.nan
-    return _constant(operation.dist_params(variable.owner)[0], np.nan)
+        return None
+    return operation.dist_params(variable.owner)[0]
 
 
-def _constant(value: Any, otherwise: float) -> Any:
-    if value is None:
-        return otherwise
-    (folded,) = lazy.pm.pytensorf.constant_fold(
-        [lazy.pt.as_tensor(value)], raise_not_constant=False
-    )
-    return folded if isinstance(folded, np.ndarray | np.number) else otherwise
+def unless_random(value: Any, otherwise: float) -> Tensor:
+    """A value as a tensor; but ``otherwise`` if it is None, or moves with a random variable."""
+    pytensor = lazy.pytensor
+    tensor = lazy.pt.as_tensor(otherwise if value is None else value)
+    # Folding first removes what depends only on a random variable's shape.
+    (tensor,) = lazy.pm.pytensorf.constant_fold([tensor], raise_not_constant=False)
+    inputs = pytensor.graph.traversal.graph_inputs([tensor := lazy.pt.as_tensor(tensor)])
+    random = any(isinstance(each.type, pytensor.tensor.random.type.RandomType) for each in inputs)
+    return lazy.pt.as_tensor(otherwise) if random else tensor
 
 
 @cache
@@ -183,83 +199,22 @@ def break_simplexes_into_sticks(model: Any) -> None:
             model.rvs_to_transforms[variable] = _stick_breaking()()
 
 
-def notes_on_swaps(original: Any, changed: Any, priors: Any) -> tuple[Note, ...]:
-    """Where a swapped prior has other bounds than the user may expect."""
-    notes = []
-    for name in (name for name, prior in (priors or {}).items() if isinstance(prior, Prior)):
-        lower, upper = support_of(original, name).bounds
-        if lower == 0 and "Truncated" in type(changed[name].owner.op).__name__:
-            notes.append(Note(name, True, Code.PRIOR_TRUNCATED, upper))
-        elif lower < 0 and original.rvs_to_transforms[original[name]] is not None:
-            notes.append(Note(name, True, Code.PRIOR_BOUNDS_DROPPED))
-    return tuple(notes)
-
-
-def with_priors(model: Any, priors: Prior | None) -> Any:
-    """The model with the named variables' priors swapped. A number fixes its variable."""
-    if priors is None:
-        return model
-    names = [each.name for each in model.free_RVs]
-    if not isinstance(priors, PerParameter):
-        raise PriorError(
-            f"{show(priors)} does not say which variable it describes. Write {{{names[0]!r}: ...}}."
-        )
-    for name in (each for each in priors if each not in names):
-        raise PriorError(f"The model has no free variable {show(name)}. {suggestion(name, names)}")
-    tools, shapes = lazy.pm.model.fgraph, model.eval_rv_shapes()
-    fgraph, memo = tools.fgraph_from_model(model)
-    fixed, replacements = {}, []
-    for name, prior in priors.items():
-        old, shape = memo[model[name]], tuple(map(int, shapes[name]))
-        if not isinstance(prior, Prior):
-            fixed[name] = broadcast(prior, shape, priors)
-            continue
-        variable, transform = _distribution(model, name, shape, prior)
-        value = (
-            variable if transform is None else transform.forward(variable, *variable.owner.inputs)
-        ).type()
-        value.name = name if transform is None else f"{name}_{transform.name}__"
-        replacements.append(
-            (old, tools.model_free_rv(variable, value, transform, name, *old.owner.op.dims))
-        )
-    lazy.pm.pytensorf.toposort_replace(fgraph, replacements)
-    changed = tools.model_from_fgraph(fgraph, mutate_fgraph=True)
-    if len(fixed) == len(names):
-        raise PriorError(f"{show(priors)} fixes every variable. Leave at least one free.")
-    return lazy.pm.do(changed, fixed, make_interventions_shared=False) if fixed else changed
-
-
-def _distribution(model: Any, name: str, shape: tuple[int, ...], prior: Prior) -> tuple[Any, Any]:
-    pm, transform = lazy.pm, model.rvs_to_transforms[model[name]]
-    kind, axes = (
-        getattr(transform, "name", None),
-        [Axis(f"axis{at}", tuple(range(n))) for at, n in enumerate(shape)],
-    )
-    if (kind == "simplex") != isinstance(prior, Dirichlet) or kind not in (
-        None,
-        "log",
-        "logodds",
-        "interval",
-        "simplex",
-    ):
-        raise PriorError(
-            f"{show(prior)} cannot take the place of the prior of {name}, whose transform is "
-            f"{kind}. Rewrite the model."
-        )
-    with pm.Model(coords={axis.name: axis.labels for axis in axes}, model=None) as scratch:
-        if isinstance(prior, Dirichlet):
-            pm.Dirichlet("new", broadcast(prior.a, shape, prior))
-        elif isinstance(prior, Flat):
-            flat = {REAL: pm.Flat, POSITIVE: pm.HalfFlat, UNIT: pm.Uniform}[
-                support_of(model, name).bounds
-            ]
-            flat("new", shape=shape)
-        else:
-            bounds = support_of(model, name).bounds
-            start = np.full(shape, {REAL: 0.0, POSITIVE: 1.0, UNIT: 0.5}[bounds])
-            TruncatedPrior(prior, name, shape, bounds).check().add_to_model("new", axes, start)
-    scratch = lazy.pm.model.transform.optimization.freeze_dims_and_data(scratch)
-    return scratch["new"], scratch.rvs_to_transforms[scratch["new"]]
+def replaced(
+    model: Any, distributions: dict[str, tuple[Tensor, Any]], fixed: dict[str, Tensor]
+) -> Any:
+    """The model with other distributions and their transforms, and with some variables fixed."""
+    if distributions:
+        tools, replacements = lazy.pm.model.fgraph, []
+        fgraph, memo = tools.fgraph_from_model(model)
+        for name, (variable, transform) in distributions.items():
+            old, inputs = memo[model[name]], variable.owner.inputs
+            value = (variable if transform is None else transform.forward(variable, *inputs)).type()
+            value.name = name if transform is None else f"{name}_{transform.name}__"
+            new = tools.model_free_rv(variable, value, transform, name, *old.owner.op.dims)
+            replacements.append((old, new))
+        lazy.pm.pytensorf.toposort_replace(fgraph, replacements)
+        model = tools.model_from_fgraph(fgraph, mutate_fgraph=True)
+    return lazy.pm.do(model, fixed, make_interventions_shared=False) if fixed else model
 
 
 def check_potentials(model: Any, roles: Any) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """``from_pymc``: a user's own PyMC model."""
 
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
@@ -13,6 +14,7 @@ from bayesmodels.models.pymc_model import graph_edits
 from bayesmodels.models.pymc_model.portable import Portable
 from bayesmodels.models.pymc_model.problem import PyMCProblem
 from bayesmodels.models.pymc_model.recorded import needs_the_model
+from bayesmodels.models.pymc_model.swaps import Original, Swaps
 from bayesmodels.priors import Prior, PriorLike
 
 if TYPE_CHECKING:
@@ -33,6 +35,8 @@ class PyMCModel(Portable, Model):
         The model with its data frozen; None once loaded from a file.
     initial : dict
         The user's initial values, which the copy cannot hold.
+    identity : str
+        Tells ``copy`` from other models, so that what is compiled for it is found again.
     """
 
     potentials: dict[str, str] = field(default_factory=dict)
@@ -40,6 +44,7 @@ class PyMCModel(Portable, Model):
     copy: Any = None
     initial: dict[str, Any] = field(default_factory=dict)
     normalised: tuple[str, ...] = ()
+    identity: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def __repr__(self) -> str:
         swapped = f", prior={self.prior!r}" if self.prior else ""
@@ -52,11 +57,15 @@ class PyMCModel(Portable, Model):
         """Those that were swapped. The others are the model's own."""
         return dict(self.prior or {})
 
-    def graph(self, data: Data) -> Any:
+    def swaps(self) -> Swaps:
+        """The swapped priors, checked against the model."""
         if self.copy is None:
             needs_the_model()
-        with lazy.graph_settings():
-            return graph_edits.with_priors(self.copy.copy(), self.prior)
+        return Swaps(Original(self.identity, self.copy), self.prior)
+
+    def graph(self, data: Data) -> Any:
+        swaps = self.swaps()
+        return swaps.model(swaps.numbers)
 
     def observe(self, data: Any, like: Data | None) -> Data:
         if data is not None or like is not None:

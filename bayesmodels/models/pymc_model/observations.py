@@ -15,10 +15,9 @@ class GraphObservations(Observations):
     """A row of a multivariate distribution is one observation; a series has one for each step."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, model, self.count, self._observed = graph, graph.model, 0.0, {}
+        self.graph, model, self.count, self._observed = graph, graph.template.model, 0.0, {}
         for variable in model.observed_RVs:
-            with lazy.graph_settings():
-                values = model.rvs_to_values[variable].eval(mode="FAST_COMPILE")
+            values = graph.template.observed[variable.name]
             axes = graph_edits.axes_of(model, variable.name, values.shape)
             self._observed[variable.name] = Variable(values, axes)
             width = getattr(variable.owner.op, "ndim_supp", 0)
@@ -30,21 +29,22 @@ class GraphObservations(Observations):
         return self._observed
 
     def log_likelihood(self, draws: Sequence[Parameters]) -> Variables:
-        if self.graph.undeclared:
+        if self.graph.template.undeclared:
             return {}
         found = {}
-        for name, values in self.graph.log_densities(draws[0], likelihood=True).items():
+        for name, values in self.graph.log_likelihoods(draws[0]).items():
             if name in self._observed:
                 axes = self._observed[name].axes
             else:
-                axes = graph_edits.axes_of(self.graph.model, name, values.shape[1:])
+                axes = graph_edits.axes_of(self.graph.template.model, name, values.shape[1:])
             # A multivariate observation has one log likelihood, so its last axes go.
             found[name] = Variable(values, axes[: values.ndim - 1])
         return found
 
     def replicate(self, draws: Sequence[Parameters], streams: Streams) -> Variables:
-        graph = self.graph
-        if not self._observed or graph.undeclared or "likelihood" in graph.potentials.values():
+        graph, template = self.graph, self.graph.template
+        roles = template.potentials.values()
+        if not self._observed or template.undeclared or "likelihood" in roles:
             return {}
         batch = graph.free_values(draws[0])
         try:
@@ -53,7 +53,7 @@ class GraphObservations(Observations):
                     [take(batch, index) for index in range(batch_size(batch))],
                     graph.model,
                     var_names=list(self._observed),
-                    freeze_vars=graph.free_names,
+                    freeze_vars=template.free_names,
                     random_seed=streams("y"),
                     progressbar=False,
                     return_inferencedata=False,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, batch_size, sum_trailing
+from bayesmodels.arrays import Array, Parameters, batch_size
 from bayesmodels.core.estimates import Existence
 from bayesmodels.core.notes import Code, Note, no_mle
 from bayesmodels.core.observations import Observations
@@ -19,9 +19,10 @@ from bayesmodels.core.targets import Target
 from bayesmodels.engine.density import Density
 from bayesmodels.errors import UndefinedError, listing, show
 from bayesmodels.models.pymc_model import graph_edits
-from bayesmodels.models.pymc_model.graph import POSITION, Graph
+from bayesmodels.models.pymc_model.graph import Graph
 from bayesmodels.models.pymc_model.observations import GraphObservations
 from bayesmodels.models.pymc_model.portable import Portable
+from bayesmodels.models.pymc_model.template import POSITION
 from bayesmodels.priors import PerParameter, Prior, as_prior
 
 if TYPE_CHECKING:
@@ -37,18 +38,19 @@ class PyMCProblem(Portable, Problem, BlindStarts):
     name = "y"
 
     def __init__(self, model: "PyMCModel") -> None:
-        self.model, self.prior, swapped = model, model.prior, model.prior or {}
-        initial = {name: value for name, value in model.initial.items() if name not in swapped}
-        normalised = tuple(name for name in model.normalised if name not in swapped)
-        self.graph = Graph(model.graph(()), initial, model.potentials, model.names, normalised)
-        with lazy.graph_settings():
-            self.parameters = {name: self._declare(name) for name in self.graph.shown}
+        self.model, self.prior = model, model.prior
+        self.parameters = {name: self._declare(name) for name in self.graph.template.shown}
         self.n_observations = GraphObservations(self.graph).count
 
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.model)
+
     def _declare(self, name: str) -> Parameter:
-        model, role = self.graph.model, Role.FREE if name in self.graph.free_names else Role.DERIVED
-        axes = graph_edits.axes_of(model, name, self.graph.variable_shapes[name])
-        return Parameter(name, axes, graph_edits.support_of(model, name), role)
+        template = self.graph.template
+        role = Role.FREE if name in template.free_names else Role.DERIVED
+        axes = graph_edits.axes_of(template.model, name, template.variable_shapes[name])
+        return Parameter(name, axes, self.graph.support(name), role)
 
     @property
     def dimension(self) -> int:
@@ -61,7 +63,7 @@ class PyMCProblem(Portable, Problem, BlindStarts):
         return Density(target, prior=False), Density(target)
 
     def log_likelihood(self, batch: Parameters) -> Array:
-        if self.graph.undeclared:
+        if self.graph.template.undeclared:
             return np.full(batch_size(batch), np.nan)
         return self._densities[0].at_each(batch[POSITION])
 
@@ -69,14 +71,13 @@ class PyMCProblem(Portable, Problem, BlindStarts):
         return self._densities[1].at_each(batch[POSITION])
 
     def log_prior(self, batch: Parameters) -> Parameters:
-        if self.graph.undeclared:
+        if self.graph.template.undeclared:
             return {"all": np.full(batch_size(batch), np.nan)}
-        densities = self.graph.log_densities(batch, likelihood=False)
-        return {name: sum_trailing(each) for name, each in densities.items()}
+        return self.graph.log_priors(batch)
 
     def sample_prior(self, size: int, rng: np.random.Generator) -> Parameters:
         """Nothing, if any of the distributions cannot be drawn from."""
-        if not self.graph.has_prior_draws:
+        if not self.graph.template.has_prior_draws:
             return {}
         variables = [self.graph.model[name] for name in self.parameters]
         try:
@@ -88,9 +89,10 @@ class PyMCProblem(Portable, Problem, BlindStarts):
         return {name: np.reshape(own, (size, *each.shape)) for (name, each), own in pairs}
 
     def require_normalised(self, likelihood: bool) -> None:
-        roles = {"likelihood": self.graph.likelihood_variables} if likelihood else {}
-        for role, variables in (roles | {"prior": self.graph.prior_variables}).items():
-            if names := self.graph.unnormalised(variables):
+        template = self.graph.template
+        roles = {"likelihood": template.likelihood_variables} if likelihood else {}
+        for role, variables in (roles | {"prior": template.prior_variables}).items():
+            if names := [each.name for each in variables if each.name in template.unnormalised]:
                 raise UndefinedError(
                     f"There is no evidence, as the {role} of {listing(names)} is not known to "
                     "integrate to 1. A flat prior, a Potential, CAR, ICAR, a logp of your own and "
@@ -112,32 +114,32 @@ class PyMCProblem(Portable, Problem, BlindStarts):
         return changes
 
     def under_null(self, null: Parameters) -> Problem | float:
-        graph = self.graph
+        template = self.graph.template
         for name, value in null.items():
-            if name not in graph.free_names or np.isnan(value).any():
+            if name not in template.free_names or np.isnan(value).any():
                 raise UndefinedError(
-                    f"A null must fix whole free variables, which are {listing(graph.free_names)}. "
-                    f"To test {show(name)} or a part of it, make that a variable of its own."
+                    "A null must fix whole free variables, which are "
+                    f"{listing(template.free_names)}. To test {show(name)} or a part of it, make "
+                    "that a variable of its own."
                 )
-        fixed = {name: value.reshape(graph.variable_shapes[name]) for name, value in null.items()}
-        if len(fixed) < len(graph.free_names):
+        shapes = template.variable_shapes
+        fixed = {name: value.reshape(shapes[name]) for name, value in null.items()}
+        if len(fixed) < len(template.free_names):
             return self.with_prior(self.amended(as_prior(fixed)))
         with lazy.graph_settings():
-            model = lazy.pm.do(graph.model, fixed, make_interventions_shared=False)
+            model = lazy.pm.do(self.graph.model, fixed, make_interventions_shared=False)
             return float(model.compile_logp(mode="FAST_COMPILE")({}))
 
     def existence(self) -> Existence:
-        with lazy.graph_settings():
-            notes = graph_edits.notes_on_swaps(self.model.copy, self.graph.model, self.prior)
-        return Existence(tail_order=None, notes=notes)
+        return Existence(tail_order=None, notes=self.graph.swaps.notes())
 
     def no_mle(self) -> tuple[Note, ...]:
-        if undeclared := self.graph.undeclared:
+        if undeclared := self.graph.template.undeclared:
             reason = (
                 f"the Potential {listing(undeclared)} may be prior or likelihood; say which with "
                 "from_pymc(model, potentials=...)"
             )
-        elif not self.graph.likelihood_variables:
+        elif not self.graph.template.likelihood_variables:
             reason = "the model observes nothing"
         else:
             return ()

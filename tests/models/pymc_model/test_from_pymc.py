@@ -1,5 +1,6 @@
 import arviz as az
 import numpy as np
+import nutpie
 import pandas as pd
 import pymc as pm
 import pytest
@@ -8,6 +9,8 @@ from scipy import stats
 
 import bayesmodels as bm
 from bayesmodels.errors import BayesModelsWarning, OptionError, UndefinedError
+from bayesmodels.models.pymc_model.batching import Function
+from bayesmodels.models.pymc_model.swaps import Swaps
 from tests.support import texts
 
 RNG = np.random.default_rng(0)
@@ -214,3 +217,22 @@ def test_an_ordered_prior_has_no_evidence_and_rows_are_counted():
     assert "prior" not in fit.idata.children
     assert fit.n_observations == 3
     assert fit.compare().loc["one", ["map", "sd"]].tolist() == [1, 0]
+
+
+def test_a_kind_of_prior_is_compiled_once(house_fit, monkeypatch):
+    def under(width):
+        fit = house_fit.refit({"b": f"Normal(100, {width})", "sigma": "Normal(0, 1e5)"})
+        return fit.compare(), fit.log_evidence, fit.solutions[0].log_priors["b"].tolist()
+
+    table, *others = under(5)
+    built = []
+    for owner, name in [(nutpie, "compile_pymc_model"), (Function, "__init__"), (Swaps, "model")]:
+        real = getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *a, real=real, **k: built.append(real) or real(*a, **k)
+        )
+    assert under(0.1)[0].loc["b", "sd"] == pytest.approx(0.1, rel=0.1)
+    again, *others_again = under(5)
+    assert not built
+    pd.testing.assert_frame_equal(again, table, check_exact=True)
+    assert others_again == others

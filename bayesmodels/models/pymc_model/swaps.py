@@ -1,0 +1,192 @@
+"""Swapped priors, each parted into its kind, which decides the graph, and its numbers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array, Tensor
+from bayesmodels.core.notes import Code, Note
+from bayesmodels.core.parameters import POSITIVE, REAL, UNIT
+from bayesmodels.errors import PriorError, show, suggestion
+from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.shared.truncated_prior import TruncatedPrior
+from bayesmodels.priors import Dirichlet, Mixture, PerParameter, Prior, TruncatedNormal, Uniform
+from bayesmodels.priors.base import broadcast
+
+SWAPPABLE_TRANSFORMS = (None, "log", "logodds", "interval", "simplex")
+ENDS = ("lower", "upper", "m")  # the arguments that PyMC makes a transform from
+
+
+class Slot(NamedTuple):
+    """The place of an array in the vector of numbers."""
+
+    start: int
+    shape: tuple[int, ...]
+
+
+class Kind(NamedTuple):
+    """The name of a PyMC distribution, with a ``Slot`` or other kinds for each argument."""
+
+    distribution: str
+    arguments: tuple[tuple[str, Any], ...] = ()
+
+
+@dataclass(frozen=True)
+class Original:
+    """A user's frozen model. Its copies in other processes are equal to it."""
+
+    identity: str
+    model: Any = field(compare=False)
+
+
+class FreeVariable(NamedTuple):
+    shape: tuple[int, ...]
+    bounds: tuple[float, float]
+    transform: str | None
+
+
+@lru_cache(maxsize=64)
+def _free_variables(original: Original) -> dict[str, FreeVariable]:
+    model = original.model
+    with lazy.graph_settings():
+        shapes = model.eval_rv_shapes()
+        return {
+            each.name: FreeVariable(
+                tuple(map(int, shapes[each.name])),
+                graph_edits.support_of(model, each.name).bounds,
+                getattr(model.rvs_to_transforms[each], "name", None),
+            )
+            for each in model.free_RVs
+        }
+
+
+class Swaps:
+    """Priors in the place of a model's own. Making it checks them, and builds no graph.
+
+    Attributes
+    ----------
+    kinds : for each swapped variable, its distribution; or the slot of the value that fixes it
+    truncated : the priors of one variable, each within the range of its variable
+    """
+
+    def __init__(self, original: Original, priors: Prior | None) -> None:
+        self.original, self._arrays = original, list[Array]()
+        self.kinds: dict[str, Kind | Slot] = {}
+        self.truncated: dict[str, TruncatedPrior] = {}
+        if priors is None:
+            return
+        names = [each.name for each in original.model.free_RVs]
+        if not isinstance(priors, PerParameter):
+            raise PriorError(
+                f"{show(priors)} does not say which variable it describes. Write "
+                f"{{{names[0]!r}: ...}}."
+            )
+        for name in (each for each in priors if each not in names):
+            raise PriorError(
+                f"The model has no free variable {show(name)}. {suggestion(name, names)}"
+            )
+        for name, prior in priors.items():
+            variable = _free_variables(original)[name]
+            if isinstance(prior, Prior):
+                self.kinds[name] = self._kind(name, variable, prior)
+            else:
+                self.kinds[name] = self._slot(broadcast(prior, variable.shape, priors))
+        if sum(isinstance(each, Slot) for each in self.kinds.values()) == len(names):
+            raise PriorError(f"{show(priors)} fixes every variable. Leave at least one free.")
+
+    @cached_property
+    def numbers(self) -> Array:
+        """The hyperparameters and the fixed values, as one vector."""
+        return np.concatenate([np.empty(0), *(each.ravel() for each in self._arrays)])
+
+    def _slot(self, values: Array) -> Slot:
+        start = sum(each.size for each in self._arrays)
+        self._arrays.append(values)
+        return Slot(start, values.shape)
+
+    def _kind(self, name: str, variable: FreeVariable, prior: Prior) -> Kind:
+        shape, bounds, transform = variable
+        on_simplex = isinstance(prior, Dirichlet)
+        if (transform == "simplex") != on_simplex or transform not in SWAPPABLE_TRANSFORMS:
+            raise PriorError(
+                f"{show(prior)} cannot take the place of the prior of {name}, whose transform is "
+                f"{transform}. Rewrite the model."
+            )
+        if on_simplex:
+            return Kind("Dirichlet", (("a", self._slot(broadcast(prior.a, shape, prior))),))
+        own = self.truncated[name] = TruncatedPrior(prior, name, shape, bounds).check()
+        if own.is_flat:
+            return Kind({REAL: "Flat", POSITIVE: "HalfFlat", UNIT: "Uniform"}[bounds])
+        kind = self._untruncated(own.shaped, shape, {})
+        if all(np.all(a == b) for a, b in zip(own.support, own.shaped.support(), strict=True)):
+            return kind
+        ends = {
+            key: self._slot(end) if np.isfinite(end).all() else None
+            for key, end in zip(("lower", "upper"), own.support, strict=True)
+        }
+        if isinstance(prior, TruncatedNormal | Uniform):
+            return Kind(kind.distribution, tuple((dict(kind.arguments) | ends).items()))
+        return Kind("Truncated", (("dist", kind), *ends.items()))
+
+    def _untruncated(self, prior: Prior, shape: tuple[int, ...], ends: dict[Any, Slot]) -> Kind:
+        """A mixture's components share their equal ``ends``, or PyMC would give it no transform."""
+        if isinstance(prior, Mixture):
+            parts = tuple(self._untruncated(each, shape, ends) for each in prior.comp_dists)
+            return Kind("Mixture", (("w", self._slot(prior.w)), ("comp_dists", parts)))
+        arguments = []
+        for key, given in prior.parameters.items():
+            if np.isfinite(values := np.broadcast_to(given, shape)).any():
+                end = key, values.tobytes()
+                if key not in ENDS or end not in ends:
+                    ends[end] = self._slot(values)
+                arguments.append((key, ends[end]))
+        return Kind(type(prior).__name__, tuple(arguments))
+
+    def notes(self) -> tuple[Note, ...]:
+        """Where a swapped prior has other bounds than the user may expect."""
+        notes = []
+        for name, kind in self.kinds.items():
+            if isinstance(kind, Kind):
+                _, (lower, upper), transform = _free_variables(self.original)[name]
+                if lower == 0 and "Truncated" in kind.distribution:
+                    notes.append(Note(name, True, Code.PRIOR_TRUNCATED, upper))
+                elif lower < 0 and transform is not None:
+                    notes.append(Note(name, True, Code.PRIOR_BOUNDS_DROPPED))
+        return tuple(notes)
+
+    def model(self, numbers: Array | Tensor) -> Any:
+        """A new model with these kinds of prior. Its ``numbers`` may be a tensor."""
+
+        def value(slot: Slot) -> Tensor:
+            part = numbers[slot.start : slot.start + int(np.prod(slot.shape))]
+            return lazy.pt.as_tensor(part.reshape(slot.shape) if slot.shape else part[0])
+
+        with lazy.graph_settings():
+            distributions, fixed, values = {}, {}, lru_cache(value)
+            for name, kind in self.kinds.items():
+                if isinstance(kind, Slot):
+                    fixed[name] = values(kind)
+                    continue
+                with lazy.pm.Model(model=None) as scratch:
+                    variable = getattr(lazy.pm, kind.distribution)(
+                        "new",
+                        **_arguments(kind, values),
+                        shape=_free_variables(self.original)[name].shape,
+                    )
+                distributions[name] = variable, scratch.rvs_to_transforms[variable]
+            return graph_edits.replaced(self.original.model.copy(), distributions, fixed)
+
+
+def _arguments(kind: Kind, values: Callable[[Slot], Tensor]) -> dict[str, Any]:
+    def built(argument: Any) -> Any:
+        if isinstance(argument, Slot):
+            return values(argument)
+        if isinstance(argument, Kind):
+            return getattr(lazy.pm, argument.distribution).dist(**_arguments(argument, values))
+        return None if argument is None else [*map(built, argument)]
+
+    return {key: built(argument) for key, argument in kind.arguments}

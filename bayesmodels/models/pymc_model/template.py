@@ -1,0 +1,253 @@
+"""All that one kind of prior shares: a model whose hyperparameters are data, and its functions."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array, Tensor
+from bayesmodels.core.parameters import REAL
+from bayesmodels.core.targets import MAX_FREE_PARAMETERS, Tensors, Terms
+from bayesmodels.errors import LimitError
+from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.pymc_model.batching import Batched, Function
+from bayesmodels.models.pymc_model.normalisation import is_constrained, is_normalised
+from bayesmodels.models.pymc_model.swaps import Swaps
+
+if TYPE_CHECKING:
+    from bayesmodels.models.pymc_model.model import PyMCModel
+
+POSITION = "unconstrained values"  # the key under which a batch carries the points it came from
+NUMBERS = "numbers of the swapped priors"
+MAX_DETERMINISTIC = 100  # elements; a larger Deterministic is left out of the table
+EDGED_TRANSFORMS = ("log", "logodds", "interval", "simplex", "log_exp_m1")
+
+
+class Template:
+    """A copy of a model, with each simplex broken into sticks.
+
+    Each of its functions takes a prior's ``numbers``. Those in the graph itself are NaN, so that no
+    result can come from another prior's.
+
+    Attributes
+    ----------
+    potentials : the role of each Potential that the user has declared
+    normalised : the variables whose density the user says integrates to 1
+    shapes : of each free variable's unconstrained values, in the order of the vector
+    variable_shapes : of the free variables and the deterministics
+    shown : the names of the variables in the table
+    """
+
+    def __init__(self, source: "PyMCModel", swaps: Swaps) -> None:
+        size = len(swaps.numbers)
+        self._numbers = lazy.pytensor.shared(np.full(size, np.nan), NUMBERS, shape=(size,))
+        self.model = model = swaps.model(self._numbers)
+        graph_edits.break_simplexes_into_sticks(model)
+        self.potentials = source.potentials
+        self.normalised = tuple(name for name in source.normalised if name not in swaps.kinds)
+        # Copying reorders a model's variables, and the table keeps the user's order.
+        self.free_names = sorted((each.name for each in model.free_RVs), key=source.names.index)
+        self.initial_point = self._points(
+            {model[name]: v for name, v in source.initial.items() if name not in swaps.kinds}
+        )
+        point = self.initial_point(swaps.numbers, seed=0)
+        self.shapes, start = [each.shape for each in point], joined(point)
+        if len(start) > MAX_FREE_PARAMETERS:
+            raise LimitError(
+                f"from_pymc takes {MAX_FREE_PARAMETERS:,} free parameters at most, and this model "
+                f"has {len(start):,}."
+            )
+        variables = [*model.free_RVs, *model.deterministics]
+        values = self._values_of(variables)(
+            np.where(np.isinf(start), 0, start)[None], swaps.numbers
+        )
+        shapes = {each.name: own.shape[1:] for each, own in zip(variables, values, strict=True)}
+        names = (each.name for each in model.deterministics)
+        small = (name for name in names if 0 < np.prod(shapes[name]) <= MAX_DETERMINISTIC)
+        self.variable_shapes, self.shown = shapes, [*self.free_names, *small]
+
+    # What the model is made of
+
+    @property
+    def undeclared(self) -> list[str]:
+        """The Potentials that may be prior or likelihood."""
+        return [each.name for each in self.model.potentials if each.name not in self.potentials]
+
+    @cached_property
+    def likelihood_variables(self) -> list[Any]:
+        roles, potentials = self.potentials, self.model.potentials
+        declared = [each for each in potentials if roles.get(each.name) == "likelihood"]
+        return [*self.model.observed_RVs, *declared]
+
+    @cached_property
+    def prior_variables(self) -> list[Any]:
+        variables = (*self.model.free_RVs, *self.model.potentials)
+        return [each for each in variables if each not in self.likelihood_variables]
+
+    @property
+    def has_prior_draws(self) -> bool:
+        """Whether drawing from each distribution in turn gives the model's prior."""
+        return not any(
+            each in self.model.potentials or is_constrained(self.model, each)
+            for each in self.prior_variables
+        )
+
+    @cached_property
+    def unnormalised(self) -> set[str]:
+        """The names of the variables whose density may lack its constant."""
+        known = (each for each in self.model.basic_RVs if is_normalised(self.model, each))
+        names = {each.name for each in (*self.model.basic_RVs, *self.model.potentials)}
+        return names - {each.name for each in known} - set(self.normalised)
+
+    @cached_property
+    def observed(self) -> dict[str, Array]:
+        with lazy.graph_settings():
+            return {
+                each.name: self.model.rvs_to_values[each].eval(mode="FAST_COMPILE")
+                for each in self.model.observed_RVs
+            }
+
+    # The coordinates
+
+    @cached_property
+    def places(self) -> dict[str, slice]:
+        """Where each free variable lies in the vector."""
+        ends = np.cumsum([0, *(int(np.prod(shape)) for shape in self.shapes)]).tolist()
+        return {each.name: slice(*ends[at : at + 2]) for at, each in enumerate(self.model.free_RVs)}
+
+    def _under_transform(self, *names: str) -> Array:
+        """Which coordinates belong to a variable with one of these transforms."""
+        transforms = (self.model.rvs_to_transforms[each] for each in self.model.free_RVs)
+        found = [getattr(each, "name", None) in names for each in transforms]
+        return np.repeat(found, [int(np.prod(shape)) for shape in self.shapes])
+
+    @cached_property
+    def edged(self) -> Array:
+        """Which coordinates lead to the edge of a range. An ordered vector's steps do."""
+        is_first = [(np.indices((1, *shape))[-1] == 0).ravel() for shape in self.shapes]
+        steps = self._under_transform("ordered") & ~np.concatenate(is_first)
+        return np.asarray(self._under_transform(*EDGED_TRANSFORMS) | steps)
+
+    @cached_property
+    def angles(self) -> Array:
+        return self._under_transform("circular")
+
+    # Functions of a prior's numbers
+
+    def _with_inputs(self, outputs: list[Tensor], numbers: Tensor, vector: Tensor = None) -> Any:
+        """The graphs in terms of these tensors."""
+        inputs = lazy.pytensor.graph.traversal.graph_inputs(outputs)  # PyMC copies some
+        replacements = {each: numbers for each in inputs if each.name == NUMBERS}
+        if vector is not None:
+            parts = zip(self.model.value_vars, self.places.values(), self.shapes, strict=True)
+            replacements |= {value: vector[place].reshape(shape) for value, place, shape in parts}
+        return lazy.pytensor.graph.replace.graph_replace(outputs, replacements, strict=False)
+
+    def _function(self, outputs: list[Tensor], *inputs: Tensor) -> Function:
+        numbers = self._numbers.type()
+        return Function([numbers, *inputs], self._with_inputs(outputs, numbers))
+
+    def _points(self, strategies: dict[Any, Any]) -> Function:
+        """Each free variable's unconstrained values, as PyMC makes an initial point."""
+        with lazy.graph_settings(mode="FAST_COMPILE"):
+            values = lazy.pm.initial_point.make_initial_point_expression(
+                free_rvs=self.model.free_RVs,
+                rvs_to_transforms=self.model.rvs_to_transforms,
+                initval_strategies=strategies,
+                return_transformed=True,
+            )
+            return self._function(lazy.pm.pytensorf.replace_rng_nodes(values))
+
+    @cached_property
+    def prior_point(self) -> Function:
+        """A variable that has no draws stays at its initial point."""
+        drawable = [each for each in self.model.free_RVs if is_normalised(self.model, each)]
+        return self._points(dict.fromkeys(drawable, "prior"))
+
+    @cached_property
+    def features(self) -> Function:
+        """The lower end, the upper end and the kink of each free variable in turn.
+
+        One that it lacks, or that moves with another variable, is infinite or NaN.
+        """
+        found, model = list[Tensor](), self.model
+        with lazy.graph_settings():
+            for each in model.free_RVs:
+                own = (*graph_edits.ends_of(model, each), graph_edits.kink_of(model, each))
+                found += map(graph_edits.unless_random, own, (*REAL, np.nan))
+            return self._function(found)
+
+    @cached_property
+    def unconstrained(self) -> Callable[[str], Function]:
+        """For a swapped variable, the function from its values to its part of the vector."""
+
+        def forward(name: str) -> Function:
+            variable = self.model[name]
+            value, transform = variable.type(), self.model.rvs_to_transforms[variable]
+            with lazy.graph_settings():
+                moved = transform.forward(value, *variable.owner.inputs) if transform else value
+                return self._function([moved], value)
+
+        return lru_cache(forward)
+
+    # Functions of a batch of vectors, and of a prior's numbers
+
+    def _batched(self, outputs: list[Tensor]) -> Batched:
+        vector, numbers = lazy.pt.dvector(), self._numbers.type()
+        return Batched([vector, numbers], self._with_inputs(outputs, numbers, vector))
+
+    def _values_of(self, variables: list[Any]) -> Batched:
+        with lazy.graph_settings():
+            return self._batched(self.model.replace_rvs_by_values(variables))
+
+    @cached_property
+    def shown_values(self) -> Batched:
+        return self._values_of([self.model[name] for name in self.shown])
+
+    @cached_property
+    def likelihood_potentials(self) -> Batched:
+        return self._values_of(self.likelihood_variables[len(self.model.observed_RVs) :])
+
+    @cached_property
+    def log_priors(self) -> Batched:
+        """Of each of ``prior_variables``."""
+        with lazy.graph_settings():
+            terms = self.model.logp(self.prior_variables, jacobian=False, sum=False)
+            return self._batched([each.sum() for each in terms])
+
+    def terms(self, position: Tensors, data: Tensors) -> Terms:
+        model, zero = self.model, lazy.pt.zeros(())
+        likelihood = model.logp(self.likelihood_variables) if self.likelihood_variables else zero
+        prior, jacobian = model.logp(self.prior_variables, jacobian=False), zero
+        for variable in model.free_RVs:
+            if (transform := model.rvs_to_transforms[variable]) is not None:
+                inputs = model.replace_rvs_by_values(list(variable.owner.inputs))
+                jacobian += transform.log_jac_det(model.rvs_to_values[variable], *inputs).sum()
+        vector = data["origin"] + position[POSITION]
+        return Terms(*self._with_inputs([likelihood, prior, jacobian], data["numbers"], vector))
+
+
+def joined(parts: list[Array]) -> Array:
+    return np.concatenate([each.ravel() for each in parts])
+
+
+@dataclass(frozen=True)
+class _Request:
+    """Equal requests get one template."""
+
+    key: Hashable
+    source: "PyMCModel" = field(compare=False)
+    swaps: Swaps = field(compare=False)
+
+
+@lru_cache(maxsize=64)
+def _build(request: _Request) -> Template:
+    return Template(request.source, request.swaps)
+
+
+def template_for(source: "PyMCModel", swaps: Swaps) -> Template:
+    """The same object for all priors of one kind, even after the model was pickled."""
+    return _build(_Request((source.identity, tuple(swaps.kinds.items())), source, swaps))
