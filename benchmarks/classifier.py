@@ -46,13 +46,19 @@ def run() -> Iterator[str]:
     )
     yield row(
         '"auto" predict_proba, against QDA\'s',
-        seconds(lambda: auto.predict_proba(X), 1),
+        seconds(lambda: auto.predict_proba(X), 3),
         predicting,
-        None,
+        3,
     )
     yield row(
         "Memory of predict_proba, against QDA's",
         *(megabytes(lambda m=m: m.predict_proba(X)) for m in (ours, peer)),
+        1,
+        "MB",
+    )
+    yield row(
+        'Memory of "auto" predict_proba, against QDA\'s',
+        *(megabytes(lambda m=m: m.predict_proba(X)) for m in (auto, peer)),
         1,
         "MB",
     )

@@ -79,7 +79,7 @@ class ImputedStack(Stack):
     def _complete(self, standard: Array) -> Array:
         return self._incomplete(standard)
 
-    def _incomplete(self, standard: Array) -> Array:
+    def _log_densities(self, standard: Array) -> Array:
         parts, total = [], len(self.mean)
         for start, (diagonal, pooling, twin) in enumerate(np.argwhere(self.weights > 0)):
             share = round(total * self.weights[diagonal, pooling, twin])

@@ -14,8 +14,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import CACHED_VALUES, DRAWN_VALUES, Array, Parameters, chunks, divide
+from bayesmodels.arrays import (
+    CACHED_VALUES,
+    DRAWN_VALUES,
+    Array,
+    Parameters,
+    chunks,
+    divide,
+    has_missing,
+)
 from bayesmodels.data.rows import Rows
+from bayesmodels.models.classifier.averaging import Average, Students
+from bayesmodels.models.classifier.threads import for_each
 from bayesmodels.models.gaussian.completion import at_mean
 from bayesmodels.models.gaussian.conjugate import NormalWishart
 from bayesmodels.models.gaussian.covariance import Matrices, inverse_factor, radial_log_density
@@ -33,6 +43,7 @@ HEAVY_FREEDOM = 5.0
 SCORED_ROWS, SCORED_PAIRS = 4_000, 2_000_000  # each row is scored under each class
 WEIGHT_PRIOR = 2.0  # rows' worth of belief in equal weights
 NEGLIGIBLE = 1e-3
+COMMON_PATTERN = 100  # rows with the same gaps, that repay finding axes for their own columns
 STRUCTURE, TINY = Matrices(), np.finfo(float).tiny
 
 
@@ -114,43 +125,80 @@ class Stack:
         psi = pooling * (psi + psi.T) / 2 * np.outer(self.unit, self.unit)
         return NormalInverseWishart(self.centre, self.kappa, pooling + len(psi) + 1, psi)
 
+    @property
+    def _log_share(self) -> Array:
+        """The classes' sizes, under which each prior's class probabilities are averaged."""
+        return np.log(self.count + 1)[:, None]
+
     def class_scores(self, values: Array) -> Array:
         """Log class likelihoods up to a term for each row: (rows, classes)."""
-        standard = self._standard(values)
-        seen = ~np.isnan(standard).all(axis=0)
-        if not seen.any():
-            return np.zeros((len(values), len(self.count)))
-        if not seen.all():
-            return self._only(seen).class_scores(values)
-        scores, log_share = (
-            np.empty((len(values), len(self.count))),
-            np.log(self.count + 1)[:, None],
+        scores = np.empty((len(self.count), len(values)))
+        incomplete, width = np.zeros(len(values), bool), values.shape[1] + len(self.count)
+
+        def score_complete_rows(part: slice) -> None:
+            standard = self._standard(values[part])
+            if has_missing(standard):
+                incomplete[part] = gaps = np.isnan(standard).any(axis=1)
+                scores[:, part][:, ~gaps] = self._complete(standard[~gaps])
+            else:
+                scores[:, part] = self._complete(standard)
+
+        for_each(score_complete_rows, list(chunks(len(values), width)))
+        gapped = np.flatnonzero(incomplete)
+        for part in chunks(len(gapped), width, DRAWN_VALUES):
+            scores[:, gapped[part]] = self._by_pattern(self._standard(values[gapped[part]]))
+        np.log(np.maximum(scores, TINY, out=scores), out=scores)
+        scores -= self._log_share
+        return scores.T
+
+    def _by_pattern(self, standard: Array) -> Array:
+        """``_incomplete``; but rows that share their gaps with many are complete in the rest."""
+        missing, averaged = np.isnan(standard), np.empty((len(self.count), len(standard)))
+        packed = np.ascontiguousarray(np.packbits(missing, axis=1))
+        _, pattern, sizes = np.unique(
+            packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True, return_counts=True
         )
-        weights = self.weights[self.weights > 0, None]
-        incomplete = np.isnan(standard).any(axis=1)
-        for members, densities in ((~incomplete, self._complete), (incomplete, self._incomplete)):
-            index = np.flatnonzero(members)
-            for part in chunks(len(index), len(self.count) * len(weights), 2 * CACHED_VALUES):
-                shares = densities(standard[index[part]]) + log_share
-                shares -= shares.max(axis=1, keepdims=True)
-                np.exp(shares, out=shares)
-                averaged = np.einsum("pcr,pr->cr", shares, weights / shares.sum(axis=1))
-                scores[index[part]] = (np.log(np.maximum(averaged, TINY)) - log_share).T
-        return scores
+        rare = (sizes < min(COMMON_PATTERN, len(standard)))[pattern] & ~missing.all(axis=1)
+        averaged[:, rare] = self._incomplete(standard[rare])
+        common = np.flatnonzero(~rare)
+        for _, members in Rows(common, pattern[common]).by_group():
+            rows = common[members]
+            if (seen := ~missing[rows[0]]).any():
+                averaged[:, rows] = self._only(seen)._complete(standard[np.ix_(rows, seen)])
+            else:
+                averaged[:, rows] = special.softmax(self._log_share)
+        return averaged
 
     def _complete(self, standard: Array) -> Array:
-        """The log density under each prior that has weight: (priors, classes, rows)."""
-        parts = []
+        """The priors' average class probabilities, for rows without gaps: (classes, rows)."""
+        return self._average(standard)
+
+    @cached_property
+    def _average(self) -> Average:
+        """Of the priors that have weight."""
+        students, size = [], self.mean.shape[1]
         for basis, weights in zip(self._bases, self.weights, strict=True):
-            if (used := weights.any(axis=1)).any():
+            used, heavy = np.nonzero(weights)
+            if len(used):
                 pooling = self.pooling[used]
-                spreads = pooling[:, None] + basis.scatter[:, None, :]
-                squares = ((standard - self.mean[:, None]) @ basis.axes) ** 2
-                distance = np.moveaxis((1 / spreads) @ squares.mT, 1, 0)
-                volume = (basis.log_determinant + np.log(spreads).sum(axis=-1)).T[..., None]
-                both = self._densities(distance, volume, pooling, self.count[:, None])
-                parts.append(both[weights[used] > 0])
-        return np.concatenate(parts)
+                freedom, factor = np.where(heavy, *self._shapes(pooling, self.count[:, None])[::-1])
+                spreads = (pooling[:, None] + basis.scatter[:, None, :]) * factor[..., None]
+                volume = basis.log_determinant + np.log(spreads).sum(axis=-1)
+                peak = radial_log_density(np.zeros(1), size, freedom) - volume / 2
+                rates, power = 1 / (spreads * freedom[..., None]), (freedom + size) / 2
+                students.append(
+                    Students(basis.axes, rates, peak + self._log_share, power, weights[used, heavy])
+                )
+        return Average(students, self.mean, (HEAVY_FREEDOM + size) / 2)
+
+    def _incomplete(self, standard: Array) -> Array:
+        """As ``_complete``, for rows with any gaps."""
+        weights = self.weights[self.weights > 0]
+        averaged = np.empty((len(self.count), len(standard)))
+        for part in chunks(len(standard), len(self.count) * len(weights), 2 * CACHED_VALUES):
+            shares = special.softmax(self._log_densities(standard[part]) + self._log_share, axis=1)
+            averaged[:, part] = np.einsum("pcr,p->cr", shares, weights)
+        return averaged
 
     def _shapes(self, pooling: Any, count: Array) -> list[tuple[Array, Array]]:
         """The degrees of freedom of both twins, and what turns psi into their shape matrices."""
@@ -172,7 +220,8 @@ class Stack:
         target = self._target(self.diagonal[diagonal])[..., None, :, :]
         return self.pooling[pooling] * target + self.scatter
 
-    def _incomplete(self, standard: Array) -> Array:
+    def _log_densities(self, standard: Array) -> Array:
+        """Under each prior that has weight, with gaps marginalised: (priors, classes, rows)."""
         parts = []
         for diagonal, pooling, twin in np.argwhere(self.weights > 0):
             freedom, factor = self._shapes(self.pooling[pooling], self.count[:, None])[twin]
