@@ -10,6 +10,7 @@ from scipy import signal, stats
 
 import bayesmodels as bm
 from bayesmodels.core.marginals import SampledMarginal
+from bayesmodels.diagnostics.monte_carlo import error_of_ratio
 from bayesmodels.engine.posteriors import ExactPosterior
 from bayesmodels.errors import OptionError
 
@@ -50,6 +51,13 @@ def test_two_errors_cover_a_rare_event_even_if_no_draw_shows_it(rate, truth, rng
     value, error = marginal.probability(stats.norm.isf(truth), None, 4)
     assert value.min() > 0
     assert np.mean(abs(value - truth) < 2 * error) > 0.88
+
+
+def test_the_error_of_a_ratio_allows_for_what_its_terms_share(rng):
+    bottom = np.exp(autoregressions(0.7, rng))
+    top = bottom * (0.8 + 0.1 * autoregressions(0.7, rng))
+    gaps = top.mean(axis=0) / bottom.mean(axis=0) - 0.8
+    assert np.std(gaps / error_of_ratio(top, bottom, 4)) == pytest.approx(1, abs=0.12)
 
 
 def test_an_error_follows_the_units(rng):
