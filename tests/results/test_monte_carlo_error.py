@@ -54,8 +54,8 @@ def test_two_errors_cover_a_rare_event_even_if_no_draw_shows_it(rate, truth, rng
 
 
 def test_the_error_of_a_ratio_allows_for_what_its_terms_share(rng):
-    bottom = np.exp(autoregressions(0.7, rng))
-    top = bottom * (0.8 + 0.1 * autoregressions(0.7, rng))
+    bottom = np.exp(autoregressions(0.7, rng, 1000))
+    top = bottom * (0.8 + 0.1 * autoregressions(0.7, rng, 1000))
     gaps = top.mean(axis=0) / bottom.mean(axis=0) - 0.8
     assert np.std(gaps / error_of_ratio(top, bottom, 4)) == pytest.approx(1, abs=0.12)
 
