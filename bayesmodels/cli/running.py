@@ -134,7 +134,7 @@ def _report_fits(
         warnings.catch_warnings(action="ignore"),
         config_error_context(run.source, "claim"),
     ):  # the fits have given theirs
-        study = sensitivity(first, run.priors, n_jobs=1, **settings)
+        study = sensitivity(first, run.priors, reweight=False, n_jobs=1, **settings)
     spread = study.table()
     tables = {name: fit.compare(config.ci_prob) for name, fit in fits.items()}
     columns = tables[first_name].columns

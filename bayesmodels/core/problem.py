@@ -19,6 +19,8 @@ from bayesmodels.core.parameters import Parameter, Role
 from bayesmodels.core.targets import Target
 from bayesmodels.priors import Prior
 
+LANDMARKS = 32  # draws from the prior
+
 
 class Problem(ABC):
     """Built-in models and users' PyMC models are both this, and nothing above asks which.
@@ -143,6 +145,19 @@ class Problem(ABC):
     def likelihood_starts(self) -> list[Parameters]:
         """Rough points from which to look for the MLE."""
         return self.starts()
+
+    def landmarks(self, around: Parameters) -> Parameters:
+        """A batch of points at which the prior concentrates, the same at every call.
+
+        What the prior says nothing of stays as it is in ``around``.
+        """
+        drawn, starts = self.sample_prior(LANDMARKS, np.random.default_rng(0)), self.starts()
+        return {
+            name: np.concatenate(
+                [[start.get(name, own) for start in starts], drawn.get(name, [own] * LANDMARKS)]
+            )
+            for name, own in around.items()
+        }
 
     @abstractmethod
     def target(self, around: Parameters) -> Target:

@@ -23,9 +23,17 @@ def tail_order(draws: Array) -> Array:
     return orders
 
 
-def _pareto_k(draws: Array) -> float:
+def pareto_k_of_weights(weights: Array) -> float:
+    """The shape of importance weights' upper tail. Below 0.5, they have a variance."""
+    if np.ptp(weights) <= 1e-9 * weights.max():  # they differ by rounding alone
+        return 0.0
+    return _pareto_k(weights[None], "right")
+
+
+def _pareto_k(draws: Array, tail: str = "both") -> float:
     try:
         with quiet():
-            return float(lazy.array_stats.pareto_khat(draws / max(np.ptp(draws), 1e-300), r_eff=1))
+            scaled = draws / max(np.ptp(draws), 1e-300)
+            return float(lazy.array_stats.pareto_khat(scaled, r_eff=1, tail=tail))
     except ValueError:  # a tail of equal values
         return 0.0

@@ -61,14 +61,17 @@ def solve(
         return _through_pymc(problem, options, progressbar)
 
 
+def existence_of(problem: Problem) -> Existence:
+    if exact := problem.closed_form:
+        return Existence({name: m.tail_order() for name, m in exact.marginals().items()})
+    return problem.existence()
+
+
 def _through_pymc(problem: Problem, options: Options, progressbar: bool | None) -> Solution:
     check_size(options.size, problem)
-    if exact := problem.closed_form:
-        existence = Existence({name: m.tail_order() for name, m in exact.marginals().items()})
-    else:
-        existence = problem.existence()
+    existence = existence_of(problem)
     posterior = _sample(problem, options, existence, progressbar)
-    points = {"mle": _mle(problem, options), "map": _map(problem, options, existence)}
+    points = {"mle": _mle(problem, options), "map": map_of(problem, options, existence)}
     if posterior.sample:
         _remove_rounding(problem, posterior.draws, points)
     return Solution(posterior, points)
@@ -84,7 +87,7 @@ def _mle(problem: Problem, options: Options) -> Point:
     return optima.with_standard_errors(problem, direct)
 
 
-def _map(problem: Problem, options: Options, existence: Existence) -> Point:
+def map_of(problem: Problem, options: Options, existence: Existence) -> Point:
     direct = direct_map(problem)
     if direct is None or options.method == "pymc":
         return optima.maximum_a_posteriori(problem, direct.notes if direct else existence.no_mode)

@@ -51,12 +51,14 @@ def maximum_likelihood(problem: Problem, direct: Point | None) -> Point:
     return point
 
 
-def maximum_a_posteriori(problem: Problem, notes: tuple[Note, ...]) -> Point:
-    """``notes`` say which elements are known to have no MAP."""
+def maximum_a_posteriori(
+    problem: Problem, notes: tuple[Note, ...], starts: list[Parameters] | None = None
+) -> Point:
+    """``notes`` say which elements are known to have no MAP. ``starts`` replace the problem's."""
     notes = tuple(each for each in notes if each.code in ABSENT)
     if _nothing_exists(problem, notes):
         return replace(nowhere(problem, notes), errors={})
-    mode, edges = highest_mode(Search(problem, absent=notes))
+    mode, edges = highest_mode(Search(problem, absent=notes), starts)
     return replace(as_point(problem, mode, edges, "MAP", notes), errors={})
 
 
@@ -85,9 +87,9 @@ def _starts(search: Search) -> list[Parameters]:
     return problem.starts() if search.with_prior else problem.likelihood_starts()
 
 
-def highest_mode(search: Search) -> tuple[Mode, Edges]:
+def highest_mode(search: Search, starts: list[Parameters] | None = None) -> tuple[Mode, Edges]:
     """Of several starts, rough climbs choose the one from which ``pm.find_MAP`` sets out."""
-    starts = _starts(search)
+    starts = starts or _starts(search)
     if len(starts) == 1:
         return _ascend(search, starts[0], 0.5)
     best = search.best_climb(starts)

@@ -18,6 +18,7 @@ from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import Augmentation, LogDensities, MissingCells
 from bayesmodels.data.rows import Rows
 from bayesmodels.diagnostics.convergence import check_chains, warn_of_failures
+from bayesmodels.engine.evidence import Evidence, evidence
 from bayesmodels.engine.gibbs import sample_chains
 from bayesmodels.engine.sample import MAX_DRAWN_VALUES, Sample, check_size
 from bayesmodels.errors import UndefinedError
@@ -72,6 +73,9 @@ class Posterior(ABC):
     def is_sampled(self) -> bool:
         """Whether a Markov chain has already made draws."""
         return False
+
+    def evidence(self) -> Evidence:
+        return evidence(self.problem, self.options)
 
     def rng(self, purpose: str) -> np.random.Generator:
         return self.options.rng(self.problem.name, purpose)

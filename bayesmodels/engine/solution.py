@@ -15,7 +15,7 @@ from bayesmodels.core.options import Options
 from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import DirectMLE, MissingCells, ModeByEM, NewRows
 from bayesmodels.data.rows import Rows
-from bayesmodels.engine.evidence import Evidence, evidence
+from bayesmodels.engine.evidence import Evidence
 from bayesmodels.engine.optima import maximum_a_posteriori
 from bayesmodels.engine.posteriors import GibbsPosterior, Posterior, Predictive
 from bayesmodels.engine.sample import check_size
@@ -135,4 +135,4 @@ class Solution:
     @cached_property
     def evidence(self) -> Evidence:
         self.problem.require_normalised(likelihood=True)
-        return evidence(self.problem, self.options)
+        return self.posterior.evidence()

@@ -28,7 +28,7 @@ from bayesmodels.storage.written_values import (
 from bayesmodels.studies.calibration import Calibration
 from bayesmodels.studies.design import Design
 from bayesmodels.studies.grids import PriorGrid
-from bayesmodels.studies.sensitivity import Plan as SensitivityPlan
+from bayesmodels.studies.outcomes import Plan as SensitivityPlan
 from bayesmodels.studies.sensitivity import Sensitivity
 from bayesmodels.studies.simulation import FIELDS, Simulation
 from bayesmodels.studies.simulation import Plan as SimulationPlan

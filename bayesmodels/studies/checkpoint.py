@@ -33,7 +33,7 @@ class Checkpoint:
         return record(**{name: _read(field) for name, field in stored.items()})
 
     def put(self, key: str, result: Any) -> None:
-        """An array of floats; or a dataclass of those, of plain values and of tuples of them."""
+        """An array of floats; or a dataclass of those, of plain values and of nested tuples."""
         stored = result if isinstance(result, np.ndarray) else dataclasses.asdict(result)
         text = json.dumps(
             stored, default=lambda a: {"shape": a.shape, "values": a.ravel().tolist()}
@@ -44,7 +44,7 @@ class Checkpoint:
 def _read(stored: Any) -> Any:
     if isinstance(stored, dict):
         return np.array(stored["values"], float).reshape(stored["shape"])
-    return tuple(stored) if isinstance(stored, list) else stored
+    return tuple(map(_read, stored)) if isinstance(stored, list) else stored
 
 
 @contextmanager

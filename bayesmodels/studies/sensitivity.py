@@ -1,8 +1,7 @@
 """The same data under many priors."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -27,13 +26,14 @@ from bayesmodels.plots.forest import MAX_ROWS, forest
 from bayesmodels.priors import Prior, as_prior
 from bayesmodels.results import checks, selection
 from bayesmodels.results.fit import Fit
-from bayesmodels.results.table import Interval, summarise
+from bayesmodels.results.table import Interval
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.saveable import Saveable
 from bayesmodels.studies import figures as plots
-from bayesmodels.studies.distance import Distribution, distance, marginal_of
 from bayesmodels.studies.grids import PriorGrid, check_count
-from bayesmodels.studies.subject import FitLike, as_fit, refit
+from bayesmodels.studies.outcomes import FAILED, MAX_KEPT_FITS, Job, Outcome, Plan, measure
+from bayesmodels.studies.subject import FitLike, as_fit
+from bayesmodels.studies.sweep import sweep
 from bayesmodels.studies.workers import Workers
 from bayesmodels.types import ByLabel, IntervalKind
 
@@ -42,142 +42,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_TABLE_ROWS = 20_000_000
-MAX_KEPT_FITS = 16
 MAX_PANELS = 6
-FAILED = "failed"  # the verdict on a prior that gave no fit
 
-type Claims = dict[str, tuple[float | None, float | None]]  # (above, below) by element
 type Priors = ByLabel[object] | Sequence[object]  # each is a PriorLike, or None for the default
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """What every prior is measured against.
-
-    With ``amends``, what a prior leaves out keeps the reference's. A study saved without it gave
-    those parameters their defaults, and its ``fits`` must still match its table.
-    """
-
-    reference: Fit
-    ci_prob: float
-    ci_kind: str
-    claims: Claims
-    amends: bool = False
-
-    @property
-    def interval(self) -> Interval:
-        return Interval(self.ci_prob, self.ci_kind)
-
-    @cached_property
-    def labels(self) -> list[str]:
-        """The label of every element, even one that the reference fixes."""
-        parameters = (each for part in self.reference.problems for each in part.parameters.values())
-        return [label for each in parameters for label in each.labels]
-
-    @cached_property
-    def marginals(self) -> dict[tuple[int, str], Distribution | None]:
-        return {
-            (index, name): marginal_of(solution, name)
-            for index, solution in enumerate(self.reference.solutions)
-            for name in solution.problem.estimated
-        }
-
-    def refit(self, prior: Any) -> Fit:
-        return refit(self.reference, self.reference.amended_prior(prior) if self.amends else prior)
-
-    @cached_property
-    def columns(self) -> list[str]:
-        """The table's columns that hold numbers."""
-        estimates = ["mle", "mle_se", "map", "mean", "sd", "median", *self.interval.names]
-        diagnostics = ["map_gap", "mcse_mean", "ess_bulk", "r_hat"]
-        columns = [*estimates, *diagnostics, "distance", "log_evidence", "log_evidence_se"]
-        return [*columns, "probability", "probability_se"] if self.claims else columns
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """One prior's rows of the table.
-
-    Attributes
-    ----------
-    diagnostics : the table's verdict
-    labels : None where they are all the plan's
-    failure : why there is no fit, if there is none
-    unreliable : a check of the draws failed
-    """
-
-    numbers: Array
-    notes: tuple[str, ...]
-    diagnostics: str
-    labels: tuple[str, ...] | None = None
-    failure: str = ""
-    unreliable: bool = False
-
-    @property
-    def failed(self) -> bool:
-        return bool(self.failure)
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """The plan, and a place for the first fits made in this process, which saves refitting them."""
-
-    plan: Plan
-    kept: dict[str, Fit] = field(default_factory=dict)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self.plan,)
-
-
-def _measure(job: Job, prior: Any) -> Outcome:
-    """Refit under one prior. A failure becomes rows of NaN, with the reason in their notes."""
-    plan = job.plan
-    try:
-        fit = plan.refit(prior)
-        outcome = _outcome(plan, fit)
-    except (BayesModelsError, ArithmeticError, np.linalg.LinAlgError) as error:
-        numbers = np.full((len(plan.labels), len(plan.columns)), np.nan)
-        notes = (f"failed: {error}",) * len(plan.labels)
-        return Outcome(numbers, notes, FAILED, failure=str(error) or repr(error))
-    if len(job.kept) < MAX_KEPT_FITS and fit.method != "exact":
-        job.kept[str(prior)] = fit
-    return outcome
-
-
-def _outcome(plan: Plan, fit: Fit) -> Outcome:
-    columns: dict[str, Any] = summarise(fit.solutions, plan.interval, check_exact=False)
-    labels = columns["parameter"].tolist()
-    distances = []
-    for index, solution in enumerate(fit.solutions):
-        for name, parameter in solution.problem.estimated.items():
-            reference = plan.marginals.get((index, name))
-            own = marginal_of(solution, name)
-            unknown = np.full(parameter.shape, np.nan)
-            distances.append((distance(reference, own) if reference and own else unknown).ravel())
-    columns["distance"] = np.concatenate(distances).round(12)  # a prior is at 0 from itself
-    try:
-        columns["log_evidence"], columns["log_evidence_se"] = fit.log_evidence, fit.log_evidence_se
-    except (UndefinedError, LimitError):
-        columns["log_evidence"] = columns["log_evidence_se"] = np.nan
-    columns["probability"], columns["probability_se"] = np.full((2, len(labels)), np.nan)
-    for label, (above, below) in plan.claims.items():
-        if label in labels:
-            with suppress(UndefinedError):  # it needs draws, and there are none
-                chance, row = fit.probability(label, above=above, below=below), labels.index(label)
-                columns["probability"][row] = chance
-                columns["probability_se"][row] = chance.standard_error
-    numbers = np.empty((len(labels), len(plan.columns)))
-    for position, name in enumerate(plan.columns):
-        numbers[:, position] = columns[name]
-    problems = [check.name for check in fit.sampling_problems()]
-    if problems:
-        verdict = f"unreliable: {', '.join(problems)}"
-    elif fit.method == "exact":
-        verdict = "exact"
-    else:
-        verdict = "ok" if fit.options.draws else "not sampled"
-    own_labels = None if labels == plan.labels else tuple(labels)
-    return Outcome(numbers, tuple(columns["note"]), verdict, own_labels, unreliable=bool(problems))
 
 
 class Refits(Mapping[str, Fit]):
@@ -227,7 +94,10 @@ class Sensitivity(Saveable):
 
     @cached_property
     def fits(self) -> Refits:
-        """The fit under each prior that did not fail, by name. It is refitted on demand."""
+        """The fit under each prior that did not fail, by name. It is refitted on demand.
+
+        Each is a real fit, so it differs from a reweighted row by their Monte Carlo errors.
+        """
         return Refits(self)
 
     def table(self) -> pd.DataFrame:
@@ -242,7 +112,8 @@ class Sensitivity(Saveable):
             - ``log_evidence``, ``log_evidence_se``: NaN where there is no evidence.
             - ``probability``, ``probability_se``: of the claim in ``above`` and ``below``, if there
               is one, and its Monte Carlo standard error.
-            - ``diagnostics``: "exact", "ok", "unreliable: ...", "not sampled" or "failed".
+            - ``diagnostics``: "exact"; "ok" for a refit that passed its checks; "reweighted" from
+              other priors' draws; "unreliable: ...", "not sampled" or "failed".
             - For a grid, the value of each of its names.
         """
         names = np.repeat(np.fromiter(self.priors, object), self.lengths)
@@ -387,12 +258,13 @@ def sensitivity(
     below: Mapping[str, float] | None = None,
     ci_prob: float = 0.95,
     ci_kind: IntervalKind = "eti",
+    reweight: bool = True,
     n_jobs: int | None = None,
     client: "Client | None" = None,
     checkpoint: PathLike | None = None,
     progressbar: bool | None = None,
 ) -> Sensitivity:
-    """Refit the same data under each of several priors, with the fit's own seed.
+    """Fit the same data under each of several priors, with the fit's own seed.
 
     Parameters
     ----------
@@ -408,6 +280,10 @@ def sensitivity(
         The credible intervals' probability.
     ci_kind : {"eti", "hdi"}, default "eti"
         Intervals with equal tails, or the shortest ones.
+    reweight : bool, default True
+        Where NUTS would sample, refit only a few priors, and reach the others by importance
+        sampling from their pooled draws, if its checks pass. Adding a prior may then move other
+        rows within their Monte Carlo error. False refits every prior.
     n_jobs : int, optional
         The number of worker processes, or -1 for all cores. By default, all cores join once the
         work proves long. The results do not depend on it.
@@ -436,6 +312,8 @@ def sensitivity(
     workers = Workers(n_jobs, client, checkpoint, progressbar)
     if not all(isinstance(each, Mapping | None) for each in (above, below)):
         raise OptionError("above and below map a parameter to a value, as in below={'theta': 0.5}.")
+    if not isinstance(reweight, bool | np.bool_):
+        raise OptionError(f"reweight must be True or False, not {show(reweight)}.")
     above, below = above or {}, below or {}
     claims = {name: (above.get(name), below.get(name)) for name in {**above, **below}}
     for name, claim in claims.items():
@@ -446,7 +324,10 @@ def sensitivity(
         raise LimitError(
             f"The table would have more than {MAX_TABLE_ROWS:,} rows. Use fewer priors."
         )
-    outcomes = workers.map(_measure, job, list(named.values()), "Priors", job.plan, Outcome)
+    if reweight:
+        outcomes = sweep(job, list(named.values()), workers)
+    else:
+        outcomes = workers.map(measure, job, list(named.values()), "Refits", job.plan, Outcome)
     study = Sensitivity.of(job.plan, named, outcomes)
     study.fits.kept.update(job.kept)
     by_name = dict(zip(named, outcomes, strict=True))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from bayesmodels.core.observed import Data
+from bayesmodels.core.options import Options
 from bayesmodels.errors import OptionError, show
 from bayesmodels.results.fit import Fit
 
@@ -28,6 +29,11 @@ def as_fit(subject: Any) -> Fit:
     return fit
 
 
+def refit_options(fit: Fit, exact_if_possible: bool = False) -> Options:
+    method = "pymc" if fit.options.method == "pymc" and not exact_if_possible else "auto"
+    return replace(fit.options, method=method)
+
+
 def refit(
     fit: Fit,
     prior: Any,
@@ -36,9 +42,8 @@ def refit(
     warns: bool = False,
 ) -> Fit:
     """Under a whole prior of any kind. By default the study reports failed sampling itself."""
-    method = "pymc" if fit.options.method == "pymc" and not exact_if_possible else "auto"
-    options = replace(fit.options, method=method)
+    options = refit_options(fit, exact_if_possible)
     model = fit.model.with_prior(prior)
-    if data is None and model.prior == fit.model.prior and method == fit.options.method:
+    if data is None and model.prior == fit.model.prior and options == fit.options:
         return fit
     return fit.solve(model, data or fit.data, options, False, warns)

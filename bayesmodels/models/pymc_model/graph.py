@@ -41,6 +41,22 @@ class Graph:
         except (NotImplementedError, ValueError, np.linalg.LinAlgError):
             return np.empty((0, len(self.start)))
 
+    def at_centres(self, vector: Array) -> Array:
+        """The vector; and copies with a swapped variable, or one element, at its prior's centre.
+
+        Each component of a mixture has a centre.
+        """
+        vectors, template = [vector[None]], self.template
+        for name, prior in self.swaps.truncated.items():
+            place = template.places[name]
+            for centre in prior.centres(np.full(prior.shape, np.nan)):
+                with np.errstate(all="ignore"):
+                    moved = template.unconstrained(name)(self.numbers, centre)[0].ravel()
+                chosen = np.vstack([np.eye(moved.size), np.ones(moved.size)]) * np.isfinite(moved)
+                vectors.append(np.tile(vector, (len(chosen), 1)))
+                vectors[-1][:, place] = np.where(chosen, moved, vector[place])
+        return np.vstack(vectors)
+
     @cached_property
     def _features(self) -> dict[str, list[Array]]:
         """Each free variable's lower end, upper end and kink."""

@@ -166,5 +166,9 @@ class PyMCProblem(Portable, Problem, BlindStarts):
     def starts(self) -> list[Parameters]:
         return self.random_starts(STARTS if self.dimension <= MANY_PARAMETERS else FEWER_STARTS)
 
+    def landmarks(self, around: Parameters) -> Parameters:
+        """Of the swapped priors alone, as nothing is known of the others."""
+        return self.graph.batch(self.graph.at_centres(around[POSITION]))
+
     def target(self, around: Parameters) -> Target:
         return self.graph.target(around[POSITION])

@@ -1,0 +1,1 @@
+"""A posterior by multiple importance sampling, from the draws under other priors."""
