@@ -15,7 +15,7 @@ type Optimiser = Callable[[Function, optimize.Bounds], Array]  # it starts from 
 
 
 def rough_optimiser(function: Function, bounds: optimize.Bounds) -> Array:
-    """SciPy's L-BFGS-B. It scouts among starts and places the sampler, and gives no estimate."""
+    """SciPy's L-BFGS-B. It scouts among starts and places the sampler, and verifies nothing."""
 
     def loss(free: Array) -> tuple[float, Array]:
         value, gradient = function(free)

@@ -9,10 +9,12 @@ import numpy as np
 from bayesmodels.arrays import Array, Parameters, as_batch, chunks, take
 from bayesmodels.core.notes import ABSENT, Note, noted
 from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import BlindStarts
 from bayesmodels.core.targets import Target
 from bayesmodels.engine.box import Box
 from bayesmodels.engine.climbing import climb, rough_optimiser
 from bayesmodels.engine.density import Density
+from bayesmodels.engine.memo import memo_of
 from bayesmodels.engine.newton import Optimum, polish
 
 MAX_RECENTRINGS = 10
@@ -136,6 +138,16 @@ class Search:
 
     def local_search(self, around: Parameters) -> tuple[Density, Array]:
         """Climb roughly, and standardise again around the result until it stays near."""
+        if self.absent or not isinstance(self.problem, BlindStarts):
+            return self._local_search(around)
+        # Blind starts are many, and the searches for the mass and the evidence share them.
+        key = self.with_prior, self.jacobian, *(each.tobytes() for each in around.values())
+        if key not in (memo := memo_of(self.problem)):
+            memo[key] = self._local_search(around)
+        density, position = memo[key]
+        return density, position
+
+    def _local_search(self, around: Parameters) -> tuple[Density, Array]:
         for _ in range(MAX_RECENTRINGS):
             density, box = self.standardised(around)
             position = climb(density, density.start, box, rough_optimiser)

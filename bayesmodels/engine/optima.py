@@ -15,7 +15,7 @@ from bayesmodels.core.parameters import Role
 from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import BlindStarts
 from bayesmodels.engine.box import Box, rounding
-from bayesmodels.engine.climbing import climb
+from bayesmodels.engine.climbing import Optimiser, climb, rough_optimiser
 from bayesmodels.engine.curvature import curvature
 from bayesmodels.engine.density import Density
 from bayesmodels.engine.edges import Edges, onto_edges
@@ -51,15 +51,23 @@ def maximum_likelihood(problem: Problem, direct: Point | None) -> Point:
     return point
 
 
-def maximum_a_posteriori(
-    problem: Problem, notes: tuple[Note, ...], starts: list[Parameters] | None = None
-) -> Point:
-    """``notes`` say which elements are known to have no MAP. ``starts`` replace the problem's."""
+def maximum_a_posteriori(problem: Problem, notes: tuple[Note, ...]) -> Point:
+    """``notes`` say which elements are known to have no MAP."""
     notes = tuple(each for each in notes if each.code in ABSENT)
     if _nothing_exists(problem, notes):
         return replace(nowhere(problem, notes), errors={})
-    mode, edges = highest_mode(Search(problem, absent=notes), starts)
+    mode, edges = highest_mode(Search(problem, absent=notes))
     return replace(as_point(problem, mode, edges, "MAP", notes), errors={})
+
+
+def map_from(problem: Problem, starts: list[Parameters], by_pymc: bool) -> Point:
+    """The MAP from starts that are known to be good.
+
+    Unless ``by_pymc``, SciPy's optimiser is called directly: ``pm.find_MAP`` takes ten times as
+    long to prepare for it as it takes to run. The result is verified in the same way.
+    """
+    mode, edges = highest_mode(Search(problem), starts, None if by_pymc else rough_optimiser)
+    return replace(as_point(problem, mode, edges, "MAP", ()), errors={})
 
 
 def with_standard_errors(problem: Problem, mle: Point) -> Point:
@@ -87,22 +95,26 @@ def _starts(search: Search) -> list[Parameters]:
     return problem.starts() if search.with_prior else problem.likelihood_starts()
 
 
-def highest_mode(search: Search, starts: list[Parameters] | None = None) -> tuple[Mode, Edges]:
+def highest_mode(
+    search: Search, starts: list[Parameters] | None = None, optimiser: Optimiser | None = None
+) -> tuple[Mode, Edges]:
     """Of several starts, rough climbs choose the one from which ``pm.find_MAP`` sets out."""
-    starts = starts or _starts(search)
+    starts, optimiser = starts or _starts(search), optimiser or find_map
     if len(starts) == 1:
-        return _ascend(search, starts[0], 0.5)
+        return _ascend(search, starts[0], 0.5, optimiser)
     best = search.best_climb(starts)
-    mode, edges = _ascend(search, best.start, 0.5)
+    mode, edges = _ascend(search, best.start, 0.5, optimiser)
     if mode.optimum.verified and search.height(mode.values) > search.height(best.end) - 1e-4:
         return mode, edges
     # It was led to a lower peak than the rough climb reached, so it starts again nearer to that.
-    again = _ascend(search, best.end, 0.2)
+    again = _ascend(search, best.end, 0.2, optimiser)
     return again if again[0].optimum.verified else (mode, edges)
 
 
 @np.errstate(all="ignore")
-def _ascend(search: Search, start: Parameters, offset: float) -> tuple[Mode, Edges]:
+def _ascend(
+    search: Search, start: Parameters, offset: float, optimiser: Optimiser
+) -> tuple[Mode, Edges]:
     """From ``offset`` standard deviations beside ``start``, which may be an optimum already."""
     density, box = search.standardised(start)
     home = np.clip(density.start, *box.limits)
@@ -110,7 +122,7 @@ def _ascend(search: Search, start: Parameters, offset: float) -> tuple[Mode, Edg
     position, holding = _displaced(density, home, offset * first_scale, box), box
     for attempt in range(MAX_ROUNDS):
         before = density(position)[0]
-        position = climb(density, position, holding, find_map, decorrelate=attempt > 0)
+        position = climb(density, position, holding, optimiser, decorrelate=attempt > 0)
         position, edges = onto_edges(density, position, home, box)
         holding = box.pinned(edges.side != 0, position)
         optimum = polish(density, position, holding, NEWTON_FINISHES)

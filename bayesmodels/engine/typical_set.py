@@ -1,6 +1,5 @@
 """Where a posterior has its mass: at its dominant modes, or else where a short run of NUTS goes."""
 
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import BlindStarts
 from bayesmodels.engine.density import Density
 from bayesmodels.engine.exploring import with_higher_starts
+from bayesmodels.engine.memo import memo_of
 from bayesmodels.engine.modes import Mode, Search
 from bayesmodels.engine.newton import Optimum
 from bayesmodels.engine.nuts import sample_coordinates
@@ -18,22 +18,19 @@ from bayesmodels.errors import SamplingError
 PILOT = Options(draws=300, chains=2, random_seed=0)  # one seed, as estimates have no randomness
 JITTERS = 10.0 ** np.array([0, -1, 1, -2, 2, -4, 4, -8])
 
-# They hold compiled code, so they stay out of the problem, which may be pickled.
-_centres: WeakKeyDictionary[Problem, list[Mode]] = WeakKeyDictionary()
-
 
 def centres(problem: Problem) -> list[Mode]:
     """The dominant modes. In a funnel or against an edge there are none, and one centre stands in.
 
     That centre is not ``is_regular``, and has the pilot run's covariance.
     """
-    if problem not in _centres:
+    if "centres" not in (memo := memo_of(problem)):
         starts = problem.starts()
         if isinstance(problem, BlindStarts):
             starts = with_higher_starts(Search(problem, jacobian=True), starts)
         modes = Search(problem).dominant_modes(starts)
-        _centres[problem] = modes or [_pilot(Density(problem.target(starts[0]), jacobian=True))]
-    return _centres[problem]
+        memo["centres"] = modes or [_pilot(Density(problem.target(starts[0]), jacobian=True))]
+    return list(memo["centres"])
 
 
 def _pilot(density: Density) -> Mode:

@@ -12,7 +12,7 @@ from bayesmodels.core.protocols import BlindStarts, Relabelling
 from bayesmodels.diagnostics.convergence import MIN_ESS
 from bayesmodels.diagnostics.tails import pareto_k_of_weights
 from bayesmodels.engine.methods import existence_of, map_of
-from bayesmodels.engine.optima import maximum_a_posteriori
+from bayesmodels.engine.optima import map_from
 from bayesmodels.engine.reweighting.pool import Pool, log_prior
 from bayesmodels.engine.reweighting.posterior import ReweightedPosterior
 from bayesmodels.engine.solution import Solution
@@ -95,7 +95,7 @@ def _map(posterior: ReweightedPosterior, existence: Existence, landmarks: Parame
             *_highest_points(problem, posterior.some_draws(SCREENED_DRAWS), 1),
             *_highest_points(problem, landmarks, 2),
         ]
-        if (point := maximum_a_posteriori(problem, existence.no_mode, starts)).is_regular:
+        if (point := map_from(problem, starts, posterior.options.method == "pymc")).is_regular:
             return point
     return map_of(problem, posterior.options, existence)
 

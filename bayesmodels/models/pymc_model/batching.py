@@ -8,7 +8,7 @@ import numpy as np
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor, chunks
 
-FEW = 16  # vectors, which take less time one by one than a new graph would
+FEW = 4  # vectors, which take less time one by one
 
 
 class Function:
