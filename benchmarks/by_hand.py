@@ -17,6 +17,24 @@ def gaussian(values: np.ndarray, width: float = 1.0) -> object:
         return az.summary(pm.sample(chains=4, progressbar=False, quiet=True))
 
 
+def logistic_model(predictors: np.ndarray, outcomes: np.ndarray, width: float | None) -> pm.Model:
+    """An intercept and a slope for each predictor. With no ``width``, the priors are flat."""
+    with pm.Model() as model:
+        size = predictors.shape[1]
+        a = pm.Normal("a", 0, 2.5) if width else pm.Flat("a")
+        b = pm.Normal("b", 0, width, shape=size) if width else pm.Flat("b", shape=size)
+        pm.Bernoulli("y", logit_p=a + predictors @ b, observed=outcomes)
+    return model
+
+
+def logistic(predictors: np.ndarray, outcomes: np.ndarray, width: float) -> object:
+    with logistic_model(predictors, outcomes, None):
+        pm.find_MAP(progressbar=False, jitter=False)
+    with logistic_model(predictors, outcomes, width):
+        pm.find_MAP(progressbar=False, jitter=False)
+        return az.summary(pm.sample(chains=4, progressbar=False, quiet=True))
+
+
 def arviz_groups(model: pm.Model, idata: object) -> object:
     """PyMC's own functions for the groups that a built-in model computes in NumPy."""
     with quiet(), model:

@@ -1,7 +1,10 @@
 """All that touches a private name of nutpie or PyMC. A contract test covers each function."""
 
 import ctypes
+import os
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +15,11 @@ from bayesmodels.arrays import Array
 
 # Of nutpie's log density: the size, then the position, gradient, value and data by address
 SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
+TIMED_ROWS, MOST_THREADS = 16, 4
+SLOW_ROW, THREAD_WORK = (
+    15e-6,
+    4e-3,
+)  # seconds for one row and for one thread, below which one is best
 STATISTICS = {  # nutpie's names, and PyMC's
     "diverging": "diverging",
     "energy": "energy",
@@ -45,14 +53,28 @@ class CompiledLogDensity:
 
     def at_each(self, positions: Array) -> Array:
         """The value at each row."""
-        size, gradient = self._size, np.zeros(self._size)
+        size = self._size
         memory = np.zeros((len(positions), size + 1))
-        memory[:, :size], first, scratch = positions, memory.ctypes.data, gradient.ctypes.data
-        failed = [
-            self._function(size, row, scratch, row + 8 * size, self._data)
-            for row in range(first, first + memory.nbytes, 8 * (size + 1))
-        ]
+        memory[:, :size], first = positions, memory.ctypes.data
+        rows = range(first, first + memory.nbytes, 8 * (size + 1))
+        began = time.perf_counter()
+        failed = self._failures(rows[:TIMED_ROWS])
+        each_row, rows = (time.perf_counter() - began) / TIMED_ROWS, rows[TIMED_ROWS:]
+        threads = min(os.cpu_count() or 1, MOST_THREADS, int(each_row * len(rows) / THREAD_WORK))
+        if each_row < SLOW_ROW or threads < 2:
+            failed += self._failures(rows)
+        else:  # the compiled function runs without Python's lock, as it does under nutpie
+            length = -(-len(rows) // threads)
+            parts = [rows[start : start + length] for start in range(0, len(rows), length)]
+            with ThreadPoolExecutor(threads) as pool:
+                failed += [each for part in pool.map(self._failures, parts) for each in part]
         return np.where(failed, -np.inf, memory[:, -1])
+
+    def _failures(self, rows: range) -> list[int]:
+        """Put the value after the position at each address; not 0 where that fails."""
+        size, gradient = self._size, np.zeros(self._size)
+        scratch = gradient.ctypes.data
+        return [self._function(size, row, scratch, row + 8 * size, self._data) for row in rows]
 
 
 class Trace(NamedTuple):

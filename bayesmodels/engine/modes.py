@@ -18,6 +18,7 @@ from bayesmodels.engine.memo import memo_of
 from bayesmodels.engine.newton import Optimum, polish
 
 MAX_RECENTRINGS = 10
+SAME_END = 1e-3  # standard deviations from a known mode, at which a climb has found nothing new
 RIVAL_LOG_MASS = -7.0  # a mode with a thousandth of the best one's mass is a rival
 RIVAL_LOG_DENSITY = -20.0
 
@@ -89,9 +90,9 @@ class Mode:
         within_reach = np.all(abs(self.optimum.position) < self.density.box.reach)
         return self.optimum.is_regular and bool(within_reach)
 
-    def differs_from(self, other: "Mode") -> bool:
+    def lies_apart_from(self, values: Parameters, deviations: float) -> bool:
         return any(
-            np.any(abs(value - other.values[name]) > self.spread[name] / 2 + 1e-12 * abs(value))
+            np.any(abs(value - values[name]) > deviations * self.spread[name] + 1e-12 * abs(value))
             for name, value in self.values.items()
         )
 
@@ -224,8 +225,12 @@ class Search:
             ends = tuple(search.local_search(each.end) for each in (best, *rivals))
         modes: list[Mode] = []
         for density, position in ends:
+            if modes:
+                values = take(density.target.parameters(position[None]), 0)
+                if not all(each.lies_apart_from(values, SAME_END) for each in modes):
+                    continue
             mode = Mode(density, polish(density, position, density.box))
-            if mode.is_regular and all(each.differs_from(mode) for each in modes):
+            if mode.is_regular and all(each.lies_apart_from(mode.values, 0.5) for each in modes):
                 modes.append(mode)
         if len(modes) < 2:
             return modes

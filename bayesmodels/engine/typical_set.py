@@ -1,6 +1,5 @@
 """Where a posterior has its mass: at its dominant modes, or else where a short run of NUTS goes."""
 
-
 import numpy as np
 
 from bayesmodels.arrays import Array

@@ -20,13 +20,18 @@ class Function:
                 inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore"
             )
         self._generators = lazy.pm.pytensorf.find_rng_nodes(self._function.maker.fgraph.outputs)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def __call__(self, *arguments: Array, seed: int | None = None) -> list[Array]:
         with self._lock:
             if seed is not None:
                 lazy.pm.pytensorf.reseed_rngs(self._generators, seed)
             return list(self._function(*arguments))
+
+    def repeated(self, count: int, seed: int, *arguments: Array) -> list[list[Array]]:
+        """Independent draws of a random graph. The first are the same for any ``count``."""
+        with self._lock:
+            return [self(*arguments, seed=None if index else seed) for index in range(count)]
 
 
 class Batched:

@@ -22,9 +22,10 @@ class Graph:
     """The template of a kind of prior, with one prior's numbers."""
 
     def __init__(self, source: "PyMCModel") -> None:
-        self.swaps = source.swaps()
+        self.swaps = source.swaps(lifts=True)
         self.template, self.numbers = template_for(source, self.swaps), self.swaps.numbers
-        self.start = joined(self.template.initial_point(self.numbers, seed=0))
+        initial = self.template.initial_point(frozenset(source.initial.keys() - self.swaps.names))
+        self.start = joined(initial(self.numbers, seed=0))
         self.start[np.isinf(self.start)] = 0  # PyMC starts some truncated variables on their edge
 
     @cached_property
@@ -37,7 +38,7 @@ class Graph:
         try:
             draw = self.template.prior_point
             with lazy.graph_settings(), np.errstate(all="ignore"):
-                return np.array([joined(draw(self.numbers, seed=seed)) for seed in range(count)])
+                return np.array([joined(each) for each in draw.repeated(count, 0, self.numbers)])
         except (NotImplementedError, ValueError, np.linalg.LinAlgError):
             return np.empty((0, len(self.start)))
 

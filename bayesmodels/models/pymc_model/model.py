@@ -57,14 +57,14 @@ class PyMCModel(Portable, Model):
         """Those that were swapped. The others are the model's own."""
         return dict(self.prior or {})
 
-    def swaps(self) -> Swaps:
-        """The swapped priors, checked against the model."""
+    def swaps(self, lifts: bool) -> Swaps:
+        """The swapped priors, checked. ``lifts`` makes data of the model's own plain priors too."""
         if self.copy is None:
             needs_the_model()
-        return Swaps(Original(self.identity, self.copy), self.prior)
+        return Swaps(Original(self.identity, self.copy), self.prior, lifts)
 
     def graph(self, data: Data) -> Any:
-        swaps = self.swaps()
+        swaps = self.swaps(lifts=False)
         return swaps.model(swaps.numbers)
 
     def observe(self, data: Any, like: Data | None) -> Data:

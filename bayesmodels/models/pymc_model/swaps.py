@@ -11,14 +11,27 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
 from bayesmodels.core.notes import Code, Note
 from bayesmodels.core.parameters import POSITIVE, REAL, UNIT
+from bayesmodels.engine.backend import default_transform
 from bayesmodels.errors import PriorError, show, suggestion
 from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.pymc_model.normalisation import NORMALISED_MODULES
 from bayesmodels.models.shared.truncated_prior import TruncatedPrior
 from bayesmodels.priors import Dirichlet, Mixture, PerParameter, Prior, TruncatedNormal, Uniform
-from bayesmodels.priors.base import broadcast
+from bayesmodels.priors.base import PRIOR_TYPES, broadcast
 
 SWAPPABLE_TRANSFORMS = (None, "log", "logodds", "interval", "simplex")
 ENDS = ("lower", "upper", "m")  # the arguments that PyMC makes a transform from
+# A user's own prior of one of these kinds has its numbers lifted out too, so that a sweep within
+# its family needs no second compilation. Each has the names of its operation's parameters.
+LIFTED = {
+    "NormalRV": ("Normal", ("mu", "sigma")),
+    "HalfNormalRV": ("HalfNormal", ("shift", "sigma")),  # PyMC's own has a shift of 0
+    "LogNormalRV": ("LogNormal", ("mu", "sigma")),
+    "LaplaceRV": ("Laplace", ("mu", "b")),
+    "CauchyRV": ("Cauchy", ("alpha", "beta")),
+    "StudentTRV": ("StudentT", ("nu", "mu", "sigma")),
+}
+MOST_LIFTED = 12  # variables; each one lengthens the first compilation
 
 
 class Slot(NamedTuple):
@@ -47,6 +60,7 @@ class FreeVariable(NamedTuple):
     shape: tuple[int, ...]
     bounds: tuple[float, float]
     transform: str | None
+    own: Prior | None  # the user's prior, if it is one of ``LIFTED`` with constant parameters
 
 
 @lru_cache(maxsize=64)
@@ -59,9 +73,26 @@ def _free_variables(original: Original) -> dict[str, FreeVariable]:
                 tuple(map(int, shapes[each.name])),
                 graph_edits.support_of(model, each.name).bounds,
                 getattr(model.rvs_to_transforms[each], "name", None),
+                _own_prior(model, each) if len(model.free_RVs) <= MOST_LIFTED else None,
             )
             for each in model.free_RVs
         }
+
+
+def _own_prior(model: Any, variable: Any) -> Prior | None:
+    operation = variable.owner.op
+    kind, usual = type(operation), default_transform(variable)
+    if kind.__module__ not in NORMALISED_MODULES or kind.__name__ not in LIFTED:
+        return None
+    if model.rvs_to_transforms[variable] is not usual:
+        return None
+    name, keys = LIFTED[kind.__name__]
+    given = [graph_edits.unless_random(v, np.nan) for v in operation.dist_params(variable.owner)]
+    values = dict(zip(keys, (each.eval(mode="FAST_COMPILE") for each in given), strict=True))
+    try:
+        return None if np.any(values.pop("shift", 0)) else PRIOR_TYPES[name](**values)
+    except PriorError:  # a parameter is random, or it is not valid
+        return None
 
 
 class Swaps:
@@ -69,16 +100,17 @@ class Swaps:
 
     Attributes
     ----------
-    kinds : for each swapped variable, its distribution; or the slot of the value that fixes it
+    names : of the variables whose priors are swapped
+    kinds : for each of those, and each that is lifted, its distribution; or the slot of the value
+        that fixes it
     truncated : the priors of one variable, each within the range of its variable
     """
 
-    def __init__(self, original: Original, priors: Prior | None) -> None:
+    def __init__(self, original: Original, priors: Prior | None, lifts: bool) -> None:
         self.original, self._arrays = original, list[Array]()
         self.kinds: dict[str, Kind | Slot] = {}
         self.truncated: dict[str, TruncatedPrior] = {}
-        if priors is None:
-            return
+        priors = PerParameter({}) if priors is None else priors
         names = [each.name for each in original.model.free_RVs]
         if not isinstance(priors, PerParameter):
             raise PriorError(
@@ -89,12 +121,14 @@ class Swaps:
             raise PriorError(
                 f"The model has no free variable {show(name)}. {suggestion(name, names)}"
             )
-        for name, prior in priors.items():
-            variable = _free_variables(original)[name]
-            if isinstance(prior, Prior):
+        self.names = frozenset(priors)
+        for name, variable in _free_variables(original).items():
+            if isinstance(prior := priors.get(name), Prior):
                 self.kinds[name] = self._kind(name, variable, prior)
-            else:
+            elif name in priors:
                 self.kinds[name] = self._slot(broadcast(prior, variable.shape, priors))
+            elif lifts and variable.own is not None and all(variable.shape):
+                self.kinds[name] = self._untruncated(variable.own, variable.shape, {})
         if sum(isinstance(each, Slot) for each in self.kinds.values()) == len(names):
             raise PriorError(f"{show(priors)} fixes every variable. Leave at least one free.")
 
@@ -109,7 +143,7 @@ class Swaps:
         return Slot(start, values.shape)
 
     def _kind(self, name: str, variable: FreeVariable, prior: Prior) -> Kind:
-        shape, bounds, transform = variable
+        shape, bounds, transform, _ = variable
         on_simplex = isinstance(prior, Dirichlet)
         if (transform == "simplex") != on_simplex or transform not in SWAPPABLE_TRANSFORMS:
             raise PriorError(
@@ -150,8 +184,8 @@ class Swaps:
         """Where a swapped prior has other bounds than the user may expect."""
         notes = []
         for name, kind in self.kinds.items():
-            if isinstance(kind, Kind):
-                _, (lower, upper), transform = _free_variables(self.original)[name]
+            if name in self.names and isinstance(kind, Kind):
+                _, (lower, upper), transform, _ = _free_variables(self.original)[name]
                 if lower == 0 and "Truncated" in kind.distribution:
                     notes.append(Note(name, True, Code.PRIOR_TRUNCATED, upper))
                 elif lower < 0 and transform is not None:

@@ -50,10 +50,10 @@ class Template:
         self.normalised = tuple(name for name in source.normalised if name not in swaps.kinds)
         # Copying reorders a model's variables, and the table keeps the user's order.
         self.free_names = sorted((each.name for each in model.free_RVs), key=source.names.index)
-        self.initial_point = self._points(
-            {model[name]: v for name, v in source.initial.items() if name not in swaps.kinds}
+        self._initial = source.initial
+        point = self.initial_point(frozenset(source.initial.keys() - swaps.names))(
+            swaps.numbers, seed=0
         )
-        point = self.initial_point(swaps.numbers, seed=0)
         self.shapes, start = [each.shape for each in point], joined(point)
         if len(start) > MAX_FREE_PARAMETERS:
             raise LimitError(
@@ -160,6 +160,13 @@ class Template:
                 return_transformed=True,
             )
             return self._function(lazy.pm.pytensorf.replace_rng_nodes(values))
+
+    @cached_property
+    def initial_point(self) -> Callable[[frozenset[str]], Function]:
+        """For the variables that keep the user's initial values, PyMC's initial point."""
+        return lru_cache(
+            lambda names: self._points({self.model[name]: self._initial[name] for name in names})
+        )
 
     @cached_property
     def prior_point(self) -> Function:

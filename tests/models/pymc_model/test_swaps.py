@@ -80,6 +80,7 @@ def test_starts_kinks_and_ranges_follow_the_numbers(model):
         assert corners[~np.isnan(corners)].tolist() == [centre, centre]
         drawn = problem.graph.batch(problem.graph.scattered(200))
         assert np.median(drawn["real"]) == pytest.approx(centre, abs=0.3)
+        assert np.std(drawn["real"]) == pytest.approx(2**0.5, rel=0.2)
     assert first.parameters["below"].support == Support.PROBABILITY
     assert second.parameters["below"].support == Support.NON_NEGATIVE
 
@@ -89,6 +90,31 @@ def test_the_users_initial_values_stay_where_no_prior_is_swapped(model):
     start = graph.batch(graph.start[None])
     assert start["real"].tolist() == [[3, 4]]
     np.testing.assert_allclose(start["shares"], [[1 / 8, 2 / 8, 5 / 8]])
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "density"),
+    [
+        ("Normal", {"mu": [1, 2], "tau": 4}, stats.norm([1, 2], 0.5)),
+        ("HalfNormal", {"sigma": 3}, stats.halfnorm(0, 3)),
+        ("LogNormal", {"mu": 1, "sigma": 2}, stats.lognorm(2, scale=np.e)),
+        ("Laplace", {"mu": 1, "b": 2}, stats.laplace(1, 2)),
+        ("Cauchy", {"alpha": 1, "beta": 2}, stats.cauchy(1, 2)),
+        ("StudentT", {"nu": 3, "mu": 1, "sigma": 2}, stats.t(3, 1, 2)),
+    ],
+)
+def test_a_swap_within_the_family_shares_the_models_own_graph(name, arguments, density, rng):
+    with pm.Model() as model:
+        own = getattr(pm, name)("own", **arguments, shape=(3, 2))
+        pm.Normal("child", own.sum(), 2)
+    model = bm.from_pymc(model)
+    problem = problem_under(model, None)
+    swapped = problem_under(model, {"own": getattr(bm.priors, name)(**arguments)})
+    assert swapped.graph.template is problem.graph.template
+    batch = problem.graph.batch(rng.normal(size=(9, 7)))
+    found, total = problem.log_prior(batch), batch["own"].sum(axis=(1, 2))
+    np.testing.assert_allclose(found["own"], density.logpdf(batch["own"]).sum(axis=(1, 2)))
+    np.testing.assert_allclose(found["child"], stats.norm(total, 2).logpdf(batch["child"][:, 0]))
 
 
 def test_a_pickled_problem_finds_its_graph_and_another_model_does_not(model):
