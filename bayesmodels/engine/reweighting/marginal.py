@@ -64,7 +64,8 @@ class WeightedMarginal(Marginal):
 
     def sd(self) -> Array:
         values, scale = self._unitless
-        return self._if_order_exceeds(2, scale * np.sqrt(self._variance(values)))
+        variance = self._variance(values) / (1 - np.sum(self.weights**2))  # Bessel's correction
+        return self._if_order_exceeds(2, scale * np.sqrt(variance))
 
     def _variance(self, values: Array) -> Array:
         return self._average((values - self._average(values)[:, None]) ** 2)

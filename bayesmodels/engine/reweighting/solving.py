@@ -68,6 +68,9 @@ def reweight(problem: Problem, pool: Pool) -> Solution | Shortfall:
     if any(np.any(each.failed | (each.ess_bulk < least)) for each in checks):
         return refusal
     mode = _map(posterior, existence, landmarks)
+    for name, values in mode.values.items():  # what never moves has one value, rounding and all
+        first, still = pool.draws[name][0], np.ptp(pool.draws[name], axis=0) == 0
+        mode.values[name] = np.where(still & np.isclose(values, first, 1e-14, 0), first, values)
     return Solution(posterior, {"mle": pool.anchors[0].mle, "map": mode})
 
 
