@@ -10,6 +10,7 @@ from bayesmodels.engine.curvature import FLAT, curvature, principal_curvatures
 
 VERIFIED = 2e-6  # the distance to the optimum that is accepted, in standard deviations
 SETTLED = 1e-9  # the distance at which Newton's method stops
+NOISE = 1e-5  # the most that a log density may seem to fall in a last step
 MAX_STEPS = 100
 PROBE = 0.1  # standard deviations at which the density must fall as its curvature says
 
@@ -76,7 +77,12 @@ def polish(function: Function, position: Array, box: Box, farthest: float = np.i
             step += directions[curvatures.argmin()]
         for length in 0.5 ** np.arange(50):
             position = np.clip(here + length * step, lower, upper)
-            if function(position)[0] >= value - rounding(value):
+            height, rest = function(position)
+            if height >= value - rounding(value):
+                break
+            # So near, a density that loses digits may hide the gain, which its gradient shows.
+            nearer = np.sum((directions @ rest) ** 2 / usable) < distance**2 / 4
+            if is_maximum and distance < 1e-3 and nearer and height >= value - NOISE:
                 break
         if np.array_equal(position, here):
             break

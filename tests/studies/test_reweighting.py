@@ -182,13 +182,18 @@ def test_a_prior_on_the_variance_is_not_pooled_with_one_on_sigma(gaussian):
         np.testing.assert_allclose(rows["log_evidence"], truth.log_evidence)
 
 
-def test_another_support_or_fixed_value_is_another_space(gaussian):
+def test_another_support_fixed_value_or_parametrisation_is_another_space(gaussian):
     def under(**entries):
         return gaussian.problems[0].with_prior(bm.priors.as_prior({"mu": "Flat"} | entries))
 
     centre = {"mu": np.ones((1, 1)), "sigma": np.full((1, 1), 2.0)}
     assert Space(under(sigma="Uniform(0, 9)"), centre).is_shared_by(under(sigma="Uniform(-1, 9)"))
-    for own, other in [("Uniform(0, 9)", "Uniform(0, 90)"), (2, 2.1), (2, "Flat")]:
+    for own, other in [
+        ("Uniform(0, 9)", "Uniform(0, 90)"),
+        (2, 2.1),
+        (2, "Flat"),
+        ("Flat", "Jeffreys"),
+    ]:
         assert not Space(under(sigma=own), centre).is_shared_by(under(sigma=other))
 
 
