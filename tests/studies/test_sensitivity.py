@@ -22,7 +22,7 @@ from bayesmodels.errors import (
 from bayesmodels.studies.workers import Workers
 from tests.support import rows_by_class, texts
 
-study_module = importlib.import_module("bayesmodels.studies.sweep")
+workers = importlib.import_module("bayesmodels.studies.workers")
 PRIORS = {"flat": "Flat", "sceptic": "Beta(50, 50)", "normal": "Normal(0.5, 0.1)"}
 
 
@@ -128,7 +128,7 @@ def test_a_killed_run_resumes_and_reuses_nothing_stale(placenta, tmp_path, monke
     priors, path = bm.prior_grid("Beta(a, a)", a=range(1, 11)), tmp_path / "run.db"
     expected, original, counter = (
         bm.sensitivity(placenta, priors).table(),
-        study_module.solve,
+        workers._one,
         itertools.count(1),
     )
 
@@ -142,7 +142,7 @@ def test_a_killed_run_resumes_and_reuses_nothing_stale(placenta, tmp_path, monke
         table = bm.sensitivity(fit, priors, checkpoint=path, **options).table()
         return next(counter) - before - 1, table
 
-    monkeypatch.setattr(study_module, "solve", refit)
+    monkeypatch.setattr(workers, "_one", refit)
     with pytest.raises(KeyboardInterrupt):
         bm.sensitivity(placenta, priors, checkpoint=path)
     count, table = refits(placenta)
