@@ -112,11 +112,11 @@ class Pool:
         for name in self.space.problem.estimated:
             values = self.draws[name].reshape(len(self.log_mixture), -1).T
             order = np.argsort(values, axis=1, kind="stable")
-            ties = (
-                [own[at].searchsorted(own, side) for own, at in zip(values, order, strict=True)]
-                for side in ("left", "right")
-            )
-            found[name] = Ranking(*(np.array(each, np.int32) for each in (order, *ties)))
+            ties = np.empty((2, *order.shape), np.int32)
+            for element, at in enumerate(order):
+                own = values[element, at]
+                ties[:, element, at] = own.searchsorted(own), own.searchsorted(own, "right")
+            found[name] = Ranking(order.astype(np.int32), *ties)
         return found
 
     @cached_property
@@ -153,19 +153,21 @@ def _log_normalisers(logs: Array, start: Array) -> Array | None:
     logs = logs - start[:, None]
     logs -= logs.max(axis=0)
 
-    def shares(guess: Array) -> Array:
-        return np.asarray(special.softmax(logs - guess[:, None], axis=0))
+    def shares_and_log_total(guess: Array) -> tuple[Array, float]:
+        highest = (scaled := logs - guess[:, None]).max(axis=0)
+        total = (scaled := np.exp(scaled - highest)).sum(axis=0)
+        return scaled / total, np.sum(highest + np.log(total))
 
     def objective(guess: Array) -> tuple[float, Array]:
-        value = special.logsumexp(logs - guess[:, None], axis=0).sum() + size * guess.sum()
-        return value, size - shares(guess).sum(axis=1)
+        own, log_total = shares_and_log_total(guess)
+        return log_total + size * guess.sum(), size - own.sum(axis=1)
 
     found = optimize.minimize(
         objective,
         np.zeros(len(logs)),
         method="trust-exact",
         jac=True,
-        hess=lambda guess: _overlap(shares(guess)),
+        hess=lambda guess: _overlap(shares_and_log_total(guess)[0]),
         options={"gtol": 1e-4, "max_trust_radius": 1e6},
     )
     return start + found.x if np.all(abs(found.jac) < 1e-2) else None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Tensor, chunks
+from bayesmodels.arrays import CACHED_VALUES, Array, Tensor, chunks
 
 FEW = 4  # vectors, which take less time one by one
 
@@ -43,25 +43,30 @@ class Batched:
     def __init__(self, inputs: list[Tensor], outputs: list[Tensor]) -> None:
         self.inputs, self.outputs, self._width = inputs, outputs, 0
         self._single = Function(inputs, outputs)
+        self._checked: list[Array] = []  # values on which the two graphs were seen to agree
 
     @np.errstate(all="ignore")
     def __call__(self, vectors: Array, *shared: Array) -> list[Array]:
         if len(vectors) <= FEW:
             return self._one_by_one(vectors, *shared)
         self._width = self._width or self._widest_step(vectors[0], *shared)
-        ends = self._one_by_one(vectors[[0, -1]], *shared)
+        ends = (checked := self._checked) or self._one_by_one(vectors[[0, -1]], *shared)
         results = [np.empty((len(vectors), *each.shape[1:]), each.dtype) for each in ends]
         try:
-            for block in chunks(len(vectors), self._width):
+            for block in chunks(len(vectors), self._width, CACHED_VALUES):
                 for result, values in zip(
                     results, self._together(vectors[block], *shared), strict=True
                 ):
                     result[block] = values  # which repeats an output that is constant
         except Exception:  # PyTensor cannot batch every operation, and fails in many ways
             return self._one_by_one(vectors, *shared)
-        if all(_agree(result[[0, -1]], own) for result, own in zip(results, ends, strict=True)):
+        if checked:
             return results
-        return self._one_by_one(vectors, *shared)
+        if not all(_agree(result[[0, -1]], own) for result, own in zip(results, ends, strict=True)):
+            return self._one_by_one(vectors, *shared)
+        if all(np.isfinite(own).all() for own in ends) and any((a != b).any() for a, b in ends):
+            self._checked = ends
+        return results
 
     def _one_by_one(self, vectors: Array, *shared: Array) -> list[Array]:
         values = (self._single(vector, *shared) for vector in vectors)
@@ -72,7 +77,11 @@ class Batched:
         vector, *shared = self.inputs
         with lazy.graph_settings():
             vectors = lazy.pt.tensor(dtype=vector.dtype, shape=(None, *vector.type.shape))
-            outputs = lazy.pytensor.graph.replace.vectorize_graph(self.outputs, {vector: vectors})
+            # Once batched, PyMC's check of a parameter would fail for all points at once.
+            to_switch = lazy.pm.logprob.utils.local_check_parameter_to_ninf_switch
+            graph = lazy.pytensor.graph.FunctionGraph(outputs=self.outputs, copy_inputs=False)
+            lazy.pytensor.graph.rewriting.basic.in2out(to_switch).rewrite(graph)
+            outputs = lazy.pytensor.graph.replace.vectorize_graph(graph.outputs, {vector: vectors})
         return Function([vectors, *shared], outputs)
 
     def _widest_step(self, *arguments: Array) -> int:

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import bayesmodels as bm
 from bayesmodels.models.pymc_model.batching import Batched
@@ -33,7 +33,7 @@ def test_a_model_is_not_evaluated_point_by_point(rng, monkeypatch):
     batch = target.parameters(vectors)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert max(counts) == 2
+    assert counts == [2]
     assert peak < 5000 * 2000 * 8 / 4
     np.testing.assert_allclose(batch["average"][:, 0], special.expit(batch["a"] * x).mean(axis=1))
     np.testing.assert_allclose(batch["share"].sum(axis=1), 1)
@@ -60,3 +60,15 @@ def test_operations_that_are_hard_to_batch(graph, expected, rng):
     vector, vectors = pt.dvector(), rng.normal(size=(40, 3))
     (values,) = Batched([vector], [graph(vector)])(vectors)
     np.testing.assert_allclose(values, [expected(each) for each in vectors])
+
+
+def test_a_point_that_the_model_rules_out_spoils_no_other(rng, monkeypatch):
+    with pm.Model() as model:
+        pm.Normal("child", 0, pm.Normal("scale"))
+    (problem,) = bm.from_pymc(model).problems(())
+    for vectors in (rng.uniform(1, 2, (50, 2)), rng.normal(size=(50, 2))):
+        batch = problem.graph.batch(vectors)
+        child, scale = batch["child"][:, 0], batch["scale"][:, 0]
+        expected = np.where(scale > 0, stats.norm.logpdf(child, 0, abs(scale)), -np.inf)
+        np.testing.assert_allclose(problem.log_prior(batch)["child"], expected)
+        monkeypatch.setattr(problem.graph.template.log_priors, "_one_by_one", None)
