@@ -65,6 +65,19 @@ def element_of(batch: Any, index: tuple[int, ...]) -> Array:
     return np.asarray(batch[:, *index])
 
 
+def cell_index(shape: tuple[int, ...], place: Sequence[int | None]) -> tuple[slice, ...]:
+    """A position along each leading axis, which keeps the length 1; or None for all of it.
+
+    Every position shares an axis of length 1.
+    """
+    pairs = zip(place, shape, strict=False)
+    return tuple(slice(None) if at is None or n == 1 else slice(at, at + 1) for at, n in pairs)
+
+
+def cell_of(values: Array, place: Sequence[int | None]) -> Array:
+    return values[cell_index(values.shape, place)]
+
+
 def batch_size(parameters: Parameters) -> int:
     return len(next(iter(parameters.values())))
 

@@ -117,6 +117,31 @@ class BetaMarginal(Marginal):
 
 
 @dataclass(frozen=True, eq=False)
+class NormalMarginal(Marginal):
+    location: Array
+    scale: Array
+
+    def mean(self) -> Array:
+        return self.location
+
+    def sd(self) -> Array:
+        return self.scale
+
+    def quantile(self, probability: Any) -> Array:
+        return self.location + self.scale * special.ndtri(probability)
+
+    def below(self, value: Any) -> Array:
+        return special.ndtr((value - self.location) / self.scale)
+
+    def above(self, value: Any) -> Array:
+        return special.ndtr((self.location - value) / self.scale)
+
+    def log_density(self, value: Any) -> Array:
+        scores = (value - self.location) / self.scale
+        return -(scores**2) / 2 - np.log(np.sqrt(2 * np.pi) * self.scale)
+
+
+@dataclass(frozen=True, eq=False)
 class StudentMarginal(Marginal):
     """Student's t; a normal where ``nu`` is infinite."""
 

@@ -34,6 +34,7 @@ class Code(StrEnum):
     NO_MEAN = auto()
     NO_SD = auto()
     NO_INTERVAL = auto()
+    FROM_DRAWS = auto()
     SEVERAL_MODES = auto()
     RIVAL_MODE = auto()
     UNRELIABLE_DRAWS = auto()
@@ -72,6 +73,7 @@ TEXTS = dict.fromkeys(ABSENT, "no {estimate}: {detail}") | {
     Code.NO_MEAN: "the posterior has no mean or sd: its tails are too heavy",
     Code.NO_SD: "the posterior has no sd: its tails are too heavy",
     Code.NO_INTERVAL: "no interval: it needs draws",
+    Code.FROM_DRAWS: "from draws: quadrature cannot resolve this function of the parameters",
     Code.SEVERAL_MODES: "the posterior has {detail} modes",
     Code.RIVAL_MODE: "the likelihood has a rival mode, lower by {detail:.3g} in log",
     Code.UNRELIABLE_DRAWS: "unreliable draws: {detail}",

@@ -13,6 +13,7 @@ from bayesmodels.arrays import Array, Parameters
 from bayesmodels.core.closed_form import ClosedForm
 from bayesmodels.core.estimates import Point
 from bayesmodels.core.family import Family, Groups
+from bayesmodels.core.integrands import Integrand
 from bayesmodels.data.rows import Rows
 from bayesmodels.priors import Prior
 
@@ -85,6 +86,19 @@ class MissingCells(ABC):
     @abstractmethod
     def expected_posterior(self) -> ClosedForm | None:
         """The conjugate update by the statistics that EM expects. It is too narrow."""
+
+
+class Integrable(ABC):
+    """Can give its posterior to quadrature, one independent cell at a time."""
+
+    @property
+    @abstractmethod
+    def cell_dimension(self) -> int | None:
+        """The number of each cell's coordinates; None if quadrature has none for its parameters."""
+
+    @abstractmethod
+    def integrands(self) -> Iterator[Integrand]:
+        """One for each cell."""
 
 
 class LatentParameters(ABC):

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, cell_of
+from bayesmodels.core.integrands import Place
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,12 @@ class Statistics:
 
     def parts(self) -> list[Any]:
         return [getattr(self, each.name) for each in dataclasses.fields(self)]
+
+    def at(self, place: Place) -> Self:
+        """Those of one group, or of one column in one group."""
+        return type(self)(
+            *(None if each is None else cell_of(each, place) for each in self.parts())
+        )
 
     def regrouped(self, positions: Array, size: int) -> Self:
         """The same statistics on a longer group axis, with no data in the new groups."""

@@ -5,6 +5,7 @@ logarithm is an ordinary number, and out there each tail is a pure power.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,14 @@ class LogitBeta:
 
     def above(self, value: Any) -> Array:
         return LogitBeta(self.beta, self.alpha).below(-value)
+
+    def log_density(self, value: Any) -> Array:
+        kernel = self.alpha * special.log_expit(value) + self.beta * special.log_expit(-value)
+        return np.asarray(kernel - self._log_normaliser)
+
+    @cached_property
+    def _log_normaliser(self) -> Array:
+        return np.asarray(special.betaln(self.alpha, self.beta))
 
     def quantile(self, probability: Any) -> Array:
         lower = probability <= special.betainc(self.alpha, self.beta, 0.5)
