@@ -1,11 +1,10 @@
 """A mixture of priors, such as an informed one with a vague one to fall back on."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import special
 
 from bayesmodels.arrays import Array, bisect
 from bayesmodels.errors import PriorError, show
@@ -82,6 +81,11 @@ class Mixture(Prior):
         """For a mixture of one variable, an object with SciPy's ``logpdf``, ``cdf`` and ``ppf``."""
         return _FrozenMixture(self.w, [each.scipy for each in self.comp_dists])
 
+    @cached_property
+    def twin(self) -> "_FrozenMixture":
+        """As ``scipy``, but quick to make and to evaluate."""
+        return _FrozenMixture(self.w, [each.twin for each in self.comp_dists])
+
     @property
     def locations(self) -> bool:
         return all(each.locations for each in self.comp_dists)
@@ -112,7 +116,7 @@ class _FrozenMixture:
         terms = [
             np.log(w) + getattr(p, method)(x) for w, p in zip(self.weights, self.parts, strict=True)
         ]
-        return np.asarray(special.logsumexp(np.broadcast_arrays(*terms), axis=0))
+        return np.asarray(reduce(np.logaddexp, terms))
 
     def logpdf(self, x: Any) -> Array:
         return self._log_average("logpdf", x)

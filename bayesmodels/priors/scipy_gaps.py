@@ -8,7 +8,7 @@ from bayesmodels.arrays import Array
 
 class _HalfStudentT(stats.rv_continuous):
     def _logpdf(self, x: Array, nu: Array) -> Array:
-        return np.log(2) + stats.t.logpdf(x, nu)
+        return np.log(2) + stats.t._logpdf(x, nu)
 
     def _pdf(self, x: Array, nu: Array) -> Array:
         return np.exp(self._logpdf(x, nu))
@@ -25,7 +25,7 @@ class _HalfStudentT(stats.rv_continuous):
 
 class _Kumaraswamy(stats.rv_continuous):
     def _logpdf(self, x: Array, a: Array, b: Array) -> Array:
-        return np.log(a * b) + special.xlogy(a - 1, x) + special.xlog1py(b - 1, -(x**a))
+        return np.log(a * b) + special.xlogy(a - 1, x) + special.xlogy(b - 1, -special.powm1(x, a))
 
     def _pdf(self, x: Array, a: Array, b: Array) -> Array:
         return np.exp(self._logpdf(x, a, b))

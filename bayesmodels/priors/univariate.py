@@ -15,6 +15,7 @@ from bayesmodels.priors.base import (
     write_value,
 )
 from bayesmodels.priors.scipy_gaps import half_student_t, kumaraswamy, von_mises
+from bayesmodels.priors.twin import Twin
 from bayesmodels.types import NumbersLike
 
 
@@ -28,18 +29,22 @@ class Univariate(Prior, abstract=True):
     locations: ClassVar[tuple[str, ...]] = ()  # the parameters that move with the variable
     corner: ClassVar[str | None] = None  # the parameter at which the density has a kink
 
-    def freeze(self) -> Any:
-        """Build the SciPy distribution that ``scipy`` keeps."""
+    def _twin(self) -> Twin:
         raise NotImplementedError
+
+    @cached_property
+    def twin(self) -> Twin:
+        """As ``scipy``, but quick to make and to evaluate."""
+        return self._twin()
 
     @cached_property
     def scipy(self) -> Any:
         """The same distribution as a frozen SciPy one, with ``logpdf``, ``cdf`` and ``ppf``."""
-        return self.freeze()
+        return self.twin.frozen()
 
     def support(self) -> tuple[Any, Any]:
         """The least and the greatest value."""
-        return (self.lower, self.upper) if "lower" in self.signature else self.scipy.support()
+        return (self.lower, self.upper) if "lower" in self.signature else self.twin.support()
 
     def kink(self) -> Any:
         """Where the density has a corner, or None."""
@@ -108,8 +113,8 @@ class AsymmetricLaplace(Univariate):
             given["kappa"] = np.sqrt(quantile / (1 - quantile))
         return given
 
-    def freeze(self) -> Any:
-        return stats.laplace_asymmetric(self.kappa, self.mu, 1 / self.b)
+    def _twin(self) -> Twin:
+        return Twin(stats.laplace_asymmetric, self.kappa, self.mu, 1 / self.b)
 
 
 class Beta(Univariate):
@@ -155,8 +160,8 @@ class Beta(Univariate):
             return {"alpha": given["mu"] * given["nu"], "beta": (1 - given["mu"]) * given["nu"]}
         return given
 
-    def freeze(self) -> Any:
-        return stats.beta(self.alpha, self.beta)
+    def _twin(self) -> Twin:
+        return Twin(stats.beta, self.alpha, self.beta)
 
 
 class Cauchy(Univariate):
@@ -176,8 +181,8 @@ class Cauchy(Univariate):
     @declares_parameters
     def __init__(self, alpha: NumbersLike, beta: NumbersLike) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.cauchy(self.alpha, self.beta)
+    def _twin(self) -> Twin:
+        return Twin(stats.cauchy, self.alpha, self.beta)
 
 
 class ChiSquared(Univariate):
@@ -194,8 +199,8 @@ class ChiSquared(Univariate):
     @declares_parameters
     def __init__(self, nu: NumbersLike) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.chi2(self.nu)
+    def _twin(self) -> Twin:
+        return Twin(stats.chi2, self.nu)
 
 
 class ExGaussian(Univariate):
@@ -219,8 +224,8 @@ class ExGaussian(Univariate):
         self, mu: NumbersLike = 0, sigma: NumbersLike = 1, nu: NumbersLike | None = None
     ) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.exponnorm(self.nu / self.sigma, self.mu, self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(stats.exponnorm, self.nu / self.sigma, self.mu, self.sigma)
 
 
 class Exponential(Univariate):
@@ -242,8 +247,8 @@ class Exponential(Univariate):
     def standard_form(self, given: dict[str, Any]) -> dict[str, Any]:
         return {"lam": np.divide(1, given["scale"])} if given.keys() == {"scale"} else given
 
-    def freeze(self) -> Any:
-        return stats.expon(scale=1 / self.lam)
+    def _twin(self) -> Twin:
+        return Twin(stats.expon, scale=1 / self.lam)
 
 
 class Gamma(Univariate):
@@ -282,8 +287,8 @@ class Gamma(Univariate):
             return {"alpha": given["mu"] * rate, "beta": rate}
         return given
 
-    def freeze(self) -> Any:
-        return stats.gamma(self.alpha, scale=1 / self.beta)
+    def _twin(self) -> Twin:
+        return Twin(stats.gamma, self.alpha, scale=1 / self.beta)
 
 
 class Gumbel(Univariate):
@@ -303,8 +308,8 @@ class Gumbel(Univariate):
     @declares_parameters
     def __init__(self, mu: NumbersLike, beta: NumbersLike) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.gumbel_r(self.mu, self.beta)
+    def _twin(self) -> Twin:
+        return Twin(stats.gumbel_r, self.mu, self.beta)
 
 
 class HalfCauchy(Univariate):
@@ -321,8 +326,8 @@ class HalfCauchy(Univariate):
     @declares_parameters
     def __init__(self, beta: NumbersLike) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.halfcauchy(scale=self.beta)
+    def _twin(self) -> Twin:
+        return Twin(stats.halfcauchy, scale=self.beta)
 
 
 class HalfNormal(Univariate):
@@ -341,8 +346,8 @@ class HalfNormal(Univariate):
     @declares_parameters
     def __init__(self, sigma: NumbersLike = 1, *, tau: NumbersLike | None = None) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.halfnorm(scale=self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(stats.halfnorm, scale=self.sigma)
 
 
 class HalfStudentT(Univariate):
@@ -365,8 +370,8 @@ class HalfStudentT(Univariate):
         self, nu: NumbersLike, sigma: NumbersLike = 1, *, lam: NumbersLike | None = None
     ) -> None: ...
 
-    def freeze(self) -> Any:
-        return half_student_t(self.nu, scale=self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(half_student_t, self.nu, scale=self.sigma)
 
 
 class InverseGamma(Univariate):
@@ -400,8 +405,8 @@ class InverseGamma(Univariate):
             return {"alpha": alpha, "beta": given["mu"] * (alpha - 1)}
         return given
 
-    def freeze(self) -> Any:
-        return stats.invgamma(self.alpha, scale=self.beta)
+    def _twin(self) -> Twin:
+        return Twin(stats.invgamma, self.alpha, scale=self.beta)
 
 
 class Kumaraswamy(Univariate):
@@ -418,8 +423,8 @@ class Kumaraswamy(Univariate):
     @declares_parameters
     def __init__(self, a: NumbersLike, b: NumbersLike) -> None: ...
 
-    def freeze(self) -> Any:
-        return kumaraswamy(self.a, self.b)
+    def _twin(self) -> Twin:
+        return Twin(kumaraswamy, self.a, self.b)
 
 
 class Laplace(Univariate):
@@ -440,8 +445,8 @@ class Laplace(Univariate):
     @declares_parameters
     def __init__(self, mu: NumbersLike, b: NumbersLike) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.laplace(self.mu, self.b)
+    def _twin(self) -> Twin:
+        return Twin(stats.laplace, self.mu, self.b)
 
 
 class Logistic(Univariate):
@@ -461,8 +466,8 @@ class Logistic(Univariate):
     @declares_parameters
     def __init__(self, mu: NumbersLike = 0, s: NumbersLike = 1) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.logistic(self.mu, self.s)
+    def _twin(self) -> Twin:
+        return Twin(stats.logistic, self.mu, self.s)
 
 
 class LogitNormal(Univariate):
@@ -485,8 +490,8 @@ class LogitNormal(Univariate):
         self, mu: NumbersLike = 0, sigma: NumbersLike = 1, *, tau: NumbersLike | None = None
     ) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.johnsonsb(-self.mu / self.sigma, 1 / self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(stats.johnsonsb, -self.mu / self.sigma, 1 / self.sigma)
 
 
 class LogNormal(Univariate):
@@ -509,8 +514,8 @@ class LogNormal(Univariate):
         self, mu: NumbersLike = 0, sigma: NumbersLike = 1, *, tau: NumbersLike | None = None
     ) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.lognorm(self.sigma, scale=np.exp(self.mu))
+    def _twin(self) -> Twin:
+        return Twin(stats.lognorm, self.sigma, scale=np.exp(self.mu))
 
 
 class Moyal(Univariate):
@@ -530,8 +535,8 @@ class Moyal(Univariate):
     @declares_parameters
     def __init__(self, mu: NumbersLike = 0, sigma: NumbersLike = 1) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.moyal(self.mu, self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(stats.moyal, self.mu, self.sigma)
 
 
 class Normal(Univariate):
@@ -560,8 +565,8 @@ class Normal(Univariate):
         self, mu: NumbersLike = 0, sigma: NumbersLike = 1, *, tau: NumbersLike | None = None
     ) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.norm(self.mu, self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(stats.norm, self.mu, self.sigma)
 
 
 class Pareto(Univariate):
@@ -580,8 +585,8 @@ class Pareto(Univariate):
     @declares_parameters
     def __init__(self, alpha: NumbersLike, m: NumbersLike) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.pareto(self.alpha, scale=self.m)
+    def _twin(self) -> Twin:
+        return Twin(stats.pareto, self.alpha, scale=self.m)
 
 
 class Rice(Univariate):
@@ -609,8 +614,8 @@ class Rice(Univariate):
             given["nu"] = given.pop("b") * given.get("sigma", 1)
         return given
 
-    def freeze(self) -> Any:
-        return stats.rice(self.nu / self.sigma, scale=self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(stats.rice, self.nu / self.sigma, scale=self.sigma)
 
 
 class SkewNormal(Univariate):
@@ -641,8 +646,8 @@ class SkewNormal(Univariate):
         tau: NumbersLike | None = None,
     ) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.skewnorm(self.alpha, self.mu, self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(stats.skewnorm, self.alpha, self.mu, self.sigma)
 
 
 class SkewStudentT(Univariate):
@@ -674,8 +679,8 @@ class SkewStudentT(Univariate):
         lam: NumbersLike | None = None,
     ) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.jf_skew_t(self.a, self.b, self.mu, self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(stats.jf_skew_t, self.a, self.b, self.mu, self.sigma)
 
 
 class StudentT(Univariate):
@@ -706,8 +711,8 @@ class StudentT(Univariate):
         lam: NumbersLike | None = None,
     ) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.t(self.nu, self.mu, self.sigma)
+    def _twin(self) -> Twin:
+        return Twin(stats.t, self.nu, self.mu, self.sigma)
 
 
 class Triangular(Univariate):
@@ -735,9 +740,9 @@ class Triangular(Univariate):
         super().validate()
         self.require((self.lower <= self.c) & (self.c <= self.upper), "c must lie in its range")
 
-    def freeze(self) -> Any:
+    def _twin(self) -> Twin:
         width = self.upper - self.lower
-        return stats.triang((self.c - self.lower) / width, self.lower, width)
+        return Twin(stats.triang, (self.c - self.lower) / width, self.lower, width)
 
 
 class TruncatedNormal(Univariate):
@@ -771,9 +776,9 @@ class TruncatedNormal(Univariate):
         tau: NumbersLike | None = None,
     ) -> None: ...
 
-    def freeze(self) -> Any:
+    def _twin(self) -> Twin:
         edges = [(edge - self.mu) / self.sigma for edge in (self.lower, self.upper)]
-        return stats.truncnorm(*edges, self.mu, self.sigma)
+        return Twin(stats.truncnorm, *edges, self.mu, self.sigma)
 
 
 class Uniform(Univariate):
@@ -792,8 +797,8 @@ class Uniform(Univariate):
     @declares_parameters
     def __init__(self, lower: NumbersLike = 0, upper: NumbersLike = 1) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.uniform(self.lower, self.upper - self.lower)
+    def _twin(self) -> Twin:
+        return Twin(stats.uniform, self.lower, self.upper - self.lower)
 
 
 class VonMises(Univariate):
@@ -812,8 +817,8 @@ class VonMises(Univariate):
     @declares_parameters
     def __init__(self, mu: NumbersLike = 0, kappa: NumbersLike = 1) -> None: ...
 
-    def freeze(self) -> Any:
-        return von_mises(self.mu, self.kappa)
+    def _twin(self) -> Twin:
+        return Twin(von_mises, self.mu, self.kappa)
 
 
 class Wald(Univariate):
@@ -860,8 +865,8 @@ class Wald(Univariate):
         mu, lam, alpha = (write_value(value, most) for value in self.parameters.values())
         return f"Wald({mu}, {lam})" if alpha == "0" else f"Wald({mu}, {lam}, alpha={alpha})"
 
-    def freeze(self) -> Any:
-        return stats.invgauss(self.mu / self.lam, self.alpha, self.lam)
+    def _twin(self) -> Twin:
+        return Twin(stats.invgauss, self.mu / self.lam, self.alpha, self.lam)
 
 
 class Weibull(Univariate):
@@ -880,5 +885,5 @@ class Weibull(Univariate):
     @declares_parameters
     def __init__(self, alpha: NumbersLike, beta: NumbersLike) -> None: ...
 
-    def freeze(self) -> Any:
-        return stats.weibull_min(self.alpha, scale=self.beta)
+    def _twin(self) -> Twin:
+        return Twin(stats.weibull_min, self.alpha, scale=self.beta)

@@ -3,14 +3,15 @@
 import itertools
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Tensor, element_of, log
+from bayesmodels.arrays import Array, Tensor, cell_of, element_of, log
+from bayesmodels.core.integrands import Place
 from bayesmodels.core.parameters import POSITIVE, REAL, UNIT
 from bayesmodels.core.targets import Coordinate, Tensors
 from bayesmodels.errors import PriorError, show
@@ -64,7 +65,10 @@ class TruncatedPrior:
     @cached_property
     def _tails(self) -> tuple[Array, Array, Array]:
         """Log tail masses at the support's two ends, and whether they are upper tails."""
-        distribution, (lower, upper) = self.shaped.scipy, self.support
+        distribution, (lower, upper) = self.shaped.twin, self.support
+        own = self.shaped.support()
+        if np.all(own[0] == lower) and np.all(own[1] == upper):
+            return np.zeros(self.shape), np.full(self.shape, -np.inf), np.zeros(self.shape, bool)
         with np.errstate(all="ignore"):
             from_above = distribution.cdf(lower) > 0.5
             near = np.where(from_above, distribution.logsf(lower), distribution.logcdf(upper))
@@ -76,7 +80,7 @@ class TruncatedPrior:
             )
         return near, far, from_above
 
-    @property
+    @cached_property
     def _components(self) -> list[Self]:
         return [replace(self, prior=each) for each in getattr(self.prior, "comp_dists", ())]
 
@@ -94,10 +98,13 @@ class TruncatedPrior:
         inside = (values >= lower) & (values <= upper)
         if self.is_flat:
             return np.where(inside, 0.0, -np.inf)
+        return np.where(inside, self.shaped.twin.logpdf(values) - self._log_mass, -np.inf)
+
+    @cached_property
+    def _log_mass(self) -> Array:
+        """Of the whole distribution, within the support."""
         near, far, _ = self._tails
-        with np.errstate(all="ignore"):
-            density = self.shaped.scipy.logpdf(values) - near - np.log1p(-np.exp(far - near))
-        return np.where(inside, density, -np.inf)
+        return np.asarray(near + np.log1p(-np.exp(far - near)))
 
     def curve(self, index: tuple[int, ...], grid: Array) -> Array:
         """One element's log density on a grid."""
@@ -108,9 +115,9 @@ class TruncatedPrior:
         share = np.where(from_above, 1 - probability, probability)
         tail = np.exp(far) + share * (np.exp(near) - np.exp(far))
         with np.errstate(all="ignore"):
-            values = self.shaped.scipy.ppf(tail)
+            values = self.shaped.twin.ppf(tail)
             if from_above.any():
-                values = np.where(from_above, self.shaped.scipy.isf(tail), values)
+                values = np.where(from_above, self.shaped.twin.isf(tail), values)
         return np.clip(values, *self.support)
 
     def sample(self, size: int, rng: np.random.Generator) -> Array | None:
@@ -120,13 +127,17 @@ class TruncatedPrior:
         return self.quantile(rng.random((size, *self.shape)))
 
     @cached_property
+    def _quartiles(self) -> Array:
+        return self.quantile(np.reshape([0.25, 0.5, 0.75], (3, *[1] * len(self.shape))))
+
+    @cached_property
     def median(self) -> Array:
-        return self.inside(self.quantile(0.5))
+        return self.inside(self._quartiles[1])
 
     @cached_property
     def _is_vague(self) -> Array:
         """Whether the quartiles are orders of magnitude apart, as under Gamma(0.001, 0.001)."""
-        first, third = self.quantile(0.25), self.quantile(0.75)
+        first, _, third = self._quartiles
         return (self.support[0] >= 0) & (third / VAGUE_RATIO >= first)
 
     def centres(self, near_data: Array) -> list[Array]:
@@ -140,6 +151,25 @@ class TruncatedPrior:
             for each in parts
             if not each._is_vague.all()
         ]
+
+    @property
+    def kinks(self) -> list[Array]:
+        """Where the density has a corner."""
+        parts = [] if self.is_flat else self._components or [self]
+        found = (each.shaped.kink() for each in parts)
+        return [np.broadcast_to(each, self.shape) for each in found if each is not None]
+
+    @cached_property
+    def landmarks(self) -> list[Array]:
+        """The middle of each component of a mixture, any of which may be a spike."""
+        return [each.median for each in self._components if not each._is_vague.all()]
+
+    def at(self, place: Place) -> Self:
+        """The prior of one group's elements, or of one column's in one group."""
+        shape = cell_of(np.broadcast_to(0, self.shape), place).shape
+        if shape == self.shape:
+            return self
+        return truncated(_prior_at(self.shaped, place), self.name, shape, self.bounds)
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and variance, by quadrature over the quantiles. The variance may be infinite."""
@@ -165,7 +195,7 @@ class TruncatedPrior:
         """The density's exponent near 0, 1 or infinity; infinite if it vanishes faster."""
         near, nearer = {0: (1e-60, 1e-120), 1: (2.0**-30, 2.0**-40), np.inf: (1e50, 1e100)}[edge]
         points = (1 - near, 1 - nearer) if edge == 1 else (near, nearer)
-        first, second = (self.log_density(np.full(self.shape, point)) for point in points)
+        first, second = self.log_density(np.multiply.outer(points, np.ones(self.shape)))
         with np.errstate(invalid="ignore"):
             power = np.round((second - first) / np.log(nearer / near), 3)
         return np.where(np.isfinite(power), power, -np.inf if edge == np.inf else np.inf)
@@ -274,6 +304,16 @@ class TruncatedPrior:
         return variable.reshape(self.shape)
 
 
+truncated: Any = lru_cache(maxsize=64)(TruncatedPrior)  # cells and replicates mostly share theirs
+
+
+def _prior_at(prior: Prior, place: Place) -> Prior:
+    if isinstance(prior, Mixture):
+        return prior.replace(comp_dists=[_prior_at(each, place) for each in prior.comp_dists])
+    lists = {key: cell_of(v, place) for key, v in prior.parameters.items() if np.ndim(v)}
+    return prior.replace(**lists) if lists else prior
+
+
 def pymc_form(prior: Prior, shape: Callable[[Any], Any]) -> tuple[Any, dict[str, Any]]:
     """PyMC's class for a prior, and its arguments."""
     if isinstance(prior, Mixture):
@@ -292,14 +332,15 @@ def kernel(prior: Prior) -> tuple[Hashable, list[Any]]:
         kinds, numbers = [], []
         for weight, each in zip(prior.w, prior.comp_dists, strict=True):
             kind, own = kernel(each)
-            middle, constant = each.scipy.median(), 0.0
+            middle = each.twin.median()
+            constant: Any = 0.0
             if isinstance(each, Uniform | TruncatedNormal):
                 plain = (
                     0
                     if isinstance(each, Uniform)
-                    else Normal(each.mu, each.sigma).scipy.logpdf(middle)
+                    else Normal(each.mu, each.sigma).twin.logpdf(middle)
                 )
-                constant = each.scipy.logpdf(middle) - plain
+                constant = each.twin.logpdf(middle) - plain
             kinds.append(kind)
             numbers += [np.log(weight) + constant, *own]
         return ("Mixture", tuple(kinds)), numbers
