@@ -1,0 +1,1 @@
+"""Deterministic integration of posteriors with few parameters. It never imports PyTensor."""
