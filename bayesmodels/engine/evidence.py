@@ -32,9 +32,7 @@ class Evidence(NamedTuple):
         return self.log_value - other.log_value, float(np.hypot(self.error, other.error))
 
 
-def evidence(problem: Problem, options: Options) -> Evidence:
-    """The integral of prior times likelihood. It lacks any constant that the likelihood lacks."""
-    problem.require_normalised(likelihood=False)
+def evidence_without_quadrature(problem: Problem, options: Options) -> Evidence:
     if problem.closed_form and (parts := problem.closed_form.log_evidence()) is not None:
         return Evidence(float(np.sum(parts)))
     return estimate_evidence(problem, options.rng(problem.name, "evidence"))

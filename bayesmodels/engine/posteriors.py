@@ -18,7 +18,7 @@ from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import Augmentation, LogDensities, MissingCells
 from bayesmodels.data.rows import Rows
 from bayesmodels.diagnostics.convergence import check_chains, warn_of_failures
-from bayesmodels.engine.evidence import Evidence, evidence
+from bayesmodels.engine.evidence import Evidence, evidence_without_quadrature
 from bayesmodels.engine.gibbs import sample_chains
 from bayesmodels.engine.sample import MAX_DRAWN_VALUES, Sample, check_size
 from bayesmodels.errors import UndefinedError
@@ -42,7 +42,7 @@ class Posterior(ABC):
     Attributes
     ----------
     method : its name, as ``Fit.method`` gives it
-    is_exact : the marginals are in closed form and the draws independent, so no check can fail
+    is_exact : the marginals are not sampled, and the draws are independent, so no check can fail
     """
 
     problem: Problem
@@ -75,7 +75,7 @@ class Posterior(ABC):
         return False
 
     def evidence(self) -> Evidence:
-        return evidence(self.problem, self.options)
+        return evidence_without_quadrature(self.problem, self.options)
 
     def rng(self, purpose: str) -> np.random.Generator:
         return self.options.rng(self.problem.name, purpose)

@@ -13,7 +13,8 @@ from bayesmodels.core.parameters import Support
 from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import Curves, ExactBayesFactor, Widening
 from bayesmodels.data.tables import labelled_numbers, vector
-from bayesmodels.engine.evidence import Evidence, evidence
+from bayesmodels.engine.evidence import Evidence
+from bayesmodels.engine.methods import evidence
 from bayesmodels.engine.solution import Solution
 from bayesmodels.errors import LimitError, OptionError, PriorError, show
 from bayesmodels.results import selection
