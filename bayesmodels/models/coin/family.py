@@ -1,5 +1,6 @@
 """Coin flips: the Bernoulli likelihood, and its conjugate Beta prior."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,12 +18,13 @@ from bayesmodels.core.marginals import BetaMarginal, Marginal
 from bayesmodels.core.notes import Code, Note, flat_posterior, no_data, unbounded_posterior
 from bayesmodels.core.observed import Observed
 from bayesmodels.core.parameters import UNIT, Parameter, Support
-from bayesmodels.core.protocols import Curves, DirectMLE, Index, PriorWorth, Sceptic
+from bayesmodels.core.protocols import Curves, DirectMLE, Index, Integrable, PriorWorth, Sceptic
 from bayesmodels.core.row_problem import RowProblem, only_entry
 from bayesmodels.core.statistics import Statistics
 from bayesmodels.core.targets import Target, Tensors, Terms
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.shared import mixed_priors
+from bayesmodels.models.shared.cells import Cell, Starts
 from bayesmodels.models.shared.mixed_priors import Blendable
 from bayesmodels.models.shared.truncated_prior import LOGIT_REACH, TruncatedPrior, prior_term
 from bayesmodels.models.shared.user_graph import observe_cells
@@ -140,7 +142,9 @@ class BernoulliFamily(Family, FisherInformation):
         }
 
 
-class BernoulliProblem(RowProblem[BernoulliFamily, Flips], DirectMLE, Curves, PriorWorth, Sceptic):
+class BernoulliProblem(
+    RowProblem[BernoulliFamily, Flips], DirectMLE, Integrable, Curves, PriorWorth, Sceptic
+):
     """Flips under a Beta prior, or any other on each ``theta``."""
 
     def resolve(self, prior: Prior | None) -> Prior:
@@ -236,6 +240,16 @@ class BernoulliProblem(RowProblem[BernoulliFamily, Flips], DirectMLE, Curves, Pr
             if np.any(heads * tails == 0):  # a mode may then lie on the boundary
                 starts.append(prior.inside((heads + 1e-6) / (heads + tails + 2e-6)))
         return [{"theta": theta} for theta in starts]
+
+    @property
+    def cell_dimension(self) -> int:
+        return 1
+
+    def integrands(self) -> Iterator[Cell]:
+        family, starts = BernoulliFamily(), Starts.of(self)
+        for place in np.ndindex(self.independent_cells):
+            priors = {"theta": self._truncated.at(place)}
+            yield Cell(place, family, self.statistics.at(place), priors, starts.at(place))
 
     def target(self, around: Parameters) -> Target:
         other = replace(self._truncated, prior=Flat()) if self._beta else self._truncated

@@ -1,18 +1,20 @@
 """Every prior that a Gaussian accepts, split into the factors that the engines use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from bayesmodels.arrays import Array, Parameters, divide, sum_trailing
+from bayesmodels.arrays import Array, Parameters, cell_of, divide, sum_trailing
+from bayesmodels.core.integrands import Place
 from bayesmodels.core.parameters import POSITIVE, REAL
 from bayesmodels.errors import PriorError, show
 from bayesmodels.models.gaussian.conjugate import KnownVariance, NormalWishart
 from bayesmodels.models.gaussian.covariance import Covariance, Matrices, positive_definite
 from bayesmodels.models.gaussian.moments import Moments
-from bayesmodels.models.shared.truncated_prior import TruncatedPrior
+from bayesmodels.models.shared.cells import at_place
+from bayesmodels.models.shared.truncated_prior import TruncatedPrior, truncated
 from bayesmodels.priors import (
     LKJ,
     ConditionalNormal,
@@ -85,6 +87,18 @@ class GaussianPrior:
                 self.structure, self.fixed["sigma"], zeros + normal.mu, zeros + normal.sigma**-2
             )
         return None
+
+    def at(self, place: Place) -> "GaussianPrior":
+        """That of one group, or of one column in one group, where these are independent."""
+        fields = ("mean", "kappa", "nu", "psi")
+        own: dict[str, Any] = {name: cell_of(getattr(self.wishart, name), place) for name in fields}
+        return replace(
+            self,
+            wishart=replace(self.wishart, **own),
+            mean=self.mean.at(place),
+            scale=self.scale.at(place),
+            fixed=at_place(self.fixed, place),
+        )
 
     def log_density(self, parameters: Parameters) -> Parameters:
         name, parts = self.structure.parameter, self.wishart.log_density_parts(parameters)
@@ -162,8 +176,8 @@ def parse_gaussian_prior(
     ) -> GaussianPrior:
         return GaussianPrior(
             wishart,
-            TruncatedPrior(mean or Flat(), "mu", means.shape, REAL),
-            TruncatedPrior(scale or Flat(), "sigma", scales, POSITIVE),
+            truncated(mean or Flat(), "mu", means.shape, REAL),
+            truncated(scale or Flat(), "sigma", scales, POSITIVE),
             rest.pop("fixed", {}),
             **rest,
         )

@@ -1,5 +1,6 @@
 """Gaussian data under a prior."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from bayesmodels.core.protocols import (
     DirectMLE,
     ExactBayesFactor,
     Index,
+    Integrable,
     MissingCells,
     ModeByEM,
     PriorWorth,
@@ -23,7 +25,7 @@ from bayesmodels.core.protocols import (
 from bayesmodels.core.row_problem import RowProblem, no_one_width
 from bayesmodels.core.targets import Target
 from bayesmodels.data.rows import Rows
-from bayesmodels.models.gaussian import entries, information, nulls
+from bayesmodels.models.gaussian import cells, entries, information, nulls
 from bayesmodels.models.gaussian.augmentation import GaussianAugmentation
 from bayesmodels.models.gaussian.completion import Completion, at_mean, at_mode
 from bayesmodels.models.gaussian.conjugate import KnownVariance, NormalWishart
@@ -37,6 +39,8 @@ from bayesmodels.models.gaussian.starts import rough_starts
 from bayesmodels.models.gaussian.user_graph import add_gaussian
 from bayesmodels.models.gaussian.working_graph import gaussian_target, with_heights
 from bayesmodels.models.shared import mixed_priors
+from bayesmodels.models.shared.cells import Cell
+from bayesmodels.models.shared.poles import with_poles
 from bayesmodels.priors import (
     ConditionalNormal,
     Flat,
@@ -58,6 +62,7 @@ class GaussianProblem(
     DirectMLE,
     ModeByEM,
     MissingCells,
+    Integrable,
     Curves,
     PriorWorth,
     Sceptic,
@@ -316,7 +321,8 @@ class GaussianProblem(
             freedom = parsed.wishart.freedom + seen
             together = np.minimum(freedom[..., None], freedom[:, None])
             return Existence({"mu": freedom, "cov": together / 2})
-        return existence(parsed, self.statistics, self.family.groups, self.family.columns)
+        known = existence(parsed, self.statistics, self.family.groups, self.family.columns)
+        return with_poles(known, self, (parsed.mean, parsed.scale))
 
     @property
     def independent_cells(self) -> tuple[int, ...]:
@@ -347,6 +353,13 @@ class GaussianProblem(
         if isinstance(form, KnownVariance):
             return [{"mu": form.update(self.statistics).mean, "sigma": form.sigma}]
         return rough_starts(parsed, self.statistics)
+
+    @property
+    def cell_dimension(self) -> int | None:
+        return None if self.structure.is_matrix else cells.cell_dimension(self)
+
+    def integrands(self) -> Iterator[Cell]:
+        return cells.cells(self)
 
     def target(self, around: Parameters) -> Target:
         wisharts = [each.wishart for each in self._components]

@@ -1,6 +1,6 @@
 """Many coins whose probabilities share a Beta distribution (Gelman et al., BDA3, section 5.3)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,22 +10,25 @@ from scipy import optimize, special, stats
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor, as_batch, divide
 from bayesmodels.core.estimates import Existence, Point
+from bayesmodels.core.integrands import Place
 from bayesmodels.core.log_counts import log_rising
 from bayesmodels.core.marginals import BetaMarginal, Marginal
 from bayesmodels.core.notes import Code, no_mle
 from bayesmodels.core.observations import OBSERVATION
 from bayesmodels.core.observed import Observed
-from bayesmodels.core.parameters import Support
+from bayesmodels.core.parameters import POSITIVE, Support
 from bayesmodels.core.protocols import DirectMLE, Index
 from bayesmodels.core.targets import Coordinate, Target, Tensors, Terms, padded_length
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError
 from bayesmodels.models.coin.family import flip_log_likelihood, off_the_edges
 from bayesmodels.models.hierarchical.family import HierarchicalFamily, HierarchicalProblem
+from bayesmodels.models.shared.cells import Cell, Starts
+from bayesmodels.models.shared.poles import with_poles
 from bayesmodels.models.shared.scalars import Likelihood, log_rising_graph
 from bayesmodels.models.shared.truncated_prior import TruncatedPrior
 from bayesmodels.models.shared.user_graph import custom_prior, observe
-from bayesmodels.priors import HalfStudentT, Prior, SizePower
+from bayesmodels.priors import Flat, HalfStudentT, Prior, SizePower
 
 SIZES = np.logspace(-3, 9, 49)  # of alpha + beta, on which the profile likelihood is scouted
 
@@ -111,6 +114,14 @@ class BetaBinomialProblem(HierarchicalProblem[BetaBinomialFamily], DirectMLE):
         with np.errstate(invalid="ignore"):
             return batch | {"theta": (batch["alpha"] + heads) / (size + heads + tails)}
 
+    def conditional(self, group: int, batch: Parameters) -> BetaMarginal:
+        heads, tails = self._counts
+        return BetaMarginal(batch["alpha"][:, 0] + heads[group], batch["beta"][:, 0] + tails[group])
+
+    def log_density_of(self, rows: Rows, theta: BetaMarginal) -> Array:
+        shapes = {"alpha": theta.alpha[:, None], "beta": theta.beta[:, None]}
+        return self.family.pointwise(shapes, rows) - self.family.row_constant(rows)
+
     def likelihood_curve(self, parameter: str, index: Index, grid: Array) -> Array | None:
         if parameter != "theta":
             return None
@@ -177,7 +188,8 @@ class BetaBinomialProblem(HierarchicalProblem[BetaBinomialFamily], DirectMLE):
                 f"The posterior is improper under this prior, or all but so: {reason}. Use priors "
                 "such as {'alpha': 'HalfNormal(10)', 'beta': 'HalfNormal(10)'}."
             )
-        return Existence(dict.fromkeys(self.ranges, np.array(order)))
+        known = Existence(dict.fromkeys(self.ranges, np.array(order)))
+        return with_poles(known, self, self.free.values())
 
     def starts_near_data(self) -> list[Parameters]:
         heights, points = self._profile
@@ -223,6 +235,17 @@ class SizePowerProblem(BetaBinomialProblem):
     def _powers(self) -> tuple[float, float]:
         heads, tails = self._counts
         return -self.prior.power - 2, self.prior.power + 2 + np.count_nonzero(heads * tails)
+
+    def cell(
+        self, place: Place, family: BetaBinomialFamily, rows: Rows, starts: Starts, unit: float
+    ) -> Cell:
+        return replace(
+            super().cell(place, family, rows, starts, unit),
+            priors={name: TruncatedPrior(Flat(), name, (1,), POSITIVE) for name in self.ranges},
+            log_prior=self.total_log_prior,
+            powers=dict.fromkeys(self.ranges, 0),
+            has_diagonal_tail=True,
+        )
 
     def target(self, around: Parameters) -> Target:
         def constrain(position: Parameters) -> Parameters:

@@ -5,8 +5,9 @@ are not degenerate, NUTS meets no funnel, and leave-one-out leaves out a whole g
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from bayesmodels.core.marginals import Marginal
 from bayesmodels.core.parameters import Parameter, Role, Support
 from bayesmodels.core.protocols import LatentParameters
 from bayesmodels.data.rows import Rows
+from bayesmodels.models.shared.cells import Cell, Starts
 from bayesmodels.models.shared.scalars import ScalarProblem
 
 
@@ -49,6 +51,24 @@ class HierarchicalFamily(Family, LatentGroups):
 class HierarchicalProblem[F: HierarchicalFamily](ScalarProblem[F], LatentParameters):
     """The priors are on the hyperparameters."""
 
+    @abstractmethod
+    def conditional(self, group: int, batch: Parameters) -> Marginal:
+        """The posterior of one group's ``theta``, given each draw of the hyperparameters."""
+
+    @abstractmethod
+    def log_density_of(self, rows: Rows, theta: Any) -> Array:
+        """Of new rows, with ``theta`` integrated over its ``conditional``: (draws, rows)."""
+
+    @property
+    def unit(self) -> float:
+        """The data's, for a hyperparameter that has no bounds."""
+        return 1.0
+
+    def integrands(self) -> Iterator[Cell]:
+        cell = self.cell((None,), self.family, self.statistics, Starts.of(self), self.unit)
+        own = {each.name: getattr(cell, each.name) for each in fields(cell)}
+        yield HierarchicalCell(**own, problem=self)
+
     def with_latent(self, draws: Parameters, rng: np.random.Generator) -> Parameters:
         return self.family.with_latent(draws, self.statistics, rng)
 
@@ -57,3 +77,24 @@ class HierarchicalProblem[F: HierarchicalFamily](ScalarProblem[F], LatentParamet
         if draws.keys() != self.ranges.keys():
             return draws
         return self.family.with_latent(draws, None, rng)
+
+
+@dataclass(eq=False, kw_only=True)
+class HierarchicalCell(Cell):
+    """The hyperparameters, which all groups share."""
+
+    problem: HierarchicalProblem[Any]
+
+    @property
+    def integrated(self) -> dict[str, tuple[int, ...]]:
+        return {"theta": self.family.shape("theta")}
+
+    def draws(self, points: Array, rng: np.random.Generator) -> Parameters:
+        return self.problem.with_latent(self.parameters(points), rng)
+
+    def conditional(self, key: str, index: tuple[int, ...], points: Array) -> Marginal:
+        return self.problem.conditional(index[0], self.parameters(points))
+
+    def log_density_of(self, rows: Rows, group: int, points: Array) -> Array:
+        theta = self.problem.conditional(group, self.parameters(points))
+        return self.problem.log_density_of(rows, theta)

@@ -11,7 +11,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor, divide, take
 from bayesmodels.core.estimates import Existence
 from bayesmodels.core.family import FisherInformation
-from bayesmodels.core.marginals import Marginal, StudentMarginal
+from bayesmodels.core.marginals import Marginal, NormalMarginal
 from bayesmodels.core.notes import unbounded_posterior
 from bayesmodels.core.observations import OBSERVATION
 from bayesmodels.core.observed import Observed
@@ -21,6 +21,7 @@ from bayesmodels.core.targets import Tensors, padded_length
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError
 from bayesmodels.models.hierarchical.family import HierarchicalFamily, HierarchicalProblem
+from bayesmodels.models.shared.poles import with_poles
 from bayesmodels.models.shared.scalars import Likelihood
 from bayesmodels.models.shared.user_graph import observe
 from bayesmodels.priors import HalfStudentT, Normal, Prior
@@ -60,9 +61,7 @@ class NormalMeansFamily(HierarchicalFamily, FisherInformation):
         """The mean and sd of ``theta``, given the hyperparameters and any rows."""
         zeros, mu, tau = np.zeros(len(self.groups)), parameters["mu"], parameters["tau"]
         values, errors = (zeros, zeros + np.inf) if rows is None else self.estimates(rows)
-        with np.errstate(invalid="ignore"):
-            own_share = (tau / np.hypot(tau, errors)) ** 2
-            return mu + own_share * np.nan_to_num(values - mu), tau / np.hypot(1, tau / errors)
+        return _shrunk(values, errors, mu, tau)
 
     def with_latent(
         self, parameters: Parameters, rows: Rows | None, rng: np.random.Generator
@@ -75,7 +74,7 @@ class NormalMeansFamily(HierarchicalFamily, FisherInformation):
         pooled = np.nansum(weights * values) / weights.sum(), errors.min() / np.sqrt(weights.sum())
         pairs = {"none": (values, errors), "complete": pooled}
         return {
-            name: (np.asarray(mean), StudentMarginal(np.inf, mean, error))
+            name: (np.asarray(mean), NormalMarginal(mean, error))
             for name, (mean, error) in pairs.items()
         }
 
@@ -104,9 +103,13 @@ class NormalMeansProblem(HierarchicalProblem[NormalMeansFamily]):
     """With one prior for ``mu``, and one for ``tau``."""
 
     @cached_property
+    def _estimates(self) -> tuple[Array, Array]:
+        return self.family.estimates(self.statistics)
+
+    @cached_property
     def _seen(self) -> tuple[Array, Array]:
         """The estimates and standard errors of the groups that have data."""
-        values, errors = self.family.estimates(self.statistics)
+        values, errors = self._estimates
         return values[~np.isnan(values)], errors[~np.isnan(values)]
 
     def defaults(self) -> dict[str, Any]:
@@ -117,9 +120,21 @@ class NormalMeansProblem(HierarchicalProblem[NormalMeansFamily]):
     def completed(self, batch: Parameters) -> Parameters:
         return batch | {"theta": self.family.conditional(batch, self.statistics)[0]}
 
+    def conditional(self, group: int, batch: Parameters) -> NormalMarginal:
+        value, error = (each[group] for each in self._estimates)
+        return NormalMarginal(*_shrunk(value, error, batch["mu"][:, 0], batch["tau"][:, 0]))
+
+    def log_density_of(self, rows: Rows, theta: NormalMarginal) -> Array:
+        own = {"mu": theta.location[:, None], "tau": theta.scale[:, None]}
+        return self.family.pointwise(own, rows)
+
+    @property
+    def unit(self) -> float:
+        return float(self._seen[1].min())
+
     def likelihood_curve(self, parameter: str, index: Index, grid: Array) -> Array | None:
         if parameter == "theta":
-            value, error = (each[index] for each in self.family.estimates(self.statistics))
+            value, error = (each[index] for each in self._estimates)
             return None if np.isnan(value) else -(((grid - value) / error) ** 2) / 2
         if parameter == "tau":
             return self.log_likelihood(self._best_means(grid) | self.fixed)
@@ -150,7 +165,7 @@ class NormalMeansProblem(HierarchicalProblem[NormalMeansFamily]):
                 f"The posterior is improper under this prior: {reason}. Give tau a proper prior, "
                 "such as HalfNormal."
             )
-        empty = np.isnan(self.family.estimates(self.statistics)[0])
+        empty = np.isnan(self._estimates[0])
         # The likelihood is positive at tau = 0, so a pole of the prior is one of the posterior.
         pole = "tau" in self.free and bool(self.free["tau"].power_at(0) < 0)
         orders = {
@@ -159,7 +174,7 @@ class NormalMeansProblem(HierarchicalProblem[NormalMeansFamily]):
             "theta": np.where(empty, tau_order, np.inf),
         }
         no_mode = (unbounded_posterior(name, pole, "at tau = 0") for name in self.parameters)
-        return Existence(orders, tuple(no_mode))
+        return with_poles(Existence(orders, tuple(no_mode)), self, self.free.values())
 
     def starts_near_data(self) -> list[Parameters]:
         """At each peak of the profile likelihood: there may be one at tau = 0 and one beyond."""
@@ -186,6 +201,13 @@ class NormalMeansProblem(HierarchicalProblem[NormalMeansFamily]):
         theta = pm.Deterministic("theta", own["mu"] + offset, dims=dims)
         arguments = {"mu": theta[rows.groups], "sigma": rows.knowns}
         observe(self.name, pm.Normal, rows.values[:, 0], None, OBSERVATION, **arguments)
+
+
+def _shrunk(values: Array, errors: Array, mu: Array, tau: Array) -> tuple[Array, Array]:
+    """The mean and sd of the true values behind some estimates."""
+    with np.errstate(invalid="ignore"):
+        own_share = (tau / np.hypot(tau, errors)) ** 2
+        return mu + own_share * np.nan_to_num(values - mu), tau / np.hypot(1, tau / errors)
 
 
 def _log_likelihood(position: Tensors, data: Tensors) -> Tensor:

@@ -1,5 +1,6 @@
 """Counts of events: the Poisson likelihood with exposure, and its conjugate Gamma prior."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -24,14 +25,24 @@ from bayesmodels.core.marginals import GammaMarginal, Marginal
 from bayesmodels.core.notes import Code, Note, no_data, unbounded_posterior
 from bayesmodels.core.observed import Observed
 from bayesmodels.core.parameters import POSITIVE, Parameter, Support
-from bayesmodels.core.protocols import Curves, DirectMLE, Index, PriorWorth, Sceptic, Strength
+from bayesmodels.core.protocols import (
+    Curves,
+    DirectMLE,
+    Index,
+    Integrable,
+    PriorWorth,
+    Sceptic,
+    Strength,
+)
 from bayesmodels.core.row_problem import RowProblem, only_entry
 from bayesmodels.core.statistics import Statistics
 from bayesmodels.core.targets import Target, Tensors, Terms
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError, show
 from bayesmodels.models.shared import mixed_priors
+from bayesmodels.models.shared.cells import Cell, Starts
 from bayesmodels.models.shared.mixed_priors import Blendable
+from bayesmodels.models.shared.poles import with_poles
 from bayesmodels.models.shared.truncated_prior import TruncatedPrior, log_coordinate, prior_term
 from bayesmodels.models.shared.user_graph import custom_prior, observe_cells
 from bayesmodels.priors import Exponential, Flat, Gamma, Jeffreys, Mixture, Prior
@@ -149,7 +160,9 @@ class PoissonFamily(Family, FisherInformation):
         return {"rate": divide(truth["rate"], rows.totals(exposures(rows), len(self.groups)))}
 
 
-class PoissonProblem(RowProblem[PoissonFamily, Events], DirectMLE, Curves, PriorWorth, Sceptic):
+class PoissonProblem(
+    RowProblem[PoissonFamily, Events], DirectMLE, Integrable, Curves, PriorWorth, Sceptic
+):
     """Events under a Gamma prior, or any other on each ``rate``."""
 
     def resolve(self, prior: Prior | None) -> Prior:
@@ -251,7 +264,8 @@ class PoissonProblem(RowProblem[PoissonFamily, Events], DirectMLE, Curves, Prior
         prior, events = self._truncated, self.statistics
         order = np.where(events.exposure > 0, np.inf, -prior.power_at(np.inf) - 1)
         unbounded = events.count + prior.power_at(0) < 0
-        return Existence({"rate": order}, (unbounded_posterior("rate", unbounded, "at 0"),))
+        known = Existence({"rate": order}, (unbounded_posterior("rate", unbounded, "at 0"),))
+        return with_poles(known, self, [prior])
 
     @property
     def independent_cells(self) -> tuple[int, ...]:
@@ -268,6 +282,19 @@ class PoissonProblem(RowProblem[PoissonFamily, Events], DirectMLE, Curves, Prior
         near_data = self.likelihood_starts()[0]["rate"]
         near_data = prior.inside(np.where(events.exposure > 0, near_data, prior.median))
         return [{"rate": rate} for rate in (near_data, *prior.centres(near_data))]
+
+    @property
+    def cell_dimension(self) -> int:
+        return 1
+
+    def integrands(self) -> Iterator[Cell]:
+        family, starts = PoissonFamily(), Starts.of(self)
+        share = self.statistics.constant / len(self.family.columns)
+        events = replace(self.statistics, constant=share)
+        log_prior = _jeffreys if isinstance(self.prior, Jeffreys) else None
+        for place in np.ndindex(self.independent_cells):
+            priors = {"rate": self._truncated.at(place)}
+            yield Cell(place, family, events.at(place), priors, starts.at(place), log_prior)
 
     def target(self, around: Parameters) -> Target:
         rate, events = around["rate"], self.statistics
@@ -291,6 +318,10 @@ class PoissonProblem(RowProblem[PoissonFamily, Events], DirectMLE, Curves, Prior
             rate = self._truncated.add_to_model("rate", axes, start)
         expected = rate[rows.groups] * exposures(rows)
         observe_cells(self.name, pm.Poisson, rows, self.family.columns, mu=expected)
+
+
+def _jeffreys(batch: Parameters) -> Array:
+    return -sum_trailing(log(batch["rate"])) / 2
 
 
 def event_log_likelihood(count: Array, exposure: Array, rate: Array) -> Array:

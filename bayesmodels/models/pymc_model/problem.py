@@ -1,6 +1,6 @@
 """A user's model as the engine's ``Problem``."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Self
@@ -14,12 +14,13 @@ from bayesmodels.core.notes import Code, Note, no_mle
 from bayesmodels.core.observations import Observations
 from bayesmodels.core.parameters import Parameter, Role
 from bayesmodels.core.problem import Problem
-from bayesmodels.core.protocols import BlindStarts
+from bayesmodels.core.protocols import BlindStarts, Integrable
 from bayesmodels.core.targets import Target
 from bayesmodels.engine.density import Density
 from bayesmodels.errors import UndefinedError, listing, show
 from bayesmodels.models.pymc_model import graph_edits
 from bayesmodels.models.pymc_model.graph import Graph
+from bayesmodels.models.pymc_model.integrand import GraphIntegrand
 from bayesmodels.models.pymc_model.observations import GraphObservations
 from bayesmodels.models.pymc_model.portable import Portable
 from bayesmodels.models.pymc_model.template import POSITION
@@ -32,7 +33,7 @@ STARTS, FEWER_STARTS, MANY_PARAMETERS = 13, 4, 50  # each start costs a Hessian
 SCREENED, PAIRINGS = 500, 7  # draws from the prior, of which the most probable become starts
 
 
-class PyMCProblem(Portable, Problem, BlindStarts):
+class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
     """Nothing is known of it but its graph. ``prior`` holds only the priors that were swapped."""
 
     name = "y"
@@ -169,6 +170,14 @@ class PyMCProblem(Portable, Problem, BlindStarts):
     def landmarks(self, around: Parameters) -> Parameters:
         """Of the swapped priors alone, as nothing is known of the others."""
         return self.graph.batch(self.graph.at_centres(around[POSITION]))
+
+    @property
+    def cell_dimension(self) -> int | None:
+        return None if self.graph.template.angles.any() else self.dimension
+
+    def integrands(self) -> Iterator[GraphIntegrand]:
+        starts = np.array([each[POSITION] for each in self.random_starts(3 * STARTS)])
+        yield GraphIntegrand(self.graph, starts, self._screened[0], self.n_observations)
 
     def target(self, around: Parameters) -> Target:
         return self.graph.target(around[POSITION])

@@ -1,6 +1,7 @@
 """Student's t: a Gaussian that outliers cannot pull."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +16,12 @@ from bayesmodels.core.notes import Code, Note, no_data, no_mle, unbounded_poster
 from bayesmodels.core.observed import Observed
 from bayesmodels.core.parameters import Parameter, Support
 from bayesmodels.core.targets import Tensors, padded_length
+from bayesmodels.data.labels import NO_GROUPS
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import UndefinedError, show
 from bayesmodels.models.gaussian.covariance import radial_log_density
+from bayesmodels.models.shared.cells import Cell, Starts
+from bayesmodels.models.shared.poles import with_poles
 from bayesmodels.models.shared.scalars import Likelihood, ScalarProblem, log_rising_graph
 from bayesmodels.models.shared.user_graph import observe_cells
 from bayesmodels.priors import Flat, HalfStudentT, Jeffreys, PerParameter, Prior, StudentT
@@ -146,7 +150,8 @@ class StudentProblem(ScalarProblem[StudentFamily]):
             unbounded_posterior(name, near_zero - jeffreys < 0, "as sigma goes to 0")
             for name in ("mu", "sigma")
         )
-        return Existence({"mu": mean_order, "sigma": scale_order, "nu": nu_order}, no_mode)
+        known = Existence({"mu": mean_order, "sigma": scale_order, "nu": nu_order}, no_mode)
+        return with_poles(known, self, free.values())
 
     @property
     def independent_cells(self) -> tuple[int, ...]:
@@ -159,6 +164,21 @@ class StudentProblem(ScalarProblem[StudentFamily]):
         quartiles, spread = (np.array(each) for each in zip(*found, strict=True))
         nu = np.full(1, 5.0)
         return [{"mu": quartiles[:, at], "sigma": spread, "nu": nu} for at in (1, 0, 2)]
+
+    def integrands(self) -> Iterator[Cell]:
+        tallies, starts = self._tallies, Starts.of(self)
+        group, values = (tallies.index.get_level_values(level).to_numpy() for level in (0, 1))
+        rows, spreads = (
+            Rows(values[:, None], group, tallies.to_numpy()),
+            starts.likelihood[0]["sigma"],
+        )
+        if not self.independent_cells:
+            yield self.cell((None,), self.family, rows, starts, spreads.max())
+            return
+        family, members = replace(self.family, groups=NO_GROUPS), dict(rows.by_group())
+        for index, spread in enumerate(spreads):
+            own = replace(rows[members.get(index, slice(0))], group=None)
+            yield self.cell((index,), family, own, starts, spread)
 
     def likelihood_graph(self, around: Parameters) -> tuple[Likelihood, dict[str, Any]]:
         tallies = self._tallies

@@ -1,8 +1,9 @@
 """The base of problems with one prior for each parameter, and no closed form."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,20 @@ from bayesmodels.arrays import (
     take,
 )
 from bayesmodels.core.family import Family
+from bayesmodels.core.integrands import Place
 from bayesmodels.core.parameters import REAL, Role
-from bayesmodels.core.protocols import Curves, Index
+from bayesmodels.core.protocols import Curves, Index, Integrable
 from bayesmodels.core.row_problem import RowProblem
 from bayesmodels.core.targets import Target, Tensors, Terms
 from bayesmodels.data.rows import Rows
 from bayesmodels.errors import PriorError, listing, show
+from bayesmodels.models.shared.cells import Cell, Starts, at_place, log_product
 from bayesmodels.models.shared.truncated_prior import (
     TruncatedPrior,
     location_coordinate,
     log_coordinate,
     prior_term,
+    truncated,
 )
 from bayesmodels.models.shared.user_graph import custom_prior, deterministic
 from bayesmodels.priors import Flat, Jeffreys, PerParameter, Prior
@@ -37,10 +41,8 @@ from bayesmodels.priors.base import broadcast
 
 type Likelihood = Callable[[Tensors, Tensors], Tensor]
 
-_truncated = lru_cache(maxsize=64)(TruncatedPrior)
 
-
-class ScalarProblem[F: Family](RowProblem[F, Rows], Curves):
+class ScalarProblem[F: Family](RowProblem[F, Rows], Curves, Integrable):
     """A resolved prior has an entry for each name in ``ranges``: a prior, or numbers that fix it.
 
     Jeffreys is flat for a real parameter, and 1 / variance in the variance for a positive one.
@@ -102,7 +104,7 @@ class ScalarProblem[F: Family](RowProblem[F, Rows], Curves):
     def free(self) -> dict[str, TruncatedPrior]:
         """The prior of each parameter that is not fixed."""
         return {
-            name: _truncated(
+            name: truncated(
                 Flat() if isinstance(own, Jeffreys) else own, name, self.family.shape(name), bounds
             )
             for name, bounds in self.ranges.items()
@@ -179,6 +181,23 @@ class ScalarProblem[F: Family](RowProblem[F, Rows], Curves):
             for centre in own.centres(points[0][name])
         ]
         return self._whole(points)
+
+    @property
+    def cell_dimension(self) -> int:
+        return self.dimension // math.prod(self.independent_cells)
+
+    def cell(self, place: Place, family: F, rows: Rows, starts: Starts, unit: float) -> Cell:
+        """The part of the problem at ``place``, whose own family and rows are given."""
+        priors = {name: own.at(place) for name, own in self.free.items()}
+        squared = [name for name in priors if self.in_variance(name)]
+
+        def log_prior(batch: Parameters) -> Array:
+            jeffreys = sum(2 * sum_trailing(log(batch[name])) for name in squared)
+            return log_product(priors, batch) - jeffreys
+
+        fixed, powers = at_place(self.fixed, place), dict.fromkeys(squared, 2)
+        starts = starts.at(place)
+        return Cell(place, family, rows, priors, starts, log_prior, fixed, powers, unit, len(rows))
 
     def target(self, around: Parameters) -> Target:
         likelihood, data = self.likelihood_graph(around)
