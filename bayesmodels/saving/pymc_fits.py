@@ -1,13 +1,11 @@
 """The fit of a user's model. No file holds the model, so its answers at the draws are recorded."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bayesmodels.core.observations import Observations, Variable, Variables
 from bayesmodels.core.parameters import Parameter, Role, Support
-from bayesmodels.engine.posteriors import NutsPosterior
 from bayesmodels.engine.solution import Solution
 from bayesmodels.models.pymc_model.model import PyMCModel
 from bayesmodels.models.pymc_model.recorded import DRAW, RecordedObservations, RecordedProblem
@@ -90,11 +88,8 @@ def restore_pymc_fit(saved: schema.PyMCFit) -> Fit:
         recorded=_restore_observations(saved),
     )
     solution = restore_solution(saved, problem, options)
-    if isinstance(posterior := solution.posterior, NutsPosterior) and (sample := posterior.drawn):
-        numbered = replace(
-            sample, draws=sample.draws | {DRAW: np.arange(options.size, dtype=float)}
-        )
-        solution = replace(solution, posterior=replace(posterior, drawn=numbered))
+    if sample := solution.posterior.sample:
+        sample.draws[DRAW] = np.arange(options.size, dtype=float)
     return Fit(model, (), (solution,))
 
 

@@ -11,9 +11,11 @@ from bayesmodels.core.options import Options
 from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import MissingCells
 from bayesmodels.engine.posteriors import ExactPosterior, GibbsPosterior, NutsPosterior, Posterior
+from bayesmodels.engine.quadrature.posterior import QuadraturePosterior
 from bayesmodels.engine.sample import Sample
 from bayesmodels.engine.solution import Solution
 from bayesmodels.saving.arrays import Declared, describe_parameters, labelled, restore_parameters
+from bayesmodels.saving.marginals import describe_marginals, restore_marginals
 from bayesmodels.storage.schema import fits as schema
 
 MAX_ESTIMATED_ELEMENTS = 2_000  # past this, estimates that need no PyMC wait for their first use
@@ -30,6 +32,7 @@ CODES: dict[schema.Code, Code] = {
     "map_on_boundary": Code.MAP_ON_BOUNDARY,
     "no_standard_error": Code.NO_STANDARD_ERROR,
     "never_seen_whole": Code.NEVER_SEEN_WHOLE,
+    "from_draws": Code.FROM_DRAWS,
     "several_modes": Code.SEVERAL_MODES,
     "rival_mode": Code.RIVAL_MODE,
     "cut_by_support": Code.CUT_BY_SUPPORT,
@@ -44,7 +47,7 @@ def describe_solution(solution: Solution, whole: bool) -> dict[str, Any]:
     posterior, declared = solution.posterior, solution.problem.parameters
     found: dict[str, Any] = {"posterior": _describe_posterior(posterior, whole)}
     is_quick = whole and 0 < solution.problem.size <= MAX_ESTIMATED_ELEMENTS
-    if is_quick or isinstance(posterior, NutsPosterior):
+    if is_quick or isinstance(posterior, NutsPosterior | QuadraturePosterior):
         found["mle"] = _describe_estimate(solution.point("mle"), declared)
         found["map"] = _describe_estimate(solution.point("map"), declared)
     return found
@@ -63,6 +66,14 @@ def _describe_posterior(posterior: Posterior, whole: bool) -> schema.Posterior:
         if posterior.closed_form is not posterior.problem.closed_form:
             return schema.ClosedForm(method="approximate", draws=draws)
         return schema.ClosedForm(method="exact", draws=draws)
+    if isinstance(posterior, QuadraturePosterior):
+        return schema.Quadrature(
+            method="quadrature",
+            marginals=describe_marginals(posterior.tables, declared) if posterior.tables else None,
+            log_integral=posterior.log_integral,
+            draws=_describe_draws(posterior.sample if whole else posterior.saved, posterior),
+            notes=_describe_notes(posterior.remarks, declared),
+        )
     if isinstance(posterior, NutsPosterior | GibbsPosterior):
         sample = posterior.sample if whole or posterior.is_sampled else None
         return schema.MarkovChain(
@@ -84,6 +95,10 @@ def _restore_posterior(saved: schema.Posterior, problem: Problem, options: Optio
         if closed_form is None:
             raise ValueError("its posterior has no closed form")
         return ExactPosterior(problem, options, closed_form, sample)
+    if isinstance(saved, schema.Quadrature):
+        tables = restore_marginals(saved.marginals, declared) if saved.marginals else {}
+        notes = _restore_notes(saved.notes, declared)
+        return QuadraturePosterior(problem, options, tables, saved.log_integral, notes, sample)
     orders = restore_parameters(saved.tail_order, declared)
     kind = NutsPosterior if saved.method == "nuts" else GibbsPosterior
     return kind(problem, options, orders, _restore_notes(saved.notes, declared), sample)

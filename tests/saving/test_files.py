@@ -70,7 +70,7 @@ def test_foreign_and_absent_files(tmp_path):
     ("old", "new", "message"),
     [
         ('"Coin"', '"Regression"', "Regression.* Upgrade"),
-        ('"exact"', '"quadrature"', "quadrature.* Upgrade"),
+        ('"exact"', '"variational"', "variational.* Upgrade"),
         ('"kind"', '"derived": [], "kind"', "derived.* Upgrade"),
         ('"no_data"', '"a_later_code"', "code.* Upgrade"),
         ('"Jeffreys"', '"Horseshoe(1)"', "Horseshoe.* Upgrade"),

@@ -22,6 +22,7 @@ type Code = Literal[
     "map_on_boundary",
     "no_standard_error",
     "never_seen_whole",
+    "from_draws",
     "several_modes",
     "rival_mode",
     "cut_by_support",
@@ -93,7 +94,42 @@ class MarkovChain(Entry):
     notes: list[Note] = []
 
 
-type Posterior = Annotated[ClosedForm | MarkovChain, Field(discriminator="method")]
+class Marginals(Entry):
+    """The distribution function of each element of some ``parameters``, in C order.
+
+    A value's coordinate is its ratio to ``unit`` if it has no bounds. Otherwise it is the log of
+    its distance from a bound, or of the ratio of those from both, less that of ``anchor``. Its
+    position is ``asinh((coordinate - centre) / spread)``, and lies in a panel between two edges.
+
+    Attributes
+    ----------
+    ranges : by element, its lower and upper bound, its anchor and its unit
+    scales : by element, its centre and spread
+    moments : by element, its mean and sd
+    sizes : by element, the number of its panels, and of the coefficients and nodes in each
+    edges, coefficients : of all elements, end to end. The coefficients are of a Chebyshev series
+    """
+
+    parameters: list[str]
+    ranges: Array
+    scales: Array
+    moments: Array
+    sizes: Array
+    edges: Array
+    coefficients: Array
+
+
+class Quadrature(Entry):
+    """Any draws that are left out follow from the seed. ``log_integral`` is the log evidence."""
+
+    method: Literal["quadrature"]
+    marginals: Marginals | None = None
+    log_integral: Number
+    draws: Draws | None = None
+    notes: list[Note] = []
+
+
+type Posterior = Annotated[ClosedForm | MarkovChain | Quadrature, Field(discriminator="method")]
 
 
 class Solved(Entry):
