@@ -1,5 +1,6 @@
 """Choosing a method for a problem, and running it."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,27 +15,38 @@ from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import BlindStarts, LatentParameters, MissingCells, Relabelling
 from bayesmodels.diagnostics.tails import tail_order
 from bayesmodels.engine import optima
+from bayesmodels.engine.evidence import Evidence, evidence_without_quadrature
 from bayesmodels.engine.nuts import sample_modes
 from bayesmodels.engine.posteriors import ExactPosterior, GibbsPosterior, NutsPosterior
+from bayesmodels.engine.quadrature.estimates import estimate
+from bayesmodels.engine.quadrature.panels import UnresolvedError
+from bayesmodels.engine.quadrature.posterior import (
+    QuadraturePosterior,
+    integrate_cells,
+    log_integral,
+    obstacle,
+)
 from bayesmodels.engine.sample import check_size
 from bayesmodels.engine.solution import Solution, direct_map, direct_mle
 from bayesmodels.engine.typical_set import centres
-from bayesmodels.errors import OptionError, show
+from bayesmodels.errors import OptionError, show, warn
 
 
 def chosen_method(problem: Problem, options: Options) -> str:
     """The method that ``solve`` tries first, under the name that ``Fit.method`` gives it."""
-    if problem.closed_form and (options.method != "pymc" or not problem.parameters):
+    if problem.closed_form and (options.method in ("auto", "exact") or not problem.parameters):
         return "exact"
-    if options.method == "auto" and isinstance(problem, MissingCells) and problem.augmentation:
-        return "gibbs"
-    return "pymc"
+    if options.method != "auto":
+        return options.method
+    if not obstacle(problem):
+        return "quadrature"
+    return "gibbs" if isinstance(problem, MissingCells) and problem.augmentation else "pymc"
 
 
 def solve(
     problem: Problem, options: Options, progressbar: bool | None = None, warns: bool = True
 ) -> Solution:
-    """In closed form, or else by Gibbs sampling, or else by PyMC; unless ``options`` names one.
+    """In closed form, or else by quadrature, Gibbs sampling or PyMC; unless ``options`` names one.
 
     ``warns`` is for draws that are made later, on first use.
     """
@@ -43,7 +55,7 @@ def solve(
     method = chosen_method(problem, options)
     if method == "exact" and problem.closed_form:
         return Solution(ExactPosterior(problem, options, problem.closed_form))
-    if options.method == "exact":
+    if method == "exact":
         notes = (note for name in problem.parameters for note in problem.data_notes(name))
         gaps = " when cells are missing" if any(note.holds for note in notes) else ""
         under = "" if problem.prior is None else f" under the prior {show(problem.prior)}"
@@ -58,13 +70,50 @@ def solve(
             GibbsPosterior(problem, options, orders, known.notes, None, warns, progressbar)
         )
     with progress(progressbar, "Fitting"):
+        if method == "quadrature":
+            try:
+                return _by_quadrature(problem, options)
+            except UnresolvedError as error:
+                if options.method == "quadrature":
+                    warn(
+                        f"Quadrature cannot vouch for this posterior, as {error}. NUTS takes over."
+                    )
         return _through_pymc(problem, options, progressbar)
+
+
+def evidence(problem: Problem, options: Options) -> Evidence:
+    """The integral of prior times likelihood. It lacks any constant that the likelihood lacks."""
+    problem.require_normalised(likelihood=False)
+    if chosen_method(problem, options) == "quadrature" and not obstacle(problem):
+        with suppress(UnresolvedError):
+            no_moments = dict.fromkeys(problem.parameters, np.zeros(()))
+            return Evidence(log_integral(integrate_cells(problem, no_moments)))
+    return evidence_without_quadrature(problem, options)
 
 
 def existence_of(problem: Problem) -> Existence:
     if exact := problem.closed_form:
         return Existence({name: m.tail_order() for name, m in exact.marginals().items()})
     return problem.existence()
+
+
+def _by_quadrature(problem: Problem, options: Options) -> Solution:
+    """An estimate that has no closed form comes from NumPy if it can, and else from PyMC."""
+    if reason := obstacle(problem):
+        raise OptionError(
+            f"method='quadrature' does not apply to this model: {reason}. Use method='auto'."
+        )
+    existence = existence_of(problem)
+    posterior = QuadraturePosterior.of(problem, options, existence.tail_order, existence.notes)
+    mle = direct_mle(problem) or estimate(problem, posterior.integrals, "MLE", problem.no_mle())
+    mode = direct_map(problem) or estimate(problem, posterior.integrals, "MAP", existence.no_mode)
+    points = {
+        "mle": mle or _mle(problem, options),
+        "map": mode or map_of(problem, options, existence),
+    }
+    if options.draws and len(posterior.tables) < len(problem.estimated):
+        _remove_rounding(problem, posterior.draws, points)
+    return Solution(posterior, points)
 
 
 def _through_pymc(problem: Problem, options: Options, progressbar: bool | None) -> Solution:

@@ -163,8 +163,8 @@ def _posterior(first: Element, second: Element, place: int, kind: str) -> Contra
         parameter.shape,
         posterior.marginals.get(first.key),
     )
-    exact = posterior.is_exact and not problem.prior.joint_components
-    simplex = parameter.support == Support.SIMPLEX
+    exact = posterior.is_exact and problem.prior and not problem.prior.joint_components
+    simplex = parameter.support == Support.SIMPLEX and posterior.method == "exact"
     in_one_simplex = simplex and place == len(shape) - 1
     independent = place < len(problem.independent_cells) and parameter.support != Support.COVARIANCE
     if exact and (independent or simplex) and marginal is not None:

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 
 MAX_DISPLAYED_ELEMENTS = 5_000
 GROUPS_AT_ONCE = 16
+ROUTES = ("exact", "quadrature", "gibbs", "pymc")
 
 
 class Specification(Protocol):
@@ -139,9 +140,16 @@ class Fit(Saveable):
 
     @property
     def method(self) -> str:
-        """How the posterior was found: ``"exact"``, ``"gibbs"`` (missing cells) or ``"pymc"``."""
-        sampled = (each.posterior.method for each in self.solutions if not each.posterior.is_exact)
-        return max(sampled, default="exact")
+        """How the posterior was found: ``"exact"``, ``"quadrature"``, ``"gibbs"`` or ``"pymc"``.
+
+        Where a classifier's parts differ, it is the last of these that any part has.
+        """
+        return max((each.posterior.method for each in self.solutions), key=ROUTES.index)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the posterior is in closed form or by quadrature, and not sampled."""
+        return all(each.posterior.is_exact for each in self.solutions)
 
     @property
     def random_seed(self) -> int:

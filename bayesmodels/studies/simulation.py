@@ -88,7 +88,7 @@ class Plan:
             others
             or not first.family.groups.hidden
             or model.prior is None
-            or self.options.method == "pymc"
+            or self.options.method in ("quadrature", "pymc")
         ):
             return False
         problem = self.design.problems[0]

@@ -30,7 +30,8 @@ def as_fit(subject: Any) -> Fit:
 
 
 def refit_options(fit: Fit, exact_if_possible: bool = False) -> Options:
-    method = "pymc" if fit.options.method == "pymc" and not exact_if_possible else "auto"
+    is_kept = fit.options.method in ("quadrature", "pymc") and not exact_if_possible
+    method = fit.options.method if is_kept else "auto"
     return replace(fit.options, method=method)
 
 

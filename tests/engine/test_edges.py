@@ -16,7 +16,7 @@ ON_BOUNDARY = "MLE on the boundary, so it has no standard error; MAP on the boun
 
 
 def table_of(model, **options):
-    table = bm.from_pymc(model).fit(**{"draws": 0} | options).compare()
+    table = bm.from_pymc(model).fit(**{"method": "pymc", "draws": 0} | options).compare()
     return table.assign(
         note=table["note"].str.replace(r"(; )?posterior not sampled.*", "", regex=True)
     )
@@ -42,7 +42,7 @@ def test_a_negative_binomial_with_no_overdispersion_is_a_poisson():
         mean = pm.math.exp(design @ pm.Normal("b", 0, 5, shape=2))
         pm.NegativeBinomial("y", mu=mean, alpha=pm.Exponential("alpha", 0.1), observed=y)
     table, peer = (
-        (fit := bm.from_pymc(model).fit(draws=0)).compare(),
+        (fit := bm.from_pymc(model).fit(method="pymc", draws=0)).compare(),
         sm.Poisson(y, design).fit(disp=0),
     )
     assert table["mle"].tolist()[:2] == pytest.approx([1.178655, 0.640503], abs=1e-6)
@@ -79,7 +79,9 @@ def test_probabilities_at_their_ends_and_a_density_that_is_unbounded_there():
 
 
 def test_a_mode_against_its_priors_bound_is_one_mode():
-    fit = bm.Gaussian({"mu": "HalfNormal(1)", "sigma": "HalfNormal(5)"}).fit(X, random_seed=1)
+    fit = bm.Gaussian({"mu": "HalfNormal(1)", "sigma": "HalfNormal(5)"}).fit(
+        X, method="pymc", random_seed=1
+    )
     best = optimize.minimize_scalar(
         lambda s: -stats.norm.logpdf(X, 0, s).sum() - stats.halfnorm.logpdf(s, 0, 5), (0.5, 2)
     )

@@ -1,4 +1,4 @@
-"""An estimated evidence counts all of the posterior's mass, or is refused."""
+"""An evidence counts all of the posterior's mass. One by importance sampling may be refused."""
 
 import itertools
 
@@ -12,7 +12,7 @@ from bayesmodels.errors import UndefinedError
 
 EFFECTS, ERRORS = [28, 8, -3, 7, -1, 1, 18, 12], np.array([15, 10, 16, 11, 9, 11, 10, 18])
 NEAR_ZERO = np.array([0.3, -0.2, 0.5, -0.4, 0.1, 0.2])
-QUICK = {"draws": 0, "random_seed": 1}
+QUICK = {"method": "pymc", "draws": 0, "random_seed": 1}
 
 
 def marginal(values, variances, prior_sd):
@@ -40,10 +40,10 @@ def test_a_milder_pole_is_integrated(shape):
     assert schools(shape).log_evidence == pytest.approx(expected, abs=0.01)
 
 
-def all_heads(shape):
+def all_heads(shape, **options):
     with pm.Model() as model:
         pm.Binomial("y", 20, pm.Beta("r", shape, shape), observed=20)
-    return bm.from_pymc(model).fit(**QUICK)
+    return bm.from_pymc(model).fit(**QUICK | options)
 
 
 def test_mass_at_a_probability_that_rounds_to_one_is_not_dropped():
@@ -53,6 +53,7 @@ def test_mass_at_a_probability_that_rounds_to_one_is_not_dropped():
     assert abs(rough.log_evidence - expected) < 2 * rough.log_evidence_se
     with pytest.raises(UndefinedError, match="very far from its mode"):
         _ = all_heads(0.01).log_evidence
+    assert all_heads(0.13, method="auto").log_evidence == pytest.approx(expected, abs=1e-6)
 
 
 def spike_on_a_slab(centre, spike, values):
@@ -75,6 +76,8 @@ def test_a_slab_that_the_spike_hides_is_not_dropped():
         pm.Normal("y", pm.Normal("m", 0, 1), 1, observed=0.0)
     with pytest.raises(UndefinedError, match="very far from its mode"):
         _ = bm.from_pymc(model).fit(**QUICK).log_evidence
+    integrated = bm.from_pymc(model).fit(draws=0)
+    assert integrated.log_evidence == pytest.approx(marginal([0], 1, 1), abs=1e-6)
 
 
 def test_every_labelling_of_a_mixture_counts():

@@ -15,7 +15,7 @@ def test_a_start_on_a_plateau_of_the_likelihood(rng):
         curve = pm.HalfNormal("A", 20) * pm.math.exp(-pm.HalfNormal("k", 1) * time)
         pm.Normal("y", curve, pm.HalfNormal("s", 5), observed=y)
     best, _ = optimize.curve_fit(lambda t, a, k: a * np.exp(-k * t), time, y, [10, 1e-3])
-    table = bm.from_pymc(model).fit(draws=0).compare()
+    table = bm.from_pymc(model).fit(method="pymc", draws=0).compare()
     np.testing.assert_allclose(table["mle"][:2], best, rtol=1e-5)
     np.testing.assert_allclose(table["map"][:2], best, rtol=1e-3)
 
@@ -41,7 +41,8 @@ def test_a_narrow_peak_a_second_mode_and_a_prior_that_misleads(rng):
         special.logsumexp(own + prior.logpdf(grid[:, 0]), b=grid[1, 0] - grid[0, 0])
         for own, prior, grid in zip(likelihoods, priors, (c, a, mu), strict=True)
     )
-    fit = bm.from_pymc(model).fit(draws=0, random_seed=1)
-    assert fit.max_log_likelihood == pytest.approx(sum(map(np.max, likelihoods)), abs=1e-3)
-    assert fit.log_evidence == pytest.approx(evidence, abs=0.01)
-    assert "the posterior has 2 modes" in fit.compare().loc["a", "note"]
+    for method, error in {"pymc": 0.01, "quadrature": 1e-4}.items():
+        fit = bm.from_pymc(model).fit(method=method, draws=0, random_seed=1)
+        assert fit.max_log_likelihood == pytest.approx(sum(map(np.max, likelihoods)), abs=1e-3)
+        assert fit.log_evidence == pytest.approx(evidence, abs=error)
+        assert "the posterior has 2 modes" in fit.compare().loc["a", "note"]

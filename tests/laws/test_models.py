@@ -9,9 +9,12 @@ from scipy import special, stats
 
 import bayesmodels as bm
 from tests.laws.cases import CASES, HIERARCHICAL
+from tests.support import assert_same_posterior
 
 every_model = pytest.mark.parametrize("name", CASES)
 models_with_units = pytest.mark.parametrize("name", [n for n in CASES if CASES[n].in_units])
+ACCURACY = {"exact": 1e-9, "quadrature": 1e-6}
+SMALL = ["coin", "poisson", "gaussian", "not conjugate", "robust", *HIERARCHICAL]
 POINTS = ["mle", "mle_se", "map"]
 
 
@@ -27,9 +30,11 @@ def assert_same_fit(first, second):
     gaps = (ours[[*POINTS, "mean"]] - theirs[[*POINTS, "mean"]]).div(ours["sd"], axis=0).abs()
     assert ours[POINTS].isna().equals(theirs[POINTS].isna())
     assert gaps[POINTS].max(axis=None) < 1e-5
-    assert gaps["mean"].max() < (1e-9 if first.method == "exact" else 0.15)
+    assert gaps["mean"].max() < ACCURACY.get(first.method, 0.15)
     assert ours["note"].equals(theirs["note"])
-    error = 5 * np.hypot(first.log_evidence_se, second.log_evidence_se) + 1e-9
+    error = 5 * np.hypot(first.log_evidence_se, second.log_evidence_se) + ACCURACY.get(
+        first.method, 0
+    )
     assert first.log_evidence == pytest.approx(second.log_evidence, abs=error)
 
 
@@ -52,6 +57,20 @@ def test_a_weight_of_two_is_a_repeated_row(name):
     assert_same_fit(case.fit(weights=weights), case.fit(np.repeat(np.arange(24), weights)))
 
 
+@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("method", ["quadrature", "pymc"])
+def test_every_method_agrees_with_the_default(name, method):
+    """That is the closed form, or else quadrature."""
+    fit = CASES[name].fit(method=method)
+    assert (fit.method, fitted(name).is_exact) == (method, True)
+    if method == "quadrature":
+        assert_same_fit(fit, fitted(name))
+        return
+    assert_same_posterior(fit.compare(), fitted(name).compare())
+    assert fit.compare()["note"].equals(fitted(name).compare()["note"])
+    assert abs(fit.log_evidence - fitted(name).log_evidence) <= 5 * fit.log_evidence_se
+
+
 @models_with_units
 @pytest.mark.parametrize(("scale", "offset"), [(1e-7, 0), (1e9, -3e13)])
 def test_units_and_offsets_change_nothing(name, scale, offset):
@@ -59,7 +78,8 @@ def test_units_and_offsets_change_nothing(name, scale, offset):
     kind = plain.index.str.partition("[").get_level_values(0)
     unit = np.select([kind == "cov", kind == "weight"], [scale**2, 1], scale)
     shift = offset * kind.isin(["mu", "theta"])
-    for column, tolerance in {"mle": 1e-5, "map": 1e-5, "mean": 0.15}.items():
+    tolerances = {"mle": 1e-5, "map": 1e-5, "mean": 1e-6 if fit.is_exact else 0.15}
+    for column, tolerance in tolerances.items():
         assert (abs((moved[column] - shift) / unit - plain[column]) < tolerance * plain["sd"]).all()
     np.testing.assert_allclose(moved["mle_se"] / unit, plain["mle_se"], rtol=1e-4)
     cells = CASES[name].table[CASES[name].columns].size
@@ -92,9 +112,7 @@ def test_the_predictive_is_a_ratio_of_evidences(name):
     predictive = before.log_predictive(values, **{k: v for k, v in new.items() if k != "data"})
     ratio = after.log_evidence - before.log_evidence + merging_constant(name, last)
     error = 5 * np.hypot(after.log_evidence_se, before.log_evidence_se)
-    assert predictive[0] == pytest.approx(
-        ratio, abs=1e-9 if before.method == "exact" else error + 0.1
-    )
+    assert predictive[0] == pytest.approx(ratio, abs=ACCURACY.get(before.method, error + 0.1))
 
 
 def merging_constant(name, row):

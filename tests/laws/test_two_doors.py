@@ -47,10 +47,11 @@ def test_the_estimates_and_their_notes(name):
 
 @pytest.mark.parametrize("name", [*(name for name in CASES if name != "mixture"), "classifier"])
 def test_the_posterior(name):
-    _, _, first, second = both(name)
-    error = first["sd"] * np.sqrt(1 / first["ess_bulk"] + 1 / second["ess_bulk"])
-    assert (abs(first["mean"] - second["mean"]) < 4.5 * error).all()
-    np.testing.assert_allclose(second["sd"], first["sd"], rtol=0.15)
+    _, through_pymc, first, second = both(name)
+    assert through_pymc.is_exact == (through_pymc.n_parameters <= 3)
+    error = 4.5 * np.hypot(first["mcse_mean"], second["mcse_mean"]) + 1e-6 * first["sd"]
+    assert (abs(first["mean"] - second["mean"]) < error).all()
+    np.testing.assert_allclose(second["sd"], first["sd"], 1e-6 if through_pymc.is_exact else 0.15)
 
 
 # With its latent effects left in, that posterior is too far from normal, and from_pymc refuses.
@@ -60,10 +61,10 @@ def test_the_posterior(name):
 def test_the_evidence(name):
     built_in, through_pymc, *_ = both(name)
     error = np.hypot(built_in.log_evidence_se, through_pymc.log_evidence_se)
-    assert abs(through_pymc.log_evidence - built_in.log_evidence) < 5 * error < 0.5
+    assert abs(through_pymc.log_evidence - built_in.log_evidence) < 5 * error + 1e-6 < 0.5
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if CASES[name].null])
 def test_the_bayes_factor(name):
     exact, estimated = (bm.bayes_factor(fit, CASES[name].null) for fit in both(name)[:2])
-    assert abs(estimated - exact) < 5 * estimated.standard_error < 0.1 * exact
+    assert abs(estimated - exact) < 5 * estimated.standard_error + 1e-6 * exact < 0.1 * exact

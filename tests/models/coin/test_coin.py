@@ -59,7 +59,7 @@ def test_awkward_priors_against_quadrature(prior, heads, trials):
 
 
 def test_evidence_without_a_closed_form():
-    fit = bm.Coin("Normal(0.5, 0.4)").fit(heads=6, trials=10, draws=0, random_seed=1)
+    fit = bm.Coin("Normal(0.5, 0.4)").fit(heads=6, trials=10, method="pymc", draws=0, random_seed=1)
     prior = stats.truncnorm(-1.25, 1.25, 0.5, 0.4)
     expected = integrate.quad(lambda t: t**6 * (1 - t) ** 4 * prior.pdf(t), 0, 1)[0]
     assert fit.log_evidence == pytest.approx(np.log(expected), abs=1e-3)

@@ -183,7 +183,9 @@ def test_a_fixed_sigma_is_exact():
 
 def test_rival_modes_are_never_silent():
     with pytest.warns(SamplingWarning, match="chains disagree"):
-        fit = bm.Gaussian({"mu": "Cauchy(0, 1e-12)", "sigma": 1}).fit([8.0], random_seed=1)
+        fit = bm.Gaussian({"mu": "Cauchy(0, 1e-12)", "sigma": 1}).fit(
+            [8.0], method="pymc", random_seed=1
+        )
     assert "2 modes" in fit.compare().loc["mu", "note"]
     assert not fit.diagnose().ok
 

@@ -26,7 +26,7 @@ def test_a_probability_stays_below_one():
     with pm.Model(check_bounds=False) as model:
         pm.Bernoulli("y", pm.Normal("p", 0.5, 0.3), observed=[1] * 8)
     with pytest.warns(bm.SamplingWarning, match="divergences"):
-        fit = bm.from_pymc(model).fit(random_seed=1)
+        fit = bm.from_pymc(model).fit(method="pymc", random_seed=1)
     mass, moment = (
         integrate.quad(lambda p, k=k: p**k * stats.norm.pdf(p, 0.5, 0.3), 0, 1)[0] for k in (8, 9)
     )
@@ -36,6 +36,9 @@ def test_a_probability_stays_below_one():
     assert "the model rules out" in row["note"]
     assert fit.log_evidence == pytest.approx(np.log(mass), abs=0.02)
     assert bm.bayes_factor(fit, {"p": 0.5}) == pytest.approx(mass * 2**8, rel=0.02)
+    integrated = fit.model.fit()
+    assert integrated.compare().loc["p", "mean"] == pytest.approx(moment / mass, abs=1e-7)
+    assert integrated.log_evidence == pytest.approx(np.log(mass), abs=1e-6)
 
 
 @pytest.fixture(scope="module")
