@@ -100,6 +100,7 @@ class Config(Section):
     chains: int = Field(4, ge=1)
     tune: int | None = Field(None, ge=1)
     target_accept: float | None = Field(None, gt=0, lt=1)
+    cross_check: bool = False
     ci_prob: float = Field(0.95, gt=0, lt=1)
     data: DataSection
     options: dict[str, Any] = {}

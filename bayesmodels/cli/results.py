@@ -22,6 +22,7 @@ OWN_NAMES = (
     "compare",
     "components",
     "contrasts",
+    "cross_check",
     "decisions",
     "density",
     "diagnostics",

@@ -9,7 +9,7 @@ import pandas as pd
 import typer
 
 from bayesmodels import lazy
-from bayesmodels.cli import classifying, extras, findings, studying
+from bayesmodels.cli import classifying, cross_check, extras, findings, studying
 from bayesmodels.cli.catalogue import Inputs, model_type, read_inputs
 from bayesmodels.cli.config import Config, config_error_context, read_config
 from bayesmodels.cli.report import describe_data, write_report
@@ -112,11 +112,14 @@ def run_config(
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
         workers = {"n_jobs": jobs, "client": client, "checkpoint": checkpoint}
         table = _report_fits(results, run, fitted, grid, workers)
+        beside = cross_check.report(results, fits, config.ci_prob) if config.cross_check else None
         studying.run_studies(results, config, source, fits, workers)
         write_report(results, config, source, inputs, fits, messages(caught))
     checkpoint.unlink(missing_ok=True)
     typer.echo(printable(describe_data(inputs, next(iter(fits.values())))))
     typer.echo(f"\n{as_text(table, 12 if split else 60)}")
+    if beside is not None:
+        typer.echo(f"\n{as_text(beside, 60)}")
     for finding in results.findings:
         typer.echo(f"\n{printable(finding.question)}\n  {printable(finding.answer)}")
     typer.echo(f"\nThe report is {printable(out / 'report.html')}")
@@ -159,7 +162,7 @@ def _report_fits(
     )
     for name, each in fitted.items():
         each.save(results.folder / f"{stems[name]}.nc")
-        if config.draws or fits[name].method == "exact":
+        if config.draws or fits[name].is_exact:
             results.figure(
                 stems[name],
                 f"The parameters under the prior {name}",

@@ -292,3 +292,15 @@ def test_a_run_keeps_the_settings_of_nuts_and_states_monte_carlo_errors(tmp_path
     assert (pd.read_csv(tmp_path / "out/compare.csv")["mcse_mean"] > 0).all()
     options = bm.load(tmp_path / "out/own.nc").options
     assert (options.tune, options.target_accept) == (77, 0.9)
+
+
+def test_a_cross_check_puts_find_map_and_nuts_beside_the_exact_answer(tmp_path, monkeypatch):
+    result = run_text(tmp_path, "cross_check = true\n" + COIN)
+    table = pd.read_csv(tmp_path / "out/cross_check.csv", index_col="method")
+    assert table["map"].tolist() == pytest.approx([0.6, 0.6])
+    assert table.loc["exact", ["mean", "mcse_mean"]].tolist() == pytest.approx([7 / 12, 0])
+    assert 0 < abs(table.loc["pymc", "mean"] - 7 / 12) < 4 * table.loc["pymc", "mcse_mean"]
+    assert "agree with the exact answer?\n  Yes." in result.stdout
+    monkeypatch.setattr("bayesmodels.engine.nuts.fold", lambda free, low, high: free + 0.3)
+    result = run_text(tmp_path, "cross_check = true\n" + COIN)
+    assert "agree with the exact answer?\n  No." in result.stdout
