@@ -477,7 +477,7 @@ class Fit(Saveable):
     def log_evidence(self) -> float:
         """The log marginal likelihood of the observations in their order.
 
-        Without a closed form it is a Monte Carlo estimate, with the error ``log_evidence_se``.
+        Unless ``is_exact``, it is a Monte Carlo estimate, with the error ``log_evidence_se``.
         Under an improper prior there is none, and asking is an error.
         """
         return sum(solution.evidence.log_value for solution in self.solutions)

@@ -107,7 +107,7 @@ def bayes_factor(fit: FitLike, null: ParameterValues) -> BayesFactor:
     -------
     BayesFactor
         A float with ``log``, ``standard_error``, ``curve`` and ``plot``. It is exact under a
-        conjugate prior, and otherwise a Monte Carlo estimate.
+        conjugate prior or by quadrature, and otherwise a Monte Carlo estimate.
 
     Examples
     --------

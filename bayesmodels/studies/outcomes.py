@@ -161,8 +161,8 @@ def outcome_of(plan: Plan, fit: Fit) -> Outcome:
     problems = [check.name for check in fit.sampling_problems()]
     if problems:
         verdict = f"unreliable: {', '.join(problems)}"
-    elif fit.method == "exact":
-        verdict = "exact"
+    elif fit.is_exact:
+        verdict = fit.method
     else:
         verdict = "ok" if fit.options.draws else "not sampled"
     own_labels = None if labels == plan.labels else tuple(labels)

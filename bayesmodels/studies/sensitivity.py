@@ -112,8 +112,9 @@ class Sensitivity(Saveable):
             - ``log_evidence``, ``log_evidence_se``: NaN where there is no evidence.
             - ``probability``, ``probability_se``: of the claim in ``above`` and ``below``, if there
               is one, and its Monte Carlo standard error.
-            - ``diagnostics``: "exact"; "ok" for a refit that passed its checks; "reweighted" from
-              other priors' draws; "unreliable: ...", "not sampled" or "failed".
+            - ``diagnostics``: "exact" or "quadrature"; "ok" for draws that passed their checks;
+              "reweighted" from other priors' draws; "unreliable: ...", "not sampled" or
+              "failed".
             - For a grid, the value of each of its names.
         """
         names = np.repeat(np.fromiter(self.priors, object), self.lengths)

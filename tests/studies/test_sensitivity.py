@@ -60,7 +60,7 @@ def test_each_row_is_a_real_refit(placenta):
     grid = np.linspace(0.3, 0.6, 3001)
     largest = abs(stats.beta.cdf(grid, 438, 544) - stats.beta.cdf(grid, 487, 593)).max()
     assert table.loc[("sceptic", "theta"), "distance"] == pytest.approx(largest, abs=1e-3)
-    assert table["diagnostics"].tolist() == ["exact", "exact", "ok"]
+    assert table["diagnostics"].tolist() == ["exact", "exact", "quadrature"]
     scaling = study.power_scaling()
     assert "flat prior" in scaling.loc[("flat", "theta"), "diagnosis"]
     assert scaling.loc[("normal", "theta"), "pareto_k"] < 0.7

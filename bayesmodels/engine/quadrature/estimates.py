@@ -1,4 +1,4 @@
-"""The MLE and the MAP of a built-in model's cells, from values of its density in NumPy.
+"""The MLE and the MAP of each cell, from the values of its density alone.
 
 They are verified by the gradient and the curvature, as those of ``pm.find_MAP`` are. A density that
 is flat or unbounded, where theory has not said so, is left to that route.
@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, Parameters, cell_index
 from bayesmodels.core.estimates import Point
 from bayesmodels.core.integrands import Integrand
 from bayesmodels.core.notes import ABSENT, Code, Note, noted
 from bayesmodels.core.problem import Problem
 from bayesmodels.engine.newton import VERIFIED
-from bayesmodels.engine.points import nowhere
 from bayesmodels.engine.quadrature.integral import Integral
 from bayesmodels.engine.quadrature.peaks import Peak, climb, first_axes, rounding
 
@@ -43,53 +42,68 @@ def estimate(
 ) -> Point | None:
     """The "MLE" or the "MAP". ``known`` has what theory says does not exist."""
     known = [each for each in known if each.code in ABSENT]
-    point, total = nowhere(problem, ()), 0.0
-    values = {key: np.array(each) for key, each in point.values.items()}
-    errors = {key: np.array(each) for key, each in point.errors.items()}
-    absent = {
-        key: noted(known, ABSENT, key, each.shape) for key, each in problem.parameters.items()
-    }
-    at_edge = {key: np.zeros_like(each) for key, each in absent.items()}
+    values, errors, total = _blank(problem, np.nan), _blank(problem, np.nan), 0.0
+    absent = {key: noted(known, ABSENT, key, own.shape) for key, own in values.items()}
+    at_edge = _blank(problem, False)
     for integral in integrals:
         cell = integral.integrand
         if not (functions := cell.objectives(name.lower())):
             return None
-        places = [(each.key or "", cell.position(each.index)) for each in cell.dimensions]
-        if all(lacking := [absent[key][index] for key, index in places]):
+        lacking = [absent[d.key][cell.position(d.index)] for d in cell.dimensions if d.key]
+        if lacking and all(lacking):
             continue
         best = None if any(lacking) else _highest(functions, integral, name == "MAP")
-        if best is None:
+        if best is None or (np.isinf(best.peak.point).any() and _has_others(problem, cell)):
             return None
-        (function, peak), total = best, total + best.peak.height
-        for axis, (key, index) in enumerate(places):
-            scale = function.dimensions[axis].range
-            values[key][index] = value = scale.value(peak.point[axis])
-            if np.isfinite(peak.point[axis]):
-                errors[key][index] = peak.sds[axis] * np.exp(scale.log_slope(value))
-            else:  # the edge of a piece may be a kink, inside the prior's range
-                whole = cell.dimensions[axis].range
-                at_edge[key][index] = name == "MLE" or value in (whole.lower, whole.upper)
-        inside = np.clip(peak.point, *function.limits[:, 0])[None]
-        for key, shape in cell.integrated.items():
-            for index in np.ndindex(shape):
-                mean = function.conditional(key, index, inside).mean()
-                values[key][cell.position(index)] = mean[0]
+        _fill(best, values, errors, at_edge, cell if name == "MAP" else best.function)
+        total += best.peak.height
 
-    notes = list(known)
+    notes, rising = list(known), "the density keeps rising as it grows"
     boundary = Code.MLE_ON_BOUNDARY if name == "MLE" else Code.MAP_ON_BOUNDARY
     for key, own in values.items():
         endless = np.isinf(own)
-        notes.append(
-            Note(key, endless, Code.AT_INFINITY, "the density keeps rising as it grows", name)
-        )
+        notes.append(Note(key, endless, Code.AT_INFINITY, rising, name))
         notes.append(Note(key, at_edge[key] & ~endless, boundary))
         own[endless] = np.nan
-    point = Point(values, tuple(each for each in notes if each.holds))
+    point = Point(values | problem.fixed, tuple(each for each in notes if each.holds))
     if name == "MAP":
         return point
-    if any(each.code == Code.UNBOUNDED for each in point.notes):
-        total = np.inf
-    return replace(point, errors=errors, log_likelihood=float(total))
+    is_unbounded = any(each.code == Code.UNBOUNDED for each in point.notes)
+    return replace(point, errors=errors, log_likelihood=np.inf if is_unbounded else float(total))
+
+
+def _blank(problem: Problem, value: float) -> Parameters:
+    return {key: np.full(each.shape, value) for key, each in problem.parameters.items()}
+
+
+def _has_others(problem: Problem, cell: Integrand) -> bool:
+    """Whether any parameter is no coordinate, so that its limit at an edge is not known."""
+    known = {*(each.key for each in cell.dimensions), *cell.integrated}
+    return None in known or not problem.estimated.keys() <= known
+
+
+def _fill(
+    best: Optimum, values: Parameters, errors: Parameters, at_edge: Parameters, whole: Integrand
+) -> None:
+    """Enter one cell's optimum. An edge of its piece is a boundary if it is one of ``whole``."""
+    function, peak = best
+    inside = np.clip(peak.point, *function.limits[:, 0])[None]
+    for key, own in function.parameters(inside).items():
+        if key in values:
+            values[key][cell_index(values[key].shape, function.place)] = own[0]
+    for key, shape in function.integrated.items():
+        for index in np.ndindex(shape):
+            mean = function.conditional(key, index, inside).mean()
+            values[key][function.position(index)] = mean[0]
+    for axis, each in enumerate(function.dimensions):
+        if each.key is None:
+            continue
+        index, ends = function.position(each.index), whole.dimensions[axis].range
+        values[each.key][index] = value = each.range.value(peak.point[axis])
+        if np.isfinite(peak.point[axis]):
+            errors[each.key][index] = peak.sds[axis] * np.exp(each.range.log_slope(value))
+        else:
+            at_edge[each.key][index] = value in (ends.lower, ends.upper)
 
 
 def _highest(functions: list[Integrand], integral: Integral, with_prior: bool) -> Optimum | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from bayesmodels.arrays import Array
 from bayesmodels.core.integrands import Integrand
@@ -50,7 +51,7 @@ def survey(integrand: Integrand, depth: float) -> Survey:
     """
     function, bounded, starts = integrand.log_density, integrand.is_bounded, integrand.starts
     peaks: list[Peak] = []
-    reached = [starts[:0]]
+    lines: dict[Peak, tuple[Array, Array]] = {}
     for _ in range(MAX_SEARCHES):
         found = climb(function, starts, first_axes(function, starts, bounded), bounded, ROUGHLY)
         new = [peak for peak in found if not any(peak.is_at(each) for each in peaks)]
@@ -64,10 +65,7 @@ def survey(integrand: Integrand, depth: float) -> Survey:
             np.array([each.point for each in new]),
             np.array([each.axes.T @ (each.axes / each.sds) for each in new]).mT,
         )
-        volumes = np.array([each.log_mass - each.height for each in new])[:, None, None]
-        weighty = heights + volumes + np.log1p(abs(SCAN)) > peaks[0].log_mass - depth
-        beyond = weighty | np.roll(weighty, 1, axis=-1) | np.roll(weighty, -1, axis=-1)
-        reached.append(np.where(np.eye(len(bounded))[:, None], points, np.nan)[beyond])
+        lines |= zip(new, zip(points, heights, strict=True), strict=True)
         rises = (heights[..., 1:-1] > heights[..., :-2]) & (heights[..., 1:-1] > heights[..., 2:])
         rises &= (abs(SCAN[1:-1]) > 1) & (heights[..., 1:-1] > peaks[0].height - FAR_BELOW)
         marked = [point for each in new[:2] for point in _at_landmarks(integrand, each)]
@@ -76,8 +74,18 @@ def survey(integrand: Integrand, depth: float) -> Survey:
     if not peaks:
         raise UnresolvedError("its density is zero wherever it was evaluated")
     weighty = [each for each in peaks if _log_moment(each, peaks[0]) > peaks[0].log_mass - depth]
-    points = np.vstack([*reached, *(each.point for each in weighty)])
+    points = np.vstack([_reach(each, *lines[each], peaks[0].log_mass - depth) for each in weighty])
     return Survey(peaks, weighty, np.array([np.nanmin(points, axis=0), np.nanmax(points, axis=0)]))
+
+
+def _reach(peak: Peak, points: Array, heights: Array, least: float) -> Array:
+    """A peak, and its lines' points to just past the last with a log mass of ``least``.
+
+    Each line gives only its own coordinate.
+    """
+    masses = heights + peak.log_mass - peak.height + np.log1p(abs(SCAN))
+    own = np.where(np.eye(len(peak.point))[:, None], points, np.nan)
+    return np.vstack([peak.point, own[ndimage.maximum_filter1d(masses, 3) > least]])
 
 
 def _log_moment(peak: Peak, best: Peak) -> float:
@@ -117,7 +125,7 @@ def _axis(integrand: Integrand, found: Survey, axis: int, order: int) -> Panels:
     narrowest = min(weighty, key=lambda each: each.sds[axis])
     centre, sd = narrowest.point[axis], narrowest.sds[axis]
     panels = Panels.spanning(centre, sd, found.ends[:, axis], order)
-    edges = [each.point[axis] for each in weighty if each is not narrowest]
+    edges: list[float] = []
     for peak in weighty:
         if abs(peak.point[axis] - centre) > 3 * peak.sds[axis]:
             edges += list(peak.point[axis] + AROUND * peak.sds[axis])

@@ -1,5 +1,6 @@
 """A user's small model as an integrand, on its compiled density."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -47,6 +48,14 @@ class GraphIntegrand(Integrand):
 
     def evaluate(self, points: Array) -> Array:
         return self.density.at_each(self.origin + self.unit * points) + np.log(self.unit).sum()
+
+    def objectives(self, estimate: str) -> list[Integrand]:
+        """For the MAP alone. The MLE's errors and notes need the graph's gradient."""
+        if estimate != "map":
+            return []
+        own = copy(self)
+        own.density = Density(self.density.target)
+        return [own]
 
     def _dimension(self, axis: int, home: Array, drawn: Array) -> Dimension:
         key, index, scale = self._element(axis, home)

@@ -76,6 +76,7 @@ def test_a_rare_spike_and_a_heavy_tail():
         return prior * stats.norm.pdf(3.5, m)
 
     assert_row(fit, "m", Line(density, [-9, 0.77 - 1e-6, 0.77 + 1e-6, 15]).row())
+    assert fit.map["m"] == pytest.approx(0.77)
     row = fit.compare().loc["s"]
     assert row["mean"] == pytest.approx(2 * stats.t(1.5).expect(lb=0), rel=1e-6)
     assert np.isnan(row["sd"])
