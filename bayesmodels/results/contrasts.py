@@ -2,31 +2,28 @@
 
 import itertools
 import numbers
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import Array, Estimate, bisect, log
+from bayesmodels.arrays import Array, Estimate, log
 from bayesmodels.core.marginals import Marginal, SampledMarginal
 from bayesmodels.core.parameters import Support
 from bayesmodels.core.stretched import LogitBeta, stretched
 from bayesmodels.diagnostics import monte_carlo
 from bayesmodels.engine.solution import Solution
 from bayesmodels.errors import LimitError, OptionError, check_choice, show
+from bayesmodels.results.differences import IndependentDifference, Link
 from bayesmodels.results.selection import Element, elements, group_positions
 from bayesmodels.results.table import Interval
 
 MAX_PAIRS = 1_000
 MOST_TIES = 0.01  # the share of draws in which two elements may round to one number
 ROUNDED = "no quantiles: the draws round to the end of their range"
-NODES = np.linspace(-7.5, 7.5, 601)  # normal scores, for quadrature over one element's quantiles
 
-type Link = Callable[[Any], Any]
 
 # Each contrast is a difference on some scale: the way there, the way back, and its symbol.
 KINDS: dict[str, tuple[Link, Link, str]] = {
@@ -43,40 +40,6 @@ class Contrast(NamedTuple):
     moments: tuple[Any, Any]
     p_greater: Estimate
     note: str = ""
-
-
-@dataclass(frozen=True, eq=False)
-class IndependentDifference:
-    """The distribution of link(first) - link(second), by quadrature over the narrower one."""
-
-    first: Marginal
-    second: Marginal
-    link: Link
-    inverse: Link
-
-    @cached_property
-    def _scores(self) -> list[Array]:
-        edge, levels = 1e300, special.ndtr(NODES)  # a quantile may round to the end of its range
-        return [
-            np.clip(self.link(each.quantile(levels)), -edge, edge)
-            for each in (self.first, self.second)
-        ]
-
-    def below(self, value: Any) -> Array:
-        (first, second), weights = self._scores, special.softmax(-(NODES**2) / 2)
-        middle, value = [len(NODES) * 3 // 7, len(NODES) * 4 // 7], np.asarray(value)[..., None]
-        with np.errstate(over="ignore"):
-            if np.ptp(second[middle]) < np.ptp(first[middle]):
-                return self.first.below(self.inverse(second + value)) @ weights
-            return self.second.above(self.inverse(first - value)) @ weights
-
-    def quantile(self, probability: Any) -> Array:
-        first, second = self._scores
-        ends = [
-            np.full(np.shape(probability), each)
-            for each in (first[0] - second[-1], first[-1] - second[0])
-        ]
-        return bisect(self.below, probability, ends)
 
 
 def contrast(

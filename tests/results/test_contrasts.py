@@ -38,3 +38,28 @@ def test_dependent_groups_are_contrasted_from_draws(rng):
     assert fit.contrast("mu")["p_greater"].item() == pytest.approx(expected.pvalue, abs=0.004)
     with pytest.raises(OptionError, match="positive"):
         fit.contrast("mu", kind="ratio")
+
+
+@pytest.mark.parametrize(
+    ("prior", "parts"),
+    [
+        (
+            "[Normal(0.3, 0.001), Normal(0.7, 0.05)]",
+            [stats.norm(0.3, 0.001), stats.norm(0.7, 0.05)],
+        ),
+        ("[Beta(300, 700), Beta(70, 30)]", [stats.beta(300, 700), stats.beta(70, 30)]),
+    ],
+)
+def test_a_difference_between_posteriors_of_two_peaks(prior, parts):
+    fit = bm.Coin(f"Mixture([0.5, 0.5], {prior})").fit(heads=[6, 5], trials=[10, 12], groups=[0, 1])
+    row, theta = fit.contrast("theta").iloc[0], np.linspace(0, 1, 1_000_001)
+    density = sum(each.pdf(theta) for each in parts)
+    first, second = (density * stats.binom.pmf(k, n, theta) for k, n in [(6, 10), (5, 12)])
+    second = integrate.cumulative_trapezoid(second, initial=0) / second.sum()
+
+    def above(value):
+        return first @ np.interp(theta - value, theta, second) / first.sum()
+
+    assert row["p_greater"] == pytest.approx(above(0), abs=1e-6)
+    found = [above(row[name]) for name in ("median", "eti95_lb", "eti95_ub")]
+    assert found == pytest.approx([0.5, 0.975, 0.025], abs=1e-6)
