@@ -17,6 +17,16 @@ def gaussian(values: np.ndarray, width: float = 1.0) -> object:
         return az.summary(pm.sample(chains=4, progressbar=False, quiet=True))
 
 
+def coin() -> object:
+    with pm.Model():
+        pm.Binomial("y", 10, pm.Uniform("theta", 0, 1), observed=6)
+        pm.find_MAP(progressbar=False, jitter=False)
+    with pm.Model():
+        pm.Binomial("y", 10, pm.TruncatedNormal("theta", 0.5, 0.1, lower=0, upper=1), observed=6)
+        pm.find_MAP(progressbar=False, jitter=False)
+        return az.summary(pm.sample(chains=4, progressbar=False, quiet=True))
+
+
 def logistic_model(predictors: np.ndarray, outcomes: np.ndarray, width: float | None) -> pm.Model:
     """An intercept and a slope for each predictor. With no ``width``, the priors are flat."""
     with pm.Model() as model:

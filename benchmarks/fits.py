@@ -11,9 +11,9 @@ from benchmarks.measuring import in_a_new_process, megabytes, row, seconds
 RNG = np.random.default_rng(0)
 
 
-def refit(rows: np.ndarray) -> object:
-    prior = {"mu": bm.priors.Normal(0, RNG.uniform(1, 2)), "sigma": "HalfNormal(2.5)"}
-    return bm.Gaussian(prior).fit(rows).compare()
+def refit(rows: np.ndarray, method: str = "auto", mean: str = "Normal") -> object:
+    prior = {"mu": f"{mean}(0, {RNG.uniform(1, 2)})", "sigma": "HalfNormal(2.5)"}
+    return bm.Gaussian(prior).fit(rows, method=method).compare()
 
 
 def run() -> Iterator[str]:
@@ -26,9 +26,18 @@ def run() -> Iterator[str]:
         0.01,
     )
     hundred = seconds(lambda: refit(RNG.normal(size=100)), 15)
-    yield row("Non-conjugate refit, against the script", hundred, peer, 0.2)
+    yield row("Non-conjugate fit, against the script", hundred, peer, 1 / 50)
+    in_two = seconds(lambda: refit(RNG.normal(size=100), mean="Cauchy"), 15)
     yield row(
-        "A million rows, against a hundred", seconds(lambda: refit(million), 15), hundred, 1.5
+        "The same with a Cauchy prior on the mean, so in two dimensions", in_two, peer, 1 / 50
+    )
+    by_pymc = seconds(lambda: refit(RNG.normal(size=100), "pymc"), 15)
+    yield row('A refit by method="pymc", against the script', by_pymc, peer, 0.2)
+    yield row(
+        "A million rows by that method, against a hundred",
+        seconds(lambda: refit(million, "pymc"), 15),
+        by_pymc,
+        1.5,
     )
     yield row(
         "Memory for a million rows, against 1 GB", megabytes(lambda: refit(million)), 1000, 1, "MB"
@@ -41,14 +50,23 @@ def run() -> Iterator[str]:
         seconds(lambda: by_hand.arviz_groups(graph, fit.idata), 3),
         0.1,
     )
+    yield row(
+        "The README's coin in a new process, with imports, against its script",
+        in_a_new_process(
+            "from bayesmodels import Coin; "
+            "Coin('Normal(0.5, 0.1)').fit(heads=6, trials=10).compare()"
+        ),
+        in_a_new_process("from benchmarks import by_hand; by_hand.coin()", 3),
+        1 / 4,
+    )
     setup = "import numpy as np; values = np.random.normal(size=100); "
     ours = (
         "import bayesmodels as bm; bm.Gaussian({'mu': 'Normal(0, 1)', 'sigma': "
-        "'HalfNormal(2.5)'}).fit(values).compare()"
+        "'HalfNormal(2.5)'}).fit(values, method='pymc').compare()"
     )
     theirs = "from benchmarks import by_hand; by_hand.gaussian(values)"
     yield row(
-        "First fit in a process, with imports",
+        'First fit by method="pymc" in a process, with imports',
         in_a_new_process(setup + ours),
         in_a_new_process(setup + theirs),
         1,

@@ -39,6 +39,13 @@ class Interval:
         tail = (1 - self.probability) / 2
         return marginal.quantile(tail), marginal.quantile(1 - tail)
 
+    def with_median(self, marginal: Marginal, axes: int) -> Array:
+        """The median and the two ends, in one pass, for a parameter with so many axes."""
+        if self.kind == "hdi":
+            return np.array([marginal.quantile(0.5), *self.of(marginal)])
+        tail = (1 - self.probability) / 2
+        return marginal.quantile(np.reshape([0.5, tail, 1 - tail], (3, *[1] * axes)))
+
 
 def summarise(
     solutions: Sequence[Solution], interval: Interval, check_exact: bool = True
@@ -77,12 +84,12 @@ def _rows(
     else:
         mean, sd, order = marginal.mean(), marginal.sd(), marginal.tail_order()
         mcse = marginal.mcse_mean(posterior.options.chains)
-        quantiles = np.array([marginal.quantile(0.5), *interval.of(marginal)])
+        quantiles = interval.with_median(marginal, len(parameter.shape))
         notes.append(Note(name, order <= 1, Code.NO_MEAN))
         notes.append(Note(name, (order > 1) & (order <= 2), Code.NO_SD))
         if (lacking := np.isnan(quantiles[0])).any() and posterior.can_draw:
             drawn = SampledMarginal(posterior.draws[name])
-            quantiles = np.where(lacking, [drawn.quantile(0.5), *interval.of(drawn)], quantiles)
+            quantiles = np.where(lacking, interval.with_median(drawn, lacking.ndim), quantiles)
         elif lacking.any():
             notes.append(Note(name, lacking, Code.NO_INTERVAL))
         for note in (note for note in notes if note.code == Code.WIDTH_UNKNOWN):
