@@ -119,5 +119,9 @@ def _grid(element: Element, row: Any) -> Array:
     lowest, highest = element.bounds
     grids = [np.linspace(max(a, lowest), min(b, highest), 400) for a, b in spans]
     grid = np.unique(np.concatenate(grids))
+    if (posterior := element.solution.posterior).is_exact and element.key in posterior.marginals:
+        levels = np.linspace(0.025, 0.975, 39).reshape(-1, *[1] * len(element.index))
+        quantiles = element_of(posterior.marginals[element.key].quantile(levels), element.index)
+        grid = np.union1d(grid, quantiles[np.isfinite(quantiles)])  # so that no spike falls between
     inset = 1e-4 * np.ptp(grid)
     return np.unique(np.clip(grid, lowest + inset, highest - inset))

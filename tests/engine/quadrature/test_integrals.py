@@ -92,6 +92,8 @@ def test_a_narrow_spike_far_from_the_data(scale, offset):
     assert 0.1 < truth.below(8) < 0.9
     assert_row(fit, "mu", np.multiply(truth.row(), scale) + offset * np.array([1, 0, 1, 1, 1]))
     assert "2 modes" in fit.compare().loc["mu", "note"]
+    (curve,) = (each for each in fit.plot("mu").axes[0].lines if each.get_label() == "posterior")
+    assert curve.get_ydata().max() > 0.03 / (scale * width)
     assert fit.map["mu"] == pytest.approx(offset + scale * centre, abs=scale * width / 100)
 
 
