@@ -74,6 +74,8 @@ def _quartiles_and_spread(tallies: pd.Series) -> tuple[Array, float]:
     quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
     gaps = abs(values - quartiles[1])
     robust = np.quantile(gaps, 0.5, weights=weights, method="inverted_cdf") / NORMAL_QUARTILE
+    # Where half of the values lie in one clump, that alone would set the median gap.
+    robust = max(robust, (quartiles[2] - quartiles[0]) / (2 * NORMAL_QUARTILE) / 3)
     return quartiles, float(robust or np.average(gaps, weights=weights) or abs(quartiles[1]) or 1)
 
 

@@ -53,3 +53,9 @@ def test_the_degrees_of_freedom_can_be_learned():
     light = model.fit(np.linspace(0, 1, 66), draws=0).compare()
     assert "keeps rising" in light.loc["nu", "note"]
     assert light["mle"].tolist()[:2] == pytest.approx([0.5, np.linspace(0, 1, 66).std()])
+
+
+def test_the_default_prior_is_weak_even_where_half_of_the_values_lie_in_a_clump():
+    values = [0, 0.01, 0.02, 10, 10.01, 10.03]
+    default, flat = (bm.RobustGaussian(prior=each).fit(values).compare() for each in (None, "Flat"))
+    assert default.loc["mu", "mean"] == pytest.approx(flat.loc["mu", "mean"], abs=0.3)
