@@ -55,6 +55,10 @@ class Marginal(ABC):
     def log_density(self, value: Any) -> Array | None:
         return None
 
+    def on_link_scale(self, bounds: tuple[float, float]) -> "Marginal | None":
+        """Of a probability's logit or a positive number's log, if that is how it is kept."""
+        return None
+
     def tail_order(self) -> Any:
         """Moments of a lower order than this exist."""
         return np.inf

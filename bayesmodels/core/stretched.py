@@ -93,10 +93,10 @@ class LogGamma:
         return self.offset + self.slope * logs
 
 
-def stretched(marginal: Marginal) -> Any:
+def stretched(marginal: Marginal, bounds: tuple[float, float]) -> Any:
     """The tails and quantiles of a probability's logit, or of a positive number's log.
 
-    None for a marginal that has no such closed form.
+    ``bounds`` are the parameter's own. None for a marginal that has no such form.
     """
     match marginal:
         case BetaMarginal(alpha, beta) if np.all(beta > 0):
@@ -105,6 +105,8 @@ def stretched(marginal: Marginal) -> Any:
             return LogGamma(alpha, -np.log(beta))
         case SigmaMarginal(alpha, beta):
             return LogGamma(alpha, np.log(beta) / 2, -0.5)
-        case MixtureMarginal(parts, weights) if all(found := [stretched(each) for each in parts]):
+        case MixtureMarginal(parts, weights) if all(
+            found := [stretched(each, bounds) for each in parts]
+        ):
             return MixtureMarginal(found, weights)
-    return None
+    return marginal.on_link_scale(bounds)

@@ -107,13 +107,13 @@ def _log_to_logit(logs: Array) -> Array:
     return logs - log(-np.expm1(np.minimum(logs, 0)))
 
 
-def _exact_difference(own: Marginal, other: Marginal, kind: str, unit: bool) -> Any:
-    """Of two independent elements. ``unit`` says that they are probabilities."""
+def _exact_difference(own: Marginal, other: Marginal, kind: str, bounds: Any) -> Any:
+    """Of two independent elements with these bounds."""
     link, inverse, _ = KINDS[kind]
-    first, second = stretched(own), stretched(other)
+    first, second = stretched(own, bounds), stretched(other, bounds)
     if kind == "difference" or first is None or second is None:
         return IndependentDifference(own, other, link, inverse)
-    if kind == "ratio" and unit:
+    if kind == "ratio" and bounds == (0, 1):
         return IndependentDifference(first, second, special.log_expit, _log_to_logit)
     return IndependentDifference(first, second, np.asarray, np.asarray)
 
@@ -134,13 +134,16 @@ def _posterior(first: Element, second: Element, place: int, kind: str) -> Contra
         own: Any = marginal.at(first.index, shape)
         other: Any = marginal.at(second.index, shape)
         if not in_one_simplex:
-            unit = first.bounds == (0, 1)
+            bounds = first.bounds
             # The order of two numbers is that of their logs or logits, which never round to a tie.
-            order = _exact_difference(own, other, "odds_ratio" if stretched(own) else kind, unit)
+            has_links = stretched(own, bounds) and stretched(other, bounds)
+            order = _exact_difference(
+                other, own, "odds_ratio" if has_links else "difference", bounds
+            )
             return Contrast(
-                _exact_difference(own, other, kind, unit),
+                _exact_difference(own, other, kind, bounds),
                 (own.mean() - other.mean(), np.hypot(own.sd(), other.sd())),
-                Estimate(1 - float(order.below(0.0))),
+                Estimate(float(order.below(0.0))),
             )
     with np.errstate(invalid="ignore"):
         draws = link(first.draws) - link(second.draws)

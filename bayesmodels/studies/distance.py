@@ -53,7 +53,9 @@ class Distribution:
         return self.stretched() if np.any(abs(self.levels.T - LEVELS) > 1e-4) else None
 
     def stretched(self) -> "Distribution | None":
-        marginal = stretched(self.marginal)
+        marginal = stretched(
+            self.marginal, self.posterior.problem.parameters[self.name].support.bounds
+        )
         return None if marginal is None else Distribution(self.posterior, self.name, marginal)
 
 

@@ -63,3 +63,17 @@ def test_a_difference_between_posteriors_of_two_peaks(prior, parts):
     assert row["p_greater"] == pytest.approx(above(0), abs=1e-6)
     found = [above(row[name]) for name in ("median", "eti95_lb", "eti95_ub")]
     assert found == pytest.approx([0.5, 0.975, 0.025], abs=1e-6)
+
+
+def test_groups_whose_mass_rounds_to_an_end_of_the_range_keep_their_order():
+    same = {"heads": [5, 5], "trials": 5, "groups": ["a", "b"]}
+    ours, closed = (
+        bm.Coin(prior).fit(**same).contrast("theta", kind="odds_ratio").iloc[0]
+        for prior in ("Kumaraswamy(1, 0.05)", "Beta(1, 0.05)")
+    )
+    assert ours[["p_greater", "median"]].tolist() == pytest.approx([0.5, 1], abs=1e-5)
+    assert ours["eti95_ub"] == pytest.approx(closed["eti95_ub"], rel=1e-4)
+    vague = bm.Poisson("Gamma(0.001, 0.001)")
+    fit = vague.fit([0, 0], exposure=[1, 5], groups=["a", "b"], method="quadrature")
+    expected = stats.beta.sf(1.001 / 6.002, 0.001, 0.001)
+    assert fit.contrast("rate")["p_greater"].item() == pytest.approx(expected, abs=1e-6)

@@ -91,7 +91,7 @@ class Mixture:
     def _components(self, nodes: Array) -> Any:
         """The conditionals at some nodes, on the coordinate."""
         own = self.conditional.at((nodes,), self._masses.shape)  # type: ignore[arg-type]
-        return stretched(own) or own
+        return stretched(own, (self.scale.lower, self.scale.upper)) or own
 
     # The lines
 
@@ -174,13 +174,19 @@ class Mixture:
 
     # The result
 
+    @cached_property
+    def _tolerance(self) -> float:
+        """Far from zero, no more can be asked than the digits that the values themselves have."""
+        rounding = 3 * np.spacing(abs(self._panels.centre)) / self._panels.unit
+        return float(np.clip(rounding, self.accuracy.tolerance, 1e-4))
+
     def tabulated(self) -> Tabulated:
         lines = self._nodes_by_line(self._axis)
         # A comb of no mass to speak of is left out, as a density with teeth is slow to integrate.
         is_smooth = self._combs[self._axis] <= 0.2 * self._masses[lines].sum(axis=1)
         wide = lines[is_smooth & ~self._is_narrow].ravel()
         wide = wide[self._masses[wide] > NEGLIGIBLE]
-        share, panels, tolerance = self._masses[wide].sum(), self._panels, self.accuracy.tolerance
+        share, panels, tolerance = self._masses[wide].sum(), self._panels, self._tolerance
         if len(self.grid.axes) == 1 and not self._narrow_lines:
             own, masses = self._components(wide), self._masses[wide]
             return Tabulated.of_function(
@@ -213,7 +219,7 @@ class Mixture:
             densities = (np.exp(components.log_density(each)) @ weights for each in parts)
             return log(np.concatenate(list(densities)))
 
-        allowed = min(self.accuracy.tolerance / share, 1e-3)
+        allowed = min(self._tolerance / share, 1e-3)
         grid = Grid.over(log_density, [self._panels], None, MOST_NODES)
         while abs((grid := grid.refined(allowed)).log_integral) > allowed:
             grid = grid.halved([0])

@@ -1,16 +1,18 @@
 """Marginals that are kept as a piecewise polynomial for the distribution function."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy import special
 
 from bayesmodels.arrays import Array, log
 from bayesmodels.core.integrands import Range
 from bayesmodels.core.marginals import Marginal
+from bayesmodels.core.parameters import POSITIVE, UNIT
 from bayesmodels.engine.quadrature.panels import (
     Panels,
     UnresolvedError,
@@ -90,6 +92,14 @@ class Tabulated(Marginal):
         """Only as far as the mean and the sd tell."""
         return [np.inf, 2.0, 1.0][int(np.isnan(self.moments).sum())]
 
+    def on_link_scale(self, bounds: tuple[float, float]) -> Marginal | None:
+        if bounds not in (UNIT, POSITIVE) or bounds != (self.range.lower, self.range.upper):
+            return None
+        anchor = self.range.anchor
+        origin = special.logit(anchor) if bounds == UNIT else np.log(anchor)
+        panels = replace(self.panels, centre=self.panels.centre + origin)
+        return Tabulated(Range(), panels, self.series)
+
     def _on_panels(self, series: Array, positions: Array) -> Array:
         edges, flat = self.panels.edges, np.ravel(positions)
         panel = np.searchsorted(edges[1:-1], flat)
@@ -168,6 +178,10 @@ class Elementwise(Marginal):
 
     def at(self, index: tuple[int, ...], shape: tuple[int, ...]) -> Marginal:
         return self.elements[int(np.ravel_multi_index(index, shape))]
+
+    def on_link_scale(self, bounds: tuple[float, float]) -> Marginal | None:
+        found: list[Any] = [each.on_link_scale(bounds) for each in self.elements]
+        return Elementwise(self.shape, found) if all(found) else None
 
     def _gathered(self, values: Sequence[Any]) -> Array:
         stacked = np.moveaxis(np.array(values, float), 0, -1)

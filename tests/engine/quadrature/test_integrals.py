@@ -72,6 +72,18 @@ def test_heavy_tails(size, scale, offset):
             assert (np.isnan(row["mean"]), np.isnan(row["sd"])) == (size == 2, True)
 
 
+def test_a_mean_that_has_few_digits_beside_its_offset():
+    light = 299_792_458
+    model = bm.Gaussian({"mu": priors.Normal(light, 1), "sigma": "HalfNormal(1)"})
+    near_zero = bm.Gaussian({"mu": "Normal(0, 1)", "sigma": "HalfNormal(1)"})
+    values = light + np.tile(VALUES, 10) / 10
+    fit, plain = model.fit(values), near_zero.fit(values - light)
+    assert fit.method == "quadrature"
+    assert fit.compare().loc["mu", "eti95_ub"] - light == pytest.approx(
+        plain.compare().loc["mu", "eti95_ub"], abs=3e-7
+    )
+
+
 def mean_under(prior, cuts):
     """The posterior of a mean, with sigma integrated out under Jeffreys' prior."""
     likelihood = stats.t(len(VALUES) - 1, VALUES.mean(), stats.sem(VALUES))
