@@ -105,8 +105,10 @@ def _falls(
 
     A slope that levels off does not fall on one side, and a bent ridge falls too fast on both.
     """
-    falls = []
-    for point in (position + PROBE * axis, position - PROBE * axis):
+    falls, length, probes = [], PROBE, position + np.outer([1, -1], PROBE * axis)
+    if np.any((probes < lower) | (probes > upper), axis=1).all():
+        length = min(PROBE, 0.3 / np.abs(axis).max())  # a spread wider than a log scale's reach
+    for point in (position + length * axis, position - length * axis):
         inside = np.all((point >= lower) & (point <= upper))
-        falls.append((top - function(point)[0]) / (PROBE**2 / 2) if inside else 1.0)
-    return bool(1e-3 < min(falls) < 3 or rounding(top) > PROBE**2 / 20)
+        falls.append((top - function(point)[0]) / (length**2 / 2) if inside else 1.0)
+    return bool(1e-3 < min(falls) < 3 or rounding(top) > length**2 / 20)
