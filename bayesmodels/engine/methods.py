@@ -107,9 +107,10 @@ def _by_quadrature(problem: Problem, options: Options) -> Solution:
     posterior = QuadraturePosterior.of(problem, options, existence.tail_order, existence.notes)
     mle = direct_mle(problem) or estimate(problem, posterior.integrals, "MLE", problem.no_mle())
     mode = direct_map(problem) or estimate(problem, posterior.integrals, "MAP", existence.no_mode)
+    peaks = posterior.integrals[0].peaks if isinstance(problem, BlindStarts) else []
     points = {
-        "mle": mle or _mle(problem, options),
-        "map": mode or map_of(problem, options, existence),
+        "mle": mle or optima.maximum_likelihood(problem, None, peaks),
+        "map": mode or optima.maximum_a_posteriori(problem, existence.no_mode, peaks),
     }
     if options.draws and len(posterior.tables) < len(problem.estimated):
         _remove_rounding(problem, posterior.draws, points)

@@ -4,6 +4,7 @@ It climbs from a rough start, and Newton's method only finishes and verifies. A 
 that an optimum does not exist, but never supplies one.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,16 +31,19 @@ MAX_ROUNDS = 12
 NEWTON_FINISHES = 0.05  # standard deviations; from further away, find_MAP must climb again
 
 
-def maximum_likelihood(problem: Problem, direct: Point | None) -> Point:
+def maximum_likelihood(
+    problem: Problem, direct: Point | None, peaks: Sequence[Parameters] = ()
+) -> Point:
     """With standard errors from the observed information.
 
     ``direct``, the MLE in closed form or by EM, is read only for what it says does not exist.
+    ``peaks`` are those that quadrature found in the posterior.
     """
     notes = direct.notes if direct else problem.no_mle()
     notes = tuple(each for each in notes if each.code in (*ABSENT, Code.NO_STANDARD_ERROR))
     if not _nothing_exists(problem, notes):
         search = Search(problem, with_prior=False, absent=notes)
-        mode, edges = highest_mode(search)
+        mode, edges = _highest_with(search, peaks)
         best = search.height(mode.values) if mode.optimum.verified else np.nan
         point = replace(as_point(problem, mode, edges, "MLE", notes), log_likelihood=best)
     elif direct:
@@ -51,12 +55,14 @@ def maximum_likelihood(problem: Problem, direct: Point | None) -> Point:
     return point
 
 
-def maximum_a_posteriori(problem: Problem, notes: tuple[Note, ...]) -> Point:
+def maximum_a_posteriori(
+    problem: Problem, notes: tuple[Note, ...], peaks: Sequence[Parameters] = ()
+) -> Point:
     """``notes`` say which elements are known to have no MAP."""
     notes = tuple(each for each in notes if each.code in ABSENT)
     if _nothing_exists(problem, notes):
         return replace(nowhere(problem, notes), errors={})
-    mode, edges = highest_mode(Search(problem, absent=notes))
+    mode, edges = _highest_with(Search(problem, absent=notes), peaks)
     return replace(as_point(problem, mode, edges, "MAP", notes), errors={})
 
 
@@ -93,6 +99,19 @@ def _starts(search: Search) -> list[Parameters]:
         in_funnel = search.with_prior and not centres(problem)[0].is_regular
         return starts if in_funnel else with_higher_starts(search, starts)
     return problem.starts() if search.with_prior else problem.likelihood_starts()
+
+
+def _highest_with(search: Search, peaks: Sequence[Parameters]) -> tuple[Mode, Edges]:
+    """With some known peaks among the starts. An optimum below one of them is not the maximum."""
+    mode, edges = highest_mode(search)
+    if not peaks:
+        return mode, edges
+    best = max(peaks, key=search.height)
+    if search.height(best) > search.height(mode.values) + 1e-4:
+        mode, edges = highest_mode(search, [best])
+    if search.height(best) > search.height(mode.values) + 1e-4:
+        mode = replace(mode, optimum=replace(mode.optimum, verified=False))
+    return mode, edges
 
 
 def highest_mode(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesmodels.arrays import Array, log
+from bayesmodels.arrays import Array, Parameters, log, take
 from bayesmodels.core.integrands import Integrand
 from bayesmodels.engine.quadrature.grid import Grid, normalised
 from bayesmodels.engine.quadrature.layout import Survey, layouts, survey
@@ -58,6 +58,11 @@ class Integral:
     def grid(self) -> Grid:
         """A copy of the first, which keeps what it computes to itself."""
         return replace(self.grids[0])
+
+    @property
+    def peaks(self) -> list[Parameters]:
+        batch = self.integrand.parameters(np.array([each.point for each in self.survey.peaks]))
+        return [take(batch, at) for at in range(len(self.survey.peaks))]
 
     def _unsheared(self, axis: int) -> Grid:
         return replace(next(each for each in self.grids if axis in each.unsheared))

@@ -58,8 +58,11 @@ def survey(integrand: Integrand, depth: float) -> Survey:
         if not new:
             break
         peaks = sorted(peaks + new, key=lambda each: -each.log_mass)
-        if len(peaks) > MAX_PEAKS:
+        peaks, beyond = peaks[:MAX_PEAKS], peaks[MAX_PEAKS:]
+        if beyond and beyond[0].log_mass > peaks[0].log_mass - depth:
             raise UnresolvedError(f"it has more than {MAX_PEAKS} peaks")
+        if not (new := [each for each in new if each in peaks]):
+            break
         points, heights = scan(
             function,
             np.array([each.point for each in new]),
@@ -69,7 +72,8 @@ def survey(integrand: Integrand, depth: float) -> Survey:
         rises = (heights[..., 1:-1] > heights[..., :-2]) & (heights[..., 1:-1] > heights[..., 2:])
         rises &= (abs(SCAN[1:-1]) > 1) & (heights[..., 1:-1] > peaks[0].height - FAR_BELOW)
         marked = [point for each in new[:2] for point in _at_landmarks(integrand, each)]
-        if not len(starts := np.array([*points[..., 1:-1, :][rises], *marked])):
+        highest = np.argsort(-heights[..., 1:-1][rises])[: 4 * MAX_PEAKS]
+        if not len(starts := np.array([*points[..., 1:-1, :][rises][highest], *marked])):
             break
     if not peaks:
         raise UnresolvedError("its density is zero wherever it was evaluated")

@@ -12,7 +12,7 @@ from bayesmodels.engine.quadrature.panels import UnresolvedError
 
 FAR = 1e100  # in the units of a spread; the square of more would soon overflow
 ORDERS = {1: 24, 2: 12, 3: 6}  # by dimensions; only orders of magnitude matter in a tail
-SHALLOW, DEEP = 25.0, 50.0  # falls in the log density, between which a tail's power is measured
+DEPTHS = 10.0, 25.0, 60.0  # falls in the log density, between which a tail's power is measured
 
 
 def highest_moment(order: float) -> int:
@@ -54,17 +54,18 @@ def existing_moments(grid: Grid, values_at: Callable[[Array], Array]) -> Array:
     grid = Grid.over(grid.function, coarse, grid.shear, grid.most_nodes)
     for _ in range(MAX_ROUNDS):
         depths = [_depths(grid, axis) for axis in range(len(grid.axes))]
-        if all(min(each[0], each[-1]) > DEEP for each in depths):
+        if all(min(each[0], each[-1]) > DEPTHS[-1] for each in depths):
             break
         pairs = zip(grid.axes, depths, strict=True)
-        grid = grid.on([panels.extended(own[[0, -1]] <= DEEP) for panels, own in pairs])
+        grid = grid.on([panels.extended(own[[0, -1]] <= DEPTHS[-1]) for panels, own in pairs])
     indices = np.arange(grid.logs.size).reshape(grid.logs.shape)
     centre = values_at(grid.points(grid.logs.argmax()[None]))
     highest = np.full(centre.shape[1], 2)
     for axis, depth in enumerate(depths):
         for end in (0, -1):
-            nodes = [np.flatnonzero(depth < each)[end] for each in (SHALLOW, DEEP)]
-            if (fall := depth[nodes[1]] - depth[nodes[0]]) < (DEEP - SHALLOW) / 4:
+            nodes = [np.flatnonzero(depth < each)[end] for each in DEPTHS]
+            falls = np.diff(depth[nodes])[:, None, None]
+            if falls[-1] < (DEPTHS[-1] - DEPTHS[-2]) / 4:
                 continue  # the density ends abruptly
             terms = []
             for node in nodes:
@@ -73,7 +74,10 @@ def existing_moments(grid: Grid, values_at: Callable[[Array], Array]) -> Array:
                 gaps = np.log(np.abs(values_at(grid.points(which)) - centre))
                 powers = logs[:, None] + np.array([1, 2])[:, None, None] * gaps
                 terms.append(special.logsumexp(np.where(np.isnan(powers), -np.inf, powers), axis=1))
-            falling = ~(terms[1] > terms[0] - 0.03 * fall)
+            # The rate at which a power of the value grows as the density falls. It is steady in a
+            # power tail. In a lighter one, such as the lognormal's, it slows and so ends below 1.
+            early, late = np.diff(terms, axis=0) / falls + 1
+            falling = ~(late > 0.97) | ((late < 0.8 * early) & np.isfinite(early))
             highest = np.minimum(highest, falling[0] * (1 + falling[1]))
     return highest
 

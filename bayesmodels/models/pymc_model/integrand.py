@@ -1,13 +1,15 @@
 """A user's small model as an integrand, on its compiled density."""
 
+import itertools
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
+from scipy import stats
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, element_of
-from bayesmodels.core.integrands import Dimension, Integrand, Range
+from bayesmodels.arrays import Array, Parameters, Tensor, element_of
+from bayesmodels.core.integrands import BACK_STEPS, REACH, Dimension, Integrand, Range
 from bayesmodels.core.parameters import REAL
 from bayesmodels.engine.density import Density
 from bayesmodels.models.pymc_model.graph import Graph
@@ -17,6 +19,8 @@ RESOLUTION = 1e-9  # PyMC's transforms round near a bound, where their Jacobians
 PROBES = np.array([-1e4, 1e4, 0, -2.5, -0.7, 1.3, 3.1])  # steps that tell a coordinate's transform
 SCAN = np.linspace(-15, 15, 3001)  # along a log or a logit, for narrow peaks of the prior
 MAX_CONSTANTS, MAX_LANDMARKS = 20, 8  # the elements of a constant that may be a location
+MOST_SCREENED, SCREENED_TERMS, SCREENED_STARTS = 20_000, 1e7, 8
+MAX_COLUMNS, MAX_ROWS = 6, 200  # of the data, whose values are tried as parameters
 
 
 class GraphIntegrand(Integrand):
@@ -38,6 +42,11 @@ class GraphIntegrand(Integrand):
         self.dimensions = tuple(
             self._dimension(axis, home, self._points(drawn)[:, axis]) for axis in range(len(edged))
         )
+        count = int(np.clip(SCREENED_TERMS / max(cost, 1), 500, MOST_SCREENED))
+        for points in (self._at_the_data(home, count), _between(self._points(drawn), count)):
+            if len(points):
+                best_ones = points[np.argsort(-self.log_density(points))[:SCREENED_STARTS]]
+                self.starts = np.vstack([self.starts, best_ones])
 
     def _points(self, vectors: Array) -> Array:
         return np.asarray((vectors - self.origin) / self.unit)
@@ -61,9 +70,27 @@ class GraphIntegrand(Integrand):
         key, index, scale = self._element(axis, home)
         is_edged = self.graph.template.edged[axis]
         limits = (scale if key or not is_edged else Range(0, 1, 0.5)).limits(RESOLUTION)
+        limits = self._before_noise(axis, home, limits) if is_edged else limits
         kink = self._points(self.graph.kinks)[axis]
         dimension = Dimension(key, index, scale, limits, () if np.isnan(kink) else (kink,))
         return replace(dimension, landmarks=self._landmarks(axis, home, dimension, drawn))
+
+    def _before_noise(self, axis: int, home: Array, limits: Array) -> Array:
+        """The limits, drawn in to where the density turns to noise along a log or a logit.
+
+        Far out, a difference of log-gamma functions loses its digits, as in the beta-binomial.
+        """
+        steps = np.arange(8.0, REACH) + 0.123
+        points = np.tile(home, (2, len(steps), 5, 1))
+        points[..., axis] = np.multiply.outer([-1, 1], steps)[..., None] + 1e-6 * np.arange(5)
+        heights = self.evaluate(points.reshape(-1, len(home))).reshape(2, -1, 5)
+        with np.errstate(invalid="ignore"):
+            noisy = abs(np.diff(heights, 4))[..., 0] > 1e-6 + 1e-12 * abs(heights[..., 0])
+        limits = limits.copy()
+        for side, sign in enumerate((-1, 1)):
+            if noisy[side].any() and (last := steps[noisy[side].argmax()]) < abs(limits[side, 0]):
+                limits[side] = sign * (last - BACK_STEPS)
+        return limits
 
     def _element(self, axis: int, home: Array) -> tuple[str | None, tuple[int, ...], Range]:
         """The element that is a plain function of one coordinate alone, if there is one."""
@@ -102,8 +129,41 @@ class GraphIntegrand(Integrand):
 
     def _numbers(self) -> Array:
         """Those that the prior is written with."""
-        inputs = lazy.pytensor.graph.traversal.graph_inputs(self.graph.template.prior_variables)
-        constants = (np.ravel(getattr(each, "data", ())) for each in inputs)
-        small = (each for each in constants if len(each) <= MAX_CONSTANTS)
-        found = [each.astype(float) for each in small if each.dtype.kind in "iuf"]
-        return np.concatenate([[0], self.graph.numbers, *found])
+        constants = _constants(self.graph.template.prior_variables)
+        small = (each.ravel() for each in constants if each.size <= MAX_CONSTANTS)
+        return np.concatenate([[0], self.graph.numbers, *small])
+
+    def _at_the_data(self, home: Array, most: int) -> Array:
+        """Points with some parameters set to a row's values, where a likelihood may have a peak.
+
+        Away from the data, that of a mixture with an outlier component is flat.
+        """
+        template = self.graph.template
+        variables = [*template.likelihood_variables, *template.model.potentials]
+        arrays = [*template.observed.values(), *_constants(variables)]
+        tables = (np.reshape(each, (len(each), -1)) for each in map(np.atleast_1d, arrays))
+        columns = [own for each in tables if len(each) > 1 for own in each.T][:MAX_COLUMNS]
+        count = int(np.clip(most // (len(columns) + 1) ** len(home), 5, MAX_ROWS))
+        columns = [own[np.linspace(0, len(own) - 1, count).astype(int)] for own in columns]
+        choices = [
+            [np.full(count, at), *(each.range.coordinate(own) for own in columns if each.key)]
+            for at, each in zip(home, self.dimensions, strict=True)
+        ]
+        points = np.vstack([np.column_stack(each) for each in itertools.product(*choices)])
+        return np.unique(points[np.isfinite(points).all(axis=1)], axis=0)
+
+
+def _constants(variables: list[Tensor]) -> list[Array]:
+    inputs = lazy.pytensor.graph.traversal.graph_inputs(variables)
+    arrays = (np.asarray(getattr(each, "data", ())) for each in inputs)
+    return [each.astype(float) for each in arrays if each.size and each.dtype.kind in "iuf"]
+
+
+def _between(drawn: Array, count: int) -> Array:
+    """Many more points, spread evenly over each coordinate's quantiles."""
+    if not len(drawn):
+        return drawn
+    places = stats.qmc.Halton(drawn.shape[1], scramble=False).random(count)
+    ordered = (np.unique(each) for each in drawn.T)
+    pairs = zip(places.T, ordered, strict=True)
+    return np.column_stack([np.interp(at, np.linspace(0, 1, len(own)), own) for at, own in pairs])

@@ -92,3 +92,44 @@ def test_an_edge_along_a_slant_is_handed_to_nuts():
     assert "Quadrature cannot vouch" in str(caught[0].message)
     assert fit.method == "pymc"
     assert fit.compare().loc["a", "mean"] == pytest.approx(-(np.pi**-0.5), abs=0.15)
+
+
+def test_a_peak_on_a_flat_likelihood_and_a_tail_that_is_heavy_but_no_power():
+    values = 37 + 0.1 * np.linspace(-1.5, 1.5, 12)
+    with pm.Model() as model:
+        centre = pm.Normal("c", 0, 100)
+        pm.NormalMixture("y", [0.9, 0.1], pm.math.stack([centre, 0]), [0.1, 100], observed=values)
+        pm.Deterministic("odds", pm.math.exp(4.5 * pm.Normal("z")))
+    fit = bm.from_pymc(model).fit(draws=0)
+
+    def density(c):
+        each = 0.9 * stats.norm.pdf(values, c, 0.1) + 0.1 * stats.norm.pdf(values, 0, 100)
+        return each.prod() * stats.norm.pdf(c, 0, 100)
+
+    assert_row(fit, "c", Line(density, [35, 36.8, 37.2, 39]).row())
+    table = fit.compare()
+    assert table.loc["c", ["mle", "map"]].tolist() == pytest.approx([37, 37])
+    assert table.loc["odds", "sd"] == pytest.approx(stats.lognorm(4.5).std(), rel=1e-6)
+
+
+def test_a_density_that_turns_to_noise_far_out():
+    """Efron and Morris's batters. PyMC's beta-binomial is wrong by thousands at a size of 1e15."""
+    hits = np.array([18, 17, 16, 15, 14, 14, 13, 12, 11, 11, 10, 10, 10, 10, 10, 9, 8, 7])
+    with pm.Model() as model:
+        size = pm.Pareto("size", 1.5, 1)
+        pm.BetaBinomial("y", alpha=size / 4, beta=3 * size / 4, n=45, observed=hits)
+        pm.Normal("z", pm.Uniform("b", 0, pm.Gamma("a", 3, 1)), 1, observed=[1.0, 2.0])
+    table = bm.from_pymc(model).fit(method="quadrature", draws=0).compare()
+
+    def density(log_size):
+        size = np.exp(log_size)
+        ups, downs, both = (
+            np.log(share * size + np.arange(45)).cumsum() for share in (0.25, 0.75, 1)
+        )
+        return np.exp(np.sum(ups[hits - 1] + downs[44 - hits] - both[-1]) - 1.5 * log_size + 470)
+
+    truth = Line(density, [0, 3, 8, 80])
+    assert table.loc["size", "mean"] == pytest.approx(truth.expect(np.exp), rel=1e-4)
+    assert np.isnan(table.loc["size", "sd"])
+    assert "do not determine it" in table.loc["a", "note"]  # the likelihood has a ridge that bends
+    assert table.loc["b", "mle"] == pytest.approx(1.5)
