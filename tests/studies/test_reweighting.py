@@ -15,7 +15,7 @@ import bayesmodels as bm
 from bayesmodels.core.notes import Code, Note
 from bayesmodels.diagnostics.tails import pareto_k_of_weights
 from bayesmodels.engine.reweighting import solving
-from bayesmodels.engine.reweighting.anchors import Space, as_anchor
+from bayesmodels.engine.reweighting.anchors import Space, as_anchor, can_be_reweighted
 from bayesmodels.engine.reweighting.pool import Pool
 from bayesmodels.engine.reweighting.solving import Shortfall, reweight
 from bayesmodels.engine.typical_set import centres
@@ -204,3 +204,11 @@ def test_a_searched_problem_is_freed():
     del problem
     gc.collect()
     assert alive() is None
+
+
+def test_a_mixture_is_refitted_however_light_its_spike(fit):
+    problem = fit.problems[0]
+    prior = {"b": "Mixture([0.99, 0.01], [Normal(0, 1), Normal(0.3, 0.05)])"}
+    mixed = problem.with_prior(bm.priors.as_prior(prior))
+    assert can_be_reweighted(problem, fit.options)
+    assert not can_be_reweighted(mixed, fit.options)

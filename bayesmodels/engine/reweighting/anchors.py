@@ -18,7 +18,7 @@ from bayesmodels.engine.evidence import Evidence
 from bayesmodels.engine.methods import chosen_method
 from bayesmodels.engine.solution import Solution
 from bayesmodels.errors import LimitError, UndefinedError
-from bayesmodels.priors import PerParameter, Prior
+from bayesmodels.priors import Mixture, PerParameter, Prior
 
 MAX_ELEMENTS, MAX_VALUES = 500, 2_000_000  # of one draw, and of one anchor's draws
 FAR_OUT = np.array([3, 6, 12, 30, 1e2, 1e3, 1e5, 1e9])  # in standard deviations
@@ -32,9 +32,17 @@ def can_be_reweighted(problem: Problem, options: Options) -> bool:
     return (
         chosen_method(problem, options) == "pymc"
         and problem.size <= MAX_ELEMENTS
+        and not _has_components(problem.prior)
         and options.size >= MIN_ESS
         and options.size * problem.size <= MAX_VALUES
     )
+
+
+def _has_components(prior: Any) -> bool:
+    """A mixture may give the posterior a mode of its own, too light for the weights to show."""
+    if isinstance(prior, PerParameter):
+        return any(map(_has_components, prior.values()))
+    return isinstance(prior, Mixture)
 
 
 class Anchor(NamedTuple):
