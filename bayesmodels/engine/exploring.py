@@ -8,11 +8,14 @@ import numpy as np
 
 from bayesmodels.arrays import Array, Parameters, take
 from bayesmodels.engine.box import rounding
+from bayesmodels.engine.climbing import climb, rough_optimiser
 from bayesmodels.engine.curvature import curvature
 from bayesmodels.engine.density import Density
 from bayesmodels.engine.modes import Search
 
 MAX_SCANS, MAX_SCANNED_COORDINATES = 4, 100
+MAX_EDGES, NEAR_EDGE = 10, 10.0  # scales that are tried near 0, and by how far in their log
+FAR_OUT = np.array([15.0, 18, 21, 24])  # steps along a log or a logit, over which a pole is steady
 LEAST_GAIN = 0.01  # in log density
 IN_DEVIATIONS = 2.0 ** np.arange(1, 20, 0.25)
 ON_LOG_SCALE = np.linspace(0.25, 19, len(IN_DEVIATIONS))
@@ -24,12 +27,60 @@ def with_higher_starts(search: Search, starts: list[Parameters]) -> list[Paramet
     if search.problem.dimension > MAX_SCANNED_COORDINATES:
         return starts
     starts, peak = list(starts), search.best_climb(starts).end
-    for _ in range(MAX_SCANS):
-        if (higher := _higher_along_a_coordinate(search, peak)) is None:
-            break
+    is_map = search.with_prior and not search.jacobian
+    if is_map and (pole := _toward_poles(search, peak)) is not None:
+        return [pole]
+    looks = [_higher_along_a_coordinate] * MAX_SCANS
+    if is_map:
+        looks += [_higher_at_a_landmark] * search.problem.dimension + [_higher_on_an_edge]
+    while looks:
+        look = looks.pop(0)
+        if (higher := look(search, peak)) is None:
+            looks = [each for each in looks if each is not look]
+            continue
         starts.append(higher)
         peak = search.best_climb([higher]).end
     return starts
+
+
+def _toward_poles(search: Search, peak: Parameters) -> Parameters | None:
+    """A start on the way to each edge at which the density rises without end, however slowly."""
+    density, box = search.standardised(peak)
+    moved = density.start.copy()
+    for index in np.flatnonzero(np.isfinite(box.reach) & (box.lower < box.upper)):
+        for sign in (-1, 1):
+            points = np.tile(density.start, (len(FAR_OUT), 1))
+            points[:, index] += sign * FAR_OUT
+            gains = np.diff(density.at_each(points))
+            if gains[0] > 1e-4 and np.all(abs(gains / gains[0] - 1) < 0.02):
+                moved[index] = points[0, index]
+    is_moved = np.any(moved != density.start)
+    return take(density.target.parameters(moved[None]), 0) if is_moved else None
+
+
+def _higher_at_a_landmark(search: Search, peak: Parameters) -> Parameters | None:
+    """A spike of the prior, which a scan would step over."""
+    landmarks = search.problem.landmarks(peak)
+    heights = search.score(landmarks)
+    is_higher = heights.max() > search.height(peak) + LEAST_GAIN
+    return take(landmarks, heights.argmax()) if is_higher else None
+
+
+def _higher_on_an_edge(search: Search, peak: Parameters) -> Parameters | None:
+    """With a scale held near 0 and the others adjusted, as a non-centred model may prefer.
+
+    The density must level off there, which in the neck of a centred model's funnel it does not.
+    """
+    density, box = search.standardised(peak)
+    best, highest = None, density(density.start)[0] + LEAST_GAIN
+    for index in np.flatnonzero(np.isfinite(box.reach))[:MAX_EDGES]:
+        held = np.arange(len(density.start)) == index
+        start = density.start - NEAR_EDGE * held
+        position = climb(density, start, box.pinned(held, start), rough_optimiser)
+        height, gradient = density(position)
+        if height > highest and abs(gradient[index]) < 1e-3:
+            best, highest = position, height
+    return None if best is None else take(density.target.parameters(best[None]), 0)
 
 
 def _higher_along_a_coordinate(search: Search, peak: Parameters) -> Parameters | None:

@@ -46,3 +46,24 @@ def test_a_narrow_peak_a_second_mode_and_a_prior_that_misleads(rng):
         assert fit.max_log_likelihood == pytest.approx(sum(map(np.max, likelihoods)), abs=1e-3)
         assert fit.log_evidence == pytest.approx(evidence, abs=error)
         assert "the posterior has 2 modes" in fit.compare().loc["a", "note"]
+
+
+def test_a_map_on_an_edge_at_a_weak_pole_and_in_a_spike():
+    y = np.array([42, 12, -4.5, 10.5, -1.5, 1.5, 27, 18])
+    errors = np.array([15, 10, 16, 11, 9, 11, 10, 18.0])
+    with pm.Model() as model:
+        effects = pm.Normal("mu", 0, 10) + pm.Gamma("tau", 1, 1) * pm.Normal("z", shape=8)
+        pm.Normal("y", effects, errors, observed=y)
+        pm.Normal("w", pm.Normal("b", 0, 3, shape=3), 1, observed=[0.7, -0.7, 3])
+
+    def modes(shape, rate):
+        spiked = "Mixture([0.02, 0.98], [Normal(0.1, 0.01), Normal(0, 3)])"
+        prior = {"tau": f"Gamma({shape}, {rate})", "b": spiked}
+        return wrapped.with_prior(prior).fit(draws=0).compare()["map"]
+
+    wrapped = bm.from_pymc(model)
+    found = modes(1, 0.26)  # the peak inside, at 9.2, is lower by 0.4
+    assert found["tau"] == 0
+    assert found["mu"] == pytest.approx(y @ errors**-2 / (np.sum(errors**-2) + 0.01))
+    assert found[-3:].tolist() == pytest.approx([0.1, 0.1, 2.7], abs=1e-3)
+    assert np.isnan(modes(0.97, 0.1)["tau"])

@@ -141,10 +141,10 @@ def _maximum(function: Integrand, starts: Array) -> Optimum | None:
         return None
     inner, edge = heights[:, :2], heights[:, [2, -1]]
     level = edge >= density(top[None])[0] - _noise(best)
+    if level.all(axis=1).any() or np.any((edge - inner > RISING) & np.isfinite(inner)):
+        return None
     if not level.any():
         return Optimum(function, best)
-    if level.all(axis=1).any() or np.any(edge[level] - inner[level] > RISING):
-        return None
     return _on_edges(function, top, level[:, 1].astype(int) - level[:, 0])
 
 

@@ -11,7 +11,9 @@ from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import BlindStarts, Relabelling
 from bayesmodels.diagnostics.convergence import MIN_ESS
 from bayesmodels.diagnostics.tails import pareto_k_of_weights
+from bayesmodels.engine.exploring import with_higher_starts
 from bayesmodels.engine.methods import existence_of, map_of
+from bayesmodels.engine.modes import Search
 from bayesmodels.engine.optima import map_from
 from bayesmodels.engine.reweighting.pool import Pool, log_prior
 from bayesmodels.engine.reweighting.posterior import ReweightedPosterior
@@ -98,9 +100,16 @@ def _map(posterior: ReweightedPosterior, existence: Existence, landmarks: Parame
             *_highest_points(problem, posterior.some_draws(SCREENED_DRAWS), 1),
             *_highest_points(problem, landmarks, 2),
         ]
+        starts = with_higher_starts(Search(problem), starts) if _has_edges(posterior) else starts
         if (point := map_from(problem, starts, posterior.options.method == "pymc")).is_regular:
             return point
     return map_of(problem, posterior.options, existence)
+
+
+def _has_edges(posterior: ReweightedPosterior) -> bool:
+    """Whether the maximum may lie at the end of a range, where no draw is."""
+    target = posterior.problem.target(posterior.pool.space.centre)
+    return bool(np.isfinite(target.flat("reach")).any())
 
 
 def _highest_points(problem: Problem, batch: Parameters, count: int) -> list[Parameters]:

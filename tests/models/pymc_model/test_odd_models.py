@@ -166,7 +166,10 @@ def test_our_own_models_ignore_single_precision(monkeypatch):
 
 
 @pytest.mark.parametrize("chains", [1, 2])
-def test_ctrl_c_stops_the_fit(chains, monkeypatch):
+def test_ctrl_c_stops_the_fit(chains, monkeypatch, request):
+    # A run in the background of a shell inherits a handler that ignores the signal.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     sample = nutpie.sample
 
     def interrupted(*arguments, **named):
