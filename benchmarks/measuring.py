@@ -1,3 +1,4 @@
+import os
 import statistics
 import subprocess
 import sys
@@ -32,8 +33,12 @@ def megabytes(job: Job) -> float:
 
 
 def in_a_new_process(program: str, repeats: int = 5) -> float:
-    command = [sys.executable, "-c", program]
-    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
+    """With Python's bytecode cached by the first call, as it is for an installed package."""
+    command, environment = [sys.executable, "-c", program], dict(os.environ)
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    return seconds(
+        lambda: subprocess.run(command, check=True, capture_output=True, env=environment), repeats
+    )
 
 
 def row(job: str, ours: float, peer: float, most: float | None, unit: str = "s") -> str:
