@@ -152,9 +152,10 @@ KINDS = {
     "dask_poisson": lambda: bm.Poisson().fit(partitioned(TABLE[["n"]]), **FEW),
     "updated": lambda: bm.Poisson().fit([1, 2], groups=["b", "c"], **FEW).update([0], groups=["a"]),
     "many_groups": lambda: bm.Coin().fit(heads=np.arange(1300) % 7, trials=9),
+    "by_quadrature": lambda: bm.HierarchicalGaussian().fit([1, 5, 9], se=[1, 2, 1], **FEW),
     # Through PyMC
     "coin_by_pymc": lambda: bm.Coin().fit(heads=[0, 4, 0], trials=[5, 9, 0], method="pymc", **FEW),
-    "sampled_poisson": lambda: bm.Poisson("LogNormal(0, 1)").fit([0, 0], **FEW),
+    "sampled_poisson": lambda: bm.Poisson("LogNormal(0, 1)").fit([0, 0], method="pymc", **FEW),
     "gaps_by_nuts": lambda: bm.Gaussian().fit(TABLE[["u", "v"]], method="pymc", **FEW),
     "gaps": lambda: bm.Gaussian().fit(TABLE[["u", "v"]], **FEW),
     "robust_nu": lambda: bm.RobustGaussian("Gamma(2, 0.1)").fit(VALUES, groups=CLASSES, **FEW),
