@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 import bayesmodels
-from bayesmodels.cli.config import Config
+from bayesmodels.cli.config import FIT_SETTINGS, Config
 from bayesmodels.cli.files.cells import Role
 from bayesmodels.cli.files.columns import read_table
 from bayesmodels.errors import OptionError, show, suggestion
@@ -28,10 +28,7 @@ MODELS = {
     "classifier": ("BayesClassifier", Role.EITHER),
 }
 COMPANIONS = ("groups", "weights", "heads", "trials", "exposure", "counts", "se")
-SET_ELSEWHERE = (
-    *("prior", "loss", "random_state"),
-    *("method", "draws", "chains", "tune", "target_accept"),
-)
+SET_ELSEWHERE = ("prior", "loss", "random_state", *FIT_SETTINGS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesmodels.arrays import Array, divide
 from bayesmodels.cli.catalogue import Inputs, as_label
-from bayesmodels.cli.config import Config, config_error_context
+from bayesmodels.cli.config import FIT_SETTINGS, Config, config_error_context
 from bayesmodels.cli.findings import SURVIVES
 from bayesmodels.cli.prediction import decisions
 from bayesmodels.cli.results import Results
@@ -73,10 +73,7 @@ class Split:
         return table.astype(labels), self.target[which], weights
 
     def fit(self, config: Config, prior: Any) -> BayesClassifier:
-        settings = {
-            name: getattr(config, name)
-            for name in ("method", "draws", "chains", "tune", "target_accept")
-        }
+        settings = {name: getattr(config, name) for name in FIT_SETTINGS}
         classifier = BayesClassifier(
             prior=prior,
             loss=self.loss,

@@ -19,6 +19,7 @@ from bayesmodels.errors import (
 )
 
 MAX_CONFIG_BYTES = 1_000_000
+FIT_SETTINGS = ("method", "draws", "chains", "tune", "target_accept")  # passed on to each fit
 
 type Numbers = Any  # a number, a list of numbers, or the name of a column
 

@@ -11,7 +11,7 @@ import typer
 from bayesmodels import lazy
 from bayesmodels.cli import classifying, cross_check, extras, findings, studying
 from bayesmodels.cli.catalogue import Inputs, model_type, read_inputs
-from bayesmodels.cli.config import Config, config_error_context, read_config
+from bayesmodels.cli.config import FIT_SETTINGS, Config, config_error_context, read_config
 from bayesmodels.cli.report import describe_data, write_report
 from bayesmodels.cli.results import OWN_NAMES, Results, messages
 from bayesmodels.cli.writing import file_stems, staged
@@ -41,10 +41,7 @@ class Run:
             return self.split.fit(config, prior)
         with config_error_context(self.source, "options"):
             model = self.kind(prior=prior, **config.options)
-        settings = {
-            name: getattr(config, name)
-            for name in ("method", "draws", "chains", "tune", "target_accept", "random_seed")
-        }
+        settings = {name: getattr(config, name) for name in (*FIT_SETTINGS, "random_seed")}
         return model.fit(self.inputs.data, **settings, **self.inputs.named)
 
     def fit_all(self) -> dict[str, Any]:

@@ -38,3 +38,7 @@ class Existence:
     tail_order: Parameters | None = field(default_factory=dict)
     no_mode: tuple[Note, ...] = ()
     notes: tuple[Note, ...] = ()
+
+    def known_orders(self) -> Parameters:
+        """The tail orders that theory gives, as arrays in a new dictionary."""
+        return {name: np.asarray(each, float) for name, each in (self.tail_order or {}).items()}

@@ -16,10 +16,7 @@ from bayesmodels.arrays import Array
 # Of nutpie's log density: the size, then the position, gradient, value and data by address
 SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 TIMED_ROWS, MOST_THREADS = 16, 4
-SLOW_ROW, THREAD_WORK = (
-    15e-6,
-    4e-3,
-)  # seconds for one row and for one thread, below which one is best
+SLOW_ROW, THREAD_WORK = 15e-6, 4e-3  # seconds for a row and a thread, below which one is best
 STATISTICS = {  # nutpie's names, and PyMC's
     "diverging": "diverging",
     "energy": "energy",

@@ -11,7 +11,7 @@ from bayesmodels.arrays import Array
 type Function = Callable[[Array], tuple[float, Array]]  # a log density and its gradient
 
 
-def rounding(value: float) -> float:
+def rounding[Heights: (float, Array)](value: Heights) -> Heights:
     """The change in a log density that rounding alone can make."""
     return 1e-14 * (100 + abs(value))
 

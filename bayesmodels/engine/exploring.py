@@ -30,16 +30,15 @@ def with_higher_starts(search: Search, starts: list[Parameters]) -> list[Paramet
     is_map = search.with_prior and not search.jacobian
     if is_map and (pole := _toward_poles(search, peak)) is not None:
         return [pole]
-    looks = [_higher_along_a_coordinate] * MAX_SCANS
+    looks = [(_higher_along_a_coordinate, MAX_SCANS)]
     if is_map:
-        looks += [_higher_at_a_landmark] * search.problem.dimension + [_higher_on_an_edge]
-    while looks:
-        look = looks.pop(0)
-        if (higher := look(search, peak)) is None:
-            looks = [each for each in looks if each is not look]
-            continue
-        starts.append(higher)
-        peak = search.best_climb([higher]).end
+        looks += [(_higher_at_a_landmark, search.problem.dimension), (_higher_on_an_edge, 1)]
+    for look, most in looks:
+        for _ in range(most):
+            if (higher := look(search, peak)) is None:
+                break
+            starts.append(higher)
+            peak = search.best_climb([higher]).end
     return starts
 
 

@@ -64,10 +64,10 @@ def solve(
             "method='auto'."
         )
     if method == "gibbs":
-        known = problem.existence()
-        orders = {name: np.asarray(each, float) for name, each in (known.tail_order or {}).items()}
+        existence = problem.existence()
+        orders = existence.known_orders()
         return Solution(
-            GibbsPosterior(problem, options, orders, known.notes, None, warns, progressbar)
+            GibbsPosterior(problem, options, orders, existence.notes, None, warns, progressbar)
         )
     with progress(progressbar, "Fitting"):
         if method == "quadrature":
@@ -147,7 +147,7 @@ def map_of(problem: Problem, options: Options, existence: Existence) -> Point:
 def _sample(
     problem: Problem, options: Options, existence: Existence, progressbar: bool | None
 ) -> NutsPosterior:
-    orders = {name: np.asarray(each, float) for name, each in (existence.tail_order or {}).items()}
+    orders = existence.known_orders()
     notes = list(existence.notes)
     if (options.draws or isinstance(problem, BlindStarts)) and len(modes := centres(problem)) > 1:
         notes += [Note(name, True, Code.SEVERAL_MODES, len(modes)) for name in problem.parameters]

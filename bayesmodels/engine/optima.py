@@ -107,10 +107,11 @@ def _highest_with(search: Search, peaks: Sequence[Parameters]) -> tuple[Mode, Ed
     if not peaks:
         return mode, edges
     best = max(peaks, key=search.height)
-    if search.height(best) > search.height(mode.values) + 1e-4:
+    height = search.height(best)
+    if height > search.height(mode.values) + 1e-4:
         mode, edges = highest_mode(search, [best])
-    if search.height(best) > search.height(mode.values) + 1e-4:
-        mode = replace(mode, optimum=replace(mode.optimum, verified=False))
+        if height > search.height(mode.values) + 1e-4:
+            mode = replace(mode, optimum=replace(mode.optimum, verified=False))
     return mode, edges
 
 

@@ -13,6 +13,7 @@ from bayesmodels.engine.modes import Mode, responses
 
 LIMIT = 800.0  # the exponential of this overflows, and that of its negative is 0
 DENSITIES = {"MLE": "the likelihood", "MAP": "the posterior density"}
+KEEPS_RISING = "the density keeps rising as it grows"
 
 
 def nowhere(problem: Problem, notes: tuple[Note, ...]) -> Point:
@@ -54,7 +55,7 @@ def as_point(
         flat = "the density is flat along it, or levels off, so the data do not determine it"
         reasons = [
             *_unbounded_at(value, error, at_edges[name], unbounded, DENSITIES[estimate]),
-            (~np.isfinite(value), Code.AT_INFINITY, "the density keeps rising as it grows"),
+            (~np.isfinite(value), Code.AT_INFINITY, KEEPS_RISING),
             (unidentified, Code.NOT_IDENTIFIED, flat),
         ]
         absent = noted(known, ABSENT, name, parameter.shape)

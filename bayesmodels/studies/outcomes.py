@@ -1,5 +1,6 @@
 """One prior's rows in the table of a sensitivity study."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -115,17 +116,6 @@ class Job:
             self.kept[str(prior)] = fit
 
 
-def measure(job: Job, prior: Any) -> Outcome:
-    """Refit under one prior."""
-    try:
-        fit = job.plan.refit(prior)
-        outcome = outcome_of(job.plan, fit)
-    except FAILURES as error:
-        return failure(job.plan, error)
-    job.keep(prior, fit)
-    return outcome
-
-
 def failure(plan: Plan, error: Exception) -> Outcome:
     """Rows of NaN, with the reason in their notes."""
     numbers = np.full((len(plan.labels), len(plan.columns)), np.nan)
@@ -167,3 +157,14 @@ def outcome_of(plan: Plan, fit: Fit) -> Outcome:
         verdict = "ok" if fit.options.draws else "not sampled"
     own_labels = None if labels == plan.labels else tuple(labels)
     return Outcome(numbers, tuple(columns["note"]), verdict, own_labels, unreliable=bool(problems))
+
+
+def measure(job: Job, prior: Any, read: Callable[[Plan, Fit], Outcome] = outcome_of) -> Outcome:
+    """Refit under one prior, and read the outcome from the fit."""
+    try:
+        fit = job.plan.refit(prior)
+        outcome = read(job.plan, fit)
+    except FAILURES as error:
+        return failure(job.plan, error)
+    job.keep(prior, fit)
+    return outcome

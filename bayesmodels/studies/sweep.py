@@ -25,7 +25,8 @@ from bayesmodels.engine.reweighting.anchors import (
 )
 from bayesmodels.engine.reweighting.pool import Pool
 from bayesmodels.engine.reweighting.solving import Shortfall, reweight
-from bayesmodels.studies.outcomes import FAILURES, Job, Outcome, failure, measure, outcome_of
+from bayesmodels.results.fit import Fit
+from bayesmodels.studies.outcomes import FAILURES, Job, Outcome, Plan, failure, measure, outcome_of
 from bayesmodels.studies.subject import refit_options
 from bayesmodels.studies.workers import Workers
 
@@ -125,14 +126,12 @@ def _pool_for(problem: Problem, pools: Sequence[Pool]) -> Pool | None:
 
 def _anchor(job: Job, prior: Any) -> Outcome:
     """Refit, and keep what a pool needs of each part."""
-    try:
-        fit = job.plan.refit(prior)
-        anchors = tuple(_packed(as_anchor(each)) for each in fit.solutions)
-        outcome = replace(outcome_of(job.plan, fit), anchors=anchors)
-    except FAILURES as error:
-        return failure(job.plan, error)
-    job.keep(prior, fit)
-    return outcome
+    return measure(job, prior, _outcome_with_anchors)
+
+
+def _outcome_with_anchors(plan: Plan, fit: Fit) -> Outcome:
+    anchors = tuple(_packed(as_anchor(each)) for each in fit.solutions)
+    return replace(outcome_of(plan, fit), anchors=anchors)
 
 
 def _reference_pools(job: Job) -> tuple[Pool, ...]:

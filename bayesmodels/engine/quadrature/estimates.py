@@ -15,9 +15,11 @@ from bayesmodels.core.estimates import Point
 from bayesmodels.core.integrands import Integrand
 from bayesmodels.core.notes import ABSENT, Code, Note, noted
 from bayesmodels.core.problem import Problem
+from bayesmodels.engine.box import rounding
 from bayesmodels.engine.newton import VERIFIED
+from bayesmodels.engine.points import KEEPS_RISING
 from bayesmodels.engine.quadrature.integral import Integral
-from bayesmodels.engine.quadrature.peaks import Peak, climb, first_axes, rounding
+from bayesmodels.engine.quadrature.peaks import Peak, climb
 
 MAX_RESTARTS = 5
 LINE = np.concatenate([[-np.inf], np.arange(-32, 32.1, 0.5), [np.inf]])  # along a log or a logit
@@ -58,11 +60,11 @@ def estimate(
         _fill(best, values, errors, at_edge, cell if name == "MAP" else best.function)
         total += best.peak.height
 
-    notes, rising = list(known), "the density keeps rising as it grows"
+    notes = list(known)
     boundary = Code.MLE_ON_BOUNDARY if name == "MLE" else Code.MAP_ON_BOUNDARY
     for key, own in values.items():
         endless = np.isinf(own)
-        notes.append(Note(key, endless, Code.AT_INFINITY, rising, name))
+        notes.append(Note(key, endless, Code.AT_INFINITY, KEEPS_RISING, name))
         notes.append(Note(key, at_edge[key] & ~endless, boundary))
         own[endless] = np.nan
     point = Point(values | problem.fixed, tuple(each for each in notes if each.holds))
@@ -127,7 +129,7 @@ def _maximum(function: Integrand, starts: Array) -> Optimum | None:
     """Climb, and again from any other rise on the lines from the top toward each edge."""
     density, bounded, best = function.log_density, function.is_bounded, None
     for _ in range(MAX_RESTARTS):
-        peaks = climb(density, starts, first_axes(density, starts, bounded), bounded, VERIFIED)
+        peaks = climb(density, starts, bounded, VERIFIED)
         if not peaks or (best and peaks[0].height <= best.height + _noise(best)):
             break
         best, top = peaks[0], np.clip(peaks[0].point, *function.limits[:, 0])
@@ -188,7 +190,7 @@ def _on_edges(function: Integrand, top: Array, sides: Array) -> Optimum:
     start, bounded = top[None, free], function.is_bounded[free]
     peak = Peak(start[0], density(start)[0], np.zeros((0, 0)), True, 0.0)
     if free.any():
-        peak = climb(density, start, first_axes(density, start, bounded), bounded, VERIFIED)[0]
+        peak = climb(density, start, bounded, VERIFIED)[0]
     point, axes = np.where(sides < 0, -np.inf, np.inf), np.zeros((free.sum(), len(top)))
     point[free], axes[:, free] = peak.point, peak.axes
     return Optimum(function, replace(peak, point=point, axes=axes))

@@ -126,10 +126,10 @@ class Grid:
     def log_integral(self) -> float:
         return self._normalised[1]
 
-    def marginal(self, axis: int, masses: Array | None = None) -> Array:
+    def marginal(self, axis: int) -> Array:
         """The masses at one axis's nodes."""
         others = tuple(each for each in range(len(self.axes)) if each != axis)
-        return np.asarray((self.masses if masses is None else masses).sum(axis=others))
+        return np.asarray(self.masses.sum(axis=others))
 
     def refined(self, tolerance: float, masses: "Callable[[Self], Array] | None" = None) -> Self:
         """Split and add panels until the integral is right to ``tolerance``.

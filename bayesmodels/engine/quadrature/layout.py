@@ -8,13 +8,13 @@ from scipy import ndimage
 
 from bayesmodels.arrays import Array
 from bayesmodels.core.integrands import Integrand
+from bayesmodels.engine.modes import RIVAL_LOG_MASS
 from bayesmodels.engine.quadrature.panels import Panels, UnresolvedError
-from bayesmodels.engine.quadrature.peaks import SCAN, Peak, climb, first_axes, scan
+from bayesmodels.engine.quadrature.peaks import SCAN, Peak, climb, scan
 
 FAR_BELOW = 300.0  # a rise this much lower in log density is not worth a climb
 ROUGHLY = 0.2  # standard deviations, within which a peak need be known
 MAX_SEARCHES, MAX_PEAKS = 4, 24
-RIVAL_LOG_MASS = -7.0  # a peak with a thousandth of the best one's mass counts as a mode
 AROUND = np.array([-8.0, -3, 0, 3, 8])  # edges around a peak, in its standard deviations
 RIDGE = 2.0  # a coordinate is sheared if that makes it this much narrower
 
@@ -53,7 +53,7 @@ def survey(integrand: Integrand, depth: float) -> Survey:
     peaks: list[Peak] = []
     lines: dict[Peak, tuple[Array, Array]] = {}
     for _ in range(MAX_SEARCHES):
-        found = climb(function, starts, first_axes(function, starts, bounded), bounded, ROUGHLY)
+        found = climb(function, starts, bounded, ROUGHLY)
         new = [peak for peak in found if not any(peak.is_at(each) for each in peaks)]
         if not new:
             break
@@ -124,7 +124,7 @@ def layouts(integrand: Integrand, found: Survey, order: int) -> list[Layout]:
 
 
 def _axis(integrand: Integrand, found: Survey, axis: int, order: int) -> Panels:
-    """Centred on the narrowest peak, with an edge at every other, and at each kink and landmark."""
+    """Centred on the narrowest peak, with edges around distant ones and at kinks and landmarks."""
     dimension, weighty = integrand.dimensions[axis], found.weighty
     narrowest = min(weighty, key=lambda each: each.sds[axis])
     centre, sd = narrowest.point[axis], narrowest.sds[axis]

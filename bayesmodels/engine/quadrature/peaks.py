@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesmodels.arrays import Array
 from bayesmodels.core.integrands import LogDensity
+from bayesmodels.engine.box import rounding
 
 STEP = 0.03  # of the differences, in standard deviations
 OFFSETS = 8.0 ** np.arange(-17, 7)  # among which a start's first scale is sought
@@ -51,10 +52,6 @@ class Peak:
         return bool(alike.all())
 
 
-def rounding(heights: Array | float) -> Array:
-    return 1e-14 * (100 + np.abs(heights))
-
-
 @cache
 def _stencil(size: int) -> tuple[Array, Array, Array]:
     """Offsets, and the weights on their values that give the gradient and the Hessian.
@@ -79,8 +76,7 @@ def _at(function: LogDensity, points: Array) -> Array:
     return function(points.reshape(-1, points.shape[-1])).reshape(points.shape[:-1])
 
 
-@np.errstate(all="ignore")
-def first_axes(function: LogDensity, starts: Array, bounded: Array) -> Array:
+def _first_axes(function: LogDensity, starts: Array, bounded: Array) -> Array:
     """For each start, the finest scale along each coordinate on which the density bends."""
     eye = np.eye(starts.shape[1])
     steps = np.concatenate([[0], OFFSETS, -OFFSETS])[:, None, None] * eye
@@ -95,13 +91,12 @@ def first_axes(function: LogDensity, starts: Array, bounded: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def climb(
-    function: LogDensity, starts: Array, axes: Array, bounded: Array, tolerance: float
-) -> list[Peak]:
+def climb(function: LogDensity, starts: Array, bounded: Array, tolerance: float) -> list[Peak]:
     """Newton's method to within ``tolerance`` standard deviations. Climbs that meet become one.
 
-    ``axes`` is a guess at each start's, and the peaks come back highest first.
+    The peaks come back highest first.
     """
+    axes = _first_axes(function, starts, bounded)
     (offsets, gradient, hessian), size = _stencil(starts.shape[1]), starts.shape[1]
     points, stalled, peaks = starts, np.zeros(len(starts), bool), list[Peak]()
     for step in range(MAX_STEPS):

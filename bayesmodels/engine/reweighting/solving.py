@@ -56,11 +56,10 @@ def reweight(problem: Problem, pool: Pool) -> Solution | Shortfall:
         return Shortfall(at_landmarks - log_normaliser)
     if not pareto_k_of_weights(weights) < MAX_PARETO_K or _has_other_labels(problem, pool, weights):
         return refusal
-    orders = {name: np.asarray(each, float) for name, each in (existence.tail_order or {}).items()}
     posterior = ReweightedPosterior(
         problem,
         options,
-        orders,
+        existence.known_orders(),
         existence.notes,
         pool=pool,
         weights=weights,
