@@ -28,6 +28,8 @@ class Code(StrEnum):
     NO_STANDARD_ERROR = auto()
     STANDARD_ERROR_NOT_COMPUTED = auto()
     NEVER_SEEN_WHOLE = auto()
+    BY_LAPLACE = auto()
+    CONDITIONAL_MODE = auto()
     EMPIRICAL_BAYES = auto()
     OF_EMPIRICAL_BAYES = auto()
 
@@ -52,6 +54,7 @@ class Code(StrEnum):
     MISSING_VALUES = auto()
     PRIOR_TRUNCATED = auto()
     PRIOR_BOUNDS_DROPPED = auto()
+    PRIOR_WHEN_CENTRED = auto()
 
 
 ABSENT = frozenset(
@@ -72,6 +75,10 @@ TEXTS = dict.fromkeys(ABSENT, "no {estimate}: {detail}") | {
     Code.STANDARD_ERROR_NOT_COMPUTED: "standard error only by method='pymc'",
     Code.NEVER_SEEN_WHOLE: (
         "this row's configuration was never seen whole, so the data may not determine its MLE"
+    ),
+    Code.BY_LAPLACE: "MLE and MAP by Laplace's approximation to the marginal likelihood",
+    Code.CONDITIONAL_MODE: (
+        "its MLE and MAP are at the conditional modes, given the other parameters' (empirical Bayes)"
     ),
     Code.EMPIRICAL_BAYES: (
         "its MLE and MAP are its mean, given the other parameters' (empirical Bayes)"
@@ -101,6 +108,7 @@ TEXTS = dict.fromkeys(ABSENT, "no {estimate}: {detail}") | {
     Code.MISSING_VALUES: "{detail} missing value{plural}",
     Code.PRIOR_TRUNCATED: "the new prior is truncated to (0, {detail:g})",
     Code.PRIOR_BOUNDS_DROPPED: "the old prior's bounds no longer apply",
+    Code.PRIOR_WHEN_CENTRED: "as in Bambi, its prior is for the predictors at their means",
 }
 
 

@@ -40,12 +40,16 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Parameter:
-    """An array of unknowns. ``name`` is the one that users see."""
+    """An array of unknowns. ``name`` is the one that users see.
+
+    A ``hidden`` one is estimated and saved, but results show only what is derived from it.
+    """
 
     name: str
     axes: tuple[Axis, ...]
     support: Support
     role: Role = Role.FREE
+    hidden: bool = False
 
     @cached_property
     def shape(self) -> tuple[int, ...]:

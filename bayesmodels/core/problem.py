@@ -4,7 +4,7 @@ A *batch* is a dict of parameters with one more leading axis, of draws.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesmodels.arrays import Array, Parameters
 from bayesmodels.core.closed_form import ClosedForm
-from bayesmodels.core.estimates import Existence
+from bayesmodels.core.estimates import Existence, Point
 from bayesmodels.core.notes import Note
 from bayesmodels.core.observations import Observations
 from bayesmodels.core.parameters import Parameter, Role
@@ -42,8 +42,21 @@ class Problem(ABC):
 
     @cached_property
     def estimated(self) -> dict[str, Parameter]:
-        """The parameters that the prior does not fix."""
-        return {key: each for key, each in self.parameters.items() if each.role != Role.FIXED}
+        """The parameters that results show, and the prior does not fix."""
+        return {key: each for key, each in self.shown.items() if each.role != Role.FIXED}
+
+    @cached_property
+    def shown(self) -> dict[str, Parameter]:
+        return {key: each for key, each in self.parameters.items() if not each.hidden}
+
+    @property
+    def marginal(self) -> "Problem":
+        """With no latent effects in its likelihood. The MLE and the MAP are this problem's."""
+        return self
+
+    def equivalents(self) -> Iterator["Problem"]:
+        """The forms of this problem that have its evidence, the easiest to integrate first."""
+        yield self
 
     @cached_property
     def size(self) -> int:
@@ -84,6 +97,11 @@ class Problem(ABC):
     @abstractmethod
     def log_prior(self, batch: Parameters) -> Parameters:
         """By the parameters that the prior is written in: (draws,) for each."""
+
+    @property
+    def effects(self) -> tuple[str, ...]:
+        """The entries of ``log_prior`` that are the densities of latent effects, and no priors."""
+        return ()
 
     def total_log_prior(self, batch: Parameters) -> Array:
         return np.asarray(np.sum([*self.log_prior(batch).values()], axis=0))
@@ -144,6 +162,10 @@ class Problem(ABC):
     def no_mle(self) -> tuple[Note, ...]:
         """The elements that have no MLE, where there is no closed form."""
         return ()
+
+    def checked(self, estimate: Point, at: Parameters, name: str) -> Point:
+        """The "MLE" or the "MAP" that a search found ``at`` some values, with any notes on it."""
+        return estimate
 
     @property
     def independent_cells(self) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,6 +11,13 @@ from bayesmodels.arrays import Array, Parameters, Tensor
 MAX_FREE_PARAMETERS = 3_000
 
 type Tensors = dict[str, Tensor]
+
+
+class SmoothDensity(Protocol):
+    def __call__(self, position: Array) -> tuple[float, Array]:
+        """Its value and its gradient."""
+
+    def at_each(self, positions: Array) -> Array: ...
 
 
 class Terms(NamedTuple):
@@ -64,6 +71,8 @@ class Target:
     check_bounds : keep PyMC's checks of each distribution's parameters. They are needless only
         where the coordinates cannot leave the support
     whitened : the coordinates are nearly uncorrelated, so the sampler need only scale them
+    evaluator : given ``prior`` and ``jacobian``, a density in the graph's place, such as an integral
+        over it. It is costly, and cannot be sampled
     """
 
     build: Callable[..., Terms]
@@ -73,6 +82,7 @@ class Target:
     structure: tuple[Hashable, ...] = field(default=())
     check_bounds: bool = False
     whitened: bool = True
+    evaluator: Callable[[bool, bool], SmoothDensity] | None = None
 
     def flat(self, attribute: str) -> Array:
         """One field of all the coordinates, as a vector."""

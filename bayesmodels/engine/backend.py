@@ -67,6 +67,16 @@ class CompiledLogDensity:
                 failed += [each for part in pool.map(self._failures, parts) for each in part]
         return np.where(failed, -np.inf, memory[:, -1])
 
+    def with_gradients(self, positions: Array) -> tuple[Array, Array]:
+        """The value and the gradient at each row."""
+        size = self._size
+        memory = np.zeros((len(positions), 2 * size + 1))
+        memory[:, :size], first = positions, memory.ctypes.data
+        for index, row in enumerate(range(first, first + memory.nbytes, 8 * (2 * size + 1))):
+            if self._function(size, row, row + 8 * size, row + 16 * size, self._data):
+                memory[index, size:-1], memory[index, -1] = 0, -np.inf
+        return memory[:, -1], memory[:, size:-1]
+
     def _failures(self, rows: range) -> list[int]:
         """Put the value after the position at each address; not 0 where that fails."""
         size, gradient = self._size, np.zeros(self._size)

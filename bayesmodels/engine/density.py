@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
-from bayesmodels.core.targets import MAX_FREE_PARAMETERS, Target, Tensors, Terms
+from bayesmodels.core.targets import MAX_FREE_PARAMETERS, SmoothDensity, Target, Tensors, Terms
 from bayesmodels.engine.backend import CompiledLogDensity
 from bayesmodels.engine.box import Box
 from bayesmodels.errors import LimitError
@@ -107,13 +107,22 @@ class Density:
         ones = np.ones(len(self.start))
         return CompiledLogDensity(self.model(0.0, np.diag(ones) if self.takes_matrix else ones))
 
+    @cached_property
+    def _function(self) -> SmoothDensity:
+        own = self.target.evaluator
+        return own(self.prior, self.jacobian) if own else self._compiled
+
     def __call__(self, position: Array) -> tuple[float, Array]:
         """The log density and its gradient. It is minus infinity where either fails."""
-        return self._compiled(position)
+        return self._function(position)
 
     def at_each(self, positions: Array) -> Array:
         """The log density at each row."""
-        return self._compiled.at_each(positions)
+        return self._function.at_each(positions)
+
+    def with_gradients(self, positions: Array) -> tuple[Array, Array]:
+        """The graph's log density and its gradient at each row."""
+        return self._compiled.with_gradients(positions)
 
 
 def fold(free: Array, low: Array, high: Array) -> Array:

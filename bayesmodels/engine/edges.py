@@ -4,23 +4,17 @@ An optimiser drifts toward such an edge, and stops wherever the gradient has bec
 The density along the line of that drift tells whether the optimum is really there.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesmodels.arrays import Array
+from bayesmodels.core.targets import SmoothDensity
 from bayesmodels.engine.box import Box, rounding
 
 DRIFT = 3.0  # a coordinate that has moved this far from the start may be on its way to an edge
 LEVEL = 1e-4  # a gain in log density for each unit step, at which it has all but levelled off
 STEADY_STEPS = 8
-
-
-class LogDensity(Protocol):
-    def __call__(self, position: Array) -> tuple[float, Array]:
-        """Its value and its gradient."""
-
-    def at_each(self, positions: Array) -> Array: ...
 
 
 class Edges(NamedTuple):
@@ -40,7 +34,9 @@ class Line(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def onto_edges(density: LogDensity, position: Array, home: Array, box: Box) -> tuple[Array, Edges]:
+def onto_edges(
+    density: SmoothDensity, position: Array, home: Array, box: Box
+) -> tuple[Array, Edges]:
     """Move each coordinate that has drifted from ``home`` onto its edge, or back to a peak."""
     position, drift = position.copy(), position - home
     is_open = np.where(drift > 0, box.upper >= box.reach, box.lower <= -box.reach)

@@ -16,6 +16,7 @@ from bayesmodels.engine.modes import Search
 MAX_SCANS, MAX_SCANNED_COORDINATES = 4, 100
 MAX_EDGES, NEAR_EDGE = 10, 10.0  # scales that are tried near 0, and by how far in their log
 FAR_OUT = np.array([15.0, 18, 21, 24])  # steps along a log or a logit, over which a pole is steady
+COSTLY_STRIDE = 4  # through the steps of a scan, where each is an integral
 LEAST_GAIN = 0.01  # in log density
 IN_DEVIATIONS = 2.0 ** np.arange(1, 20, 0.25)
 ON_LOG_SCALE = np.linspace(0.25, 19, len(IN_DEVIATIONS))
@@ -89,6 +90,7 @@ def _higher_along_a_coordinate(search: Search, peak: Parameters) -> Parameters |
     lengths = np.where(
         np.isfinite(box.reach), ON_LOG_SCALE[:, None], np.outer(IN_DEVIATIONS, scale)
     )
+    lengths = lengths[::COSTLY_STRIDE] if density.target.evaluator else lengths
     steps = np.vstack([np.diag(sign * each) for each in lengths for sign in (1, -1)])
     heights = density.at_each(here + steps)
     higher = np.flatnonzero(heights > density(here)[0] + LEAST_GAIN)

@@ -145,7 +145,8 @@ def _sample(
 ) -> NutsPosterior:
     orders = existence.known_orders()
     notes = list(existence.notes)
-    if (options.draws or isinstance(problem, BlindStarts)) and len(modes := centres(problem)) > 1:
+    is_searched = options.draws or (isinstance(problem, BlindStarts) and not problem.effects)
+    if is_searched and len(modes := centres(problem)) > 1:
         notes += [Note(name, True, Code.SEVERAL_MODES, len(modes)) for name in problem.parameters]
     posterior = NutsPosterior(problem, options, orders, tuple(notes))
     if not options.draws:

@@ -39,13 +39,14 @@ def maximum_likelihood(
     ``direct``, the MLE in closed form or by EM, is read only for what it says does not exist.
     ``peaks`` are those that quadrature found in the posterior.
     """
-    notes = direct.notes if direct else problem.no_mle()
+    notes, problem = direct.notes if direct else problem.no_mle(), problem.marginal
     notes = tuple(each for each in notes if each.code in (*ABSENT, Code.NO_STANDARD_ERROR))
     if not _nothing_exists(problem, notes):
         search = Search(problem, with_prior=False, absent=notes)
         mode, edges = _highest_with(search, peaks)
         best = search.height(mode.values) if mode.optimum.verified else np.nan
         point = replace(as_point(problem, mode, edges, "MLE", notes), log_likelihood=best)
+        point = problem.checked(point, mode.values, "MLE")
     elif direct:
         return direct
     else:
@@ -59,11 +60,12 @@ def maximum_a_posteriori(
     problem: Problem, notes: tuple[Note, ...], peaks: Sequence[Parameters] = ()
 ) -> Point:
     """``notes`` say which elements are known to have no MAP."""
-    notes = tuple(each for each in notes if each.code in ABSENT)
+    notes, problem = tuple(each for each in notes if each.code in ABSENT), problem.marginal
     if _nothing_exists(problem, notes):
         return replace(nowhere(problem, notes), errors={})
     mode, edges = _highest_with(Search(problem, absent=notes), peaks)
-    return replace(as_point(problem, mode, edges, "MAP", notes), errors={})
+    point = problem.checked(as_point(problem, mode, edges, "MAP", notes), mode.values, "MAP")
+    return replace(point, errors={})
 
 
 def map_from(problem: Problem, starts: list[Parameters], by_pymc: bool) -> Point:
@@ -104,7 +106,7 @@ def _starts(search: Search) -> list[Parameters]:
 def _highest_with(search: Search, peaks: Sequence[Parameters]) -> tuple[Mode, Edges]:
     """With some known peaks among the starts. An optimum below one of them is not the maximum."""
     mode, edges = highest_mode(search)
-    if not peaks:
+    if not peaks or search.problem.effects:  # those are peaks of the joint density
         return mode, edges
     best = max(peaks, key=search.height)
     height = search.height(best)

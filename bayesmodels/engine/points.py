@@ -65,7 +65,7 @@ def as_point(
         pinned = error <= noise
         if parameter.role == Role.FREE and parameter.support == Support.REAL:
             pinned |= np.diff(value, prepend=np.nan) == 0  # an ordered value that meets the last
-        on_boundary = at_edges[name] & ~absent & pinned
+        on_boundary = at_edges[name] & ~absent & pinned & (parameter.role != Role.LATENT)
         code = Code.MLE_ON_BOUNDARY if estimate == "MLE" else Code.MAP_ON_BOUNDARY
         notes.append(Note(name, on_boundary, code))
         no_error = noted(known, [Code.NO_STANDARD_ERROR], name, parameter.shape)
@@ -109,6 +109,8 @@ def _onto_prior_bounds(mode: Mode, values: Parameters, at_lower: Array, at_upper
     target = mode.density.target
     for name in target.coordinates.keys() & values.keys():
         coordinate, shape = target.coordinates[name], values[name].shape
+        if np.isnan(coordinate.lowest).all() and np.isnan(coordinate.highest).all():
+            continue
         values[name] = np.select(
             [target.split(at_lower)[name], target.split(at_upper)[name]],
             [coordinate.lowest, coordinate.highest],

@@ -114,7 +114,8 @@ class Solution:
     def summit(self, estimate: str, cell: Cell) -> Summit | None:
         """The likelihood at the "mle", or the posterior density at the "map", in one cell."""
         if (key := (estimate, cell)) not in self._summits:
-            self._summits[key] = summit(self.problem, self.point(estimate), cell, estimate == "map")
+            problem = self.problem.marginal
+            self._summits[key] = summit(problem, self.point(estimate), cell, estimate == "map")
         return self._summits[key]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -152,6 +153,12 @@ class Solution:
         """At each draw, by parameter."""
         parts = [self.problem.log_prior(draws) for draws in self._draws_in_blocks()]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    @property
+    def top_level_log_priors(self) -> Parameters:
+        """Without the densities of latent effects, which belong to the model."""
+        effects = self.problem.effects
+        return {name: own for name, own in self.log_priors.items() if name not in effects}
 
     @cached_property
     def log_likelihoods(self) -> Array:

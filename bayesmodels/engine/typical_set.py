@@ -34,6 +34,8 @@ def centres(problem: Problem) -> list[Mode]:
 
 def _pilot(density: Density) -> Mode:
     start = _centre(density, _allowed_point(density), np.eye(len(density.start)))
+    if density.target.evaluator:
+        return start
     draws = sample_coordinates(start, PILOT, PILOT.rng("pilot"), False).draws
     spread = np.maximum(draws.std(axis=0), 1e-150)
     standard = (draws - np.median(draws, axis=0)) / spread

@@ -31,6 +31,7 @@ from bayesmodels.errors import (
     listing,
     suggestion,
 )
+from bayesmodels.models.shared.user_graph import known_effects, with_known_effects
 from bayesmodels.priors import Prior, PriorLike, as_prior
 from bayesmodels.results.datatree import MAX_ROW_VALUES
 from bayesmodels.results.fit import Fit
@@ -285,7 +286,9 @@ class Model(ABC):
         with lazy.graph_settings(), lazy.pm.Model(coords=coordinates, model=None) as model:
             for problem, rows in zip(problems, single_rows(data), strict=True):
                 problem.add_to_model(rows)
-        return model
+        return with_known_effects(
+            model, {v.name: False for v in model.free_RVs} | known_effects(model)
+        )
 
 
 def _statistics(model: Model, like: Data | None, named: dict[str, Any], part: Any) -> Data:

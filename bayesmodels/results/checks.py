@@ -70,14 +70,18 @@ def sampling(solutions: Sequence[Solution]) -> list[Check]:
 
 def _examined(solutions: Sequence[Solution]) -> list[Element[ModelParameter]]:
     """All elements that vary, or an even spread of them if they are very many."""
-    found = elements(model_parameters(solutions))
-    return [each for each in found[:: -(-len(found) // MAX_ELEMENTS)] if np.ptp(each.draws) > 0]
+    found, chosen = elements(model_parameters(solutions)), set[str]()
+    for is_latent in (False, True):
+        labels = [each.label for each in found if each.is_latent == is_latent]
+        chosen.update(labels[:: max(-(-len(labels) // MAX_ELEMENTS), 1)])
+    return [each for each in found if each.label in chosen and np.ptp(each.draws) > 0]
 
 
 def scale_powers(solutions: Sequence[Solution]) -> power_scaling.PowerScaling:
     by_chain, examined = solutions[0].posterior.require_sample().by_chain, _examined(solutions)
-    log_prior = np.sum([part for each in solutions for part in each.log_priors.values()], axis=0)
     log_likelihood = np.sum([each.log_likelihoods for each in solutions], axis=0)
+    parts = (part for each in solutions for part in each.top_level_log_priors.values())
+    log_prior = sum(parts, np.zeros(len(log_likelihood)))
     draws = {each.label: by_chain(each.draws) for each in examined}
     return power_scaling.scale_powers(draws, by_chain(log_prior), by_chain(log_likelihood))
 
@@ -89,8 +93,13 @@ def _prior(solutions: Sequence[Solution], scaling: power_scaling.PowerScaling) -
         if (drawn := each.quantity.prior_draws) is not None
     }
     best = sum(each.point("mle").log_likelihood for each in solutions)
-    deviance = 2 * (best - np.sum([each.log_likelihoods for each in solutions], axis=0))
-    free = sum(each.problem.dimension for each in solutions)
+    # With effects in it, the draws' likelihood is not the one that the MLE maximises.
+    fitted = (
+        each.point("map").log_likelihood if each.problem.effects else each.log_likelihoods
+        for each in solutions
+    )
+    deviance = np.atleast_1d(2 * (best - sum(fitted)))
+    free = sum(each.problem.marginal.dimension for each in solutions)
     return power_scaling.check_prior(scaling, pairs, deviance, free)
 
 

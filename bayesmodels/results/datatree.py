@@ -99,7 +99,7 @@ def _drawn_groups(
     groups["log_prior"] = {
         getattr(solution.problem.parameters.get(key), "name", key): Variable(values)
         for solution in solutions
-        for key, values in solution.log_priors.items()
+        for key, values in solution.top_level_log_priors.items()
         if not np.isnan(values).all()
     }
     groups["sample_stats"] = {name: Variable(each) for name, each in _stats(solutions).items()}

@@ -667,8 +667,8 @@ class Fit(Saveable):
 
     @property
     def n_parameters(self) -> int:
-        """The number of free parameters."""
-        return sum(each.dimension for each in self.problems)
+        """The number of free parameters, which latent effects are not."""
+        return sum(each.marginal.dimension for each in self.problems)
 
     @property
     def bic(self) -> float:

@@ -81,7 +81,9 @@ def _rows(quantity: Quantity, interval: Interval, check_exact: bool) -> Columns:
     mle, errors, mode = quantity.point("mle"), quantity.standard_errors, quantity.point("map")
     uncomputed = [each for each in errors.notes if each.code == Code.STANDARD_ERROR_NOT_COMPUTED]
     notes = [*mle.notes, *(each for each in errors.notes if each not in uncomputed)]
-    notes += [*mode.notes, *quantity.notes]
+    by_laplace = any(each.code == Code.BY_LAPLACE for each in mle.notes)
+    notes += [each for each in mode.notes if not (by_laplace and each.code == Code.BY_LAPLACE)]
+    notes += quantity.notes
     mean, sd, mcse, ess, r_hat = np.full((5, *[1] * len(parameter.shape)), np.nan)
     quantiles = np.full(3, np.nan)
     if marginal is not None:
@@ -102,7 +104,9 @@ def _rows(quantity: Quantity, interval: Interval, check_exact: bool) -> Columns:
         if quantity.can_draw and not quantity.is_exact:
             notes += _sampling_notes(quantity)
     if parameter.role == Role.LATENT:
-        notes.append(Note(name, True, Code.EMPIRICAL_BAYES))
+        is_mode = any(note.code == Code.BY_LAPLACE for note in notes)
+        code = Code.CONDITIONAL_MODE if is_mode else Code.EMPIRICAL_BAYES
+        notes.append(Note(name, ~np.isnan(mle.values) | ~np.isnan(mode.values), code))
     notes += uncomputed
     numbers = {
         "mle": mle.values,

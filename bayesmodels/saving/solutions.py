@@ -38,6 +38,8 @@ CODES: dict[schema.Code, Code] = {
     "cut_by_support": Code.CUT_BY_SUPPORT,
     "prior_truncated": Code.PRIOR_TRUNCATED,
     "prior_bounds_dropped": Code.PRIOR_BOUNDS_DROPPED,
+    "prior_when_centred": Code.PRIOR_WHEN_CENTRED,
+    "by_laplace": Code.BY_LAPLACE,
 }
 CODE_NAMES = {code: name for name, code in CODES.items()}
 

@@ -61,7 +61,7 @@ def test_a_map_on_an_edge_at_a_weak_pole_and_in_a_spike():
         prior = {"tau": f"Gamma({shape}, {rate})", "b": spiked}
         return wrapped.with_prior(prior).fit(draws=0).compare()["map"]
 
-    wrapped = bm.from_pymc(model)
+    wrapped = bm.from_pymc(model, latent={"z": False})
     found = modes(1, 0.26)  # the peak inside, at 9.2, is lower by 0.4
     assert found["tau"] == 0
     assert found["mu"] == pytest.approx(y @ errors**-2 / (np.sum(errors**-2) + 0.01))

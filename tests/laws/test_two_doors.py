@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bayesmodels as bm
-from tests.laws.cases import CASES, HIERARCHICAL
+from tests.laws.cases import CASES
 
 
 @cache
@@ -29,9 +29,7 @@ def both(name):
     return built_in, through_pymc, first, second.loc[first.index]
 
 
-# Through from_pymc a latent effect is one more parameter to maximise over, while the hierarchical
-# models integrate theirs out. So those have other point estimates, and the same posterior.
-@pytest.mark.parametrize("name", [*(n for n in CASES if n not in HIERARCHICAL), "classifier"])
+@pytest.mark.parametrize("name", [*(n for n in CASES if n != "hierarchical coin"), "classifier"])
 def test_the_estimates_and_their_notes(name):
     built_in, through_pymc, first, second = both(name)
     for column in ("mle", "map"):
@@ -45,19 +43,24 @@ def test_the_estimates_and_their_notes(name):
         assert getattr(through_pymc, number) == pytest.approx(getattr(built_in, number))
 
 
+def test_laplace_is_near_an_integral_in_closed_form_and_says_that_it_is_not_exact():
+    built_in, through_pymc, first, second = both("hierarchical coin")
+    for column in ("mle", "map"):
+        assert (abs(first[column] - second[column]) < 0.15 * first["sd"]).all()
+    assert second["note"].str.contains("Laplace's approximation").all()
+    assert through_pymc.n_parameters == built_in.n_parameters
+
+
 @pytest.mark.parametrize("name", [*(name for name in CASES if name != "mixture"), "classifier"])
 def test_the_posterior(name):
     _, through_pymc, first, second = both(name)
-    assert through_pymc.is_exact == (through_pymc.n_parameters <= 3)
+    assert through_pymc.is_exact == (through_pymc.problems[0].dimension <= 3)
     error = 4.5 * np.hypot(first["mcse_mean"], second["mcse_mean"]) + 1e-6 * first["sd"]
     assert (abs(first["mean"] - second["mean"]) < error).all()
     np.testing.assert_allclose(second["sd"], first["sd"], 1e-6 if through_pymc.is_exact else 0.15)
 
 
-# With its latent effects left in, that posterior is too far from normal, and from_pymc refuses.
-@pytest.mark.parametrize(
-    "name", [*(n for n in CASES if n != "hierarchical gaussian"), "classifier"]
-)
+@pytest.mark.parametrize("name", [*CASES, "classifier"])
 def test_the_evidence(name):
     built_in, through_pymc, *_ = both(name)
     error = np.hypot(built_in.log_evidence_se, through_pymc.log_evidence_se)

@@ -214,7 +214,7 @@ def test_the_format_has_a_name_for_every_code_that_a_fit_can_hold():
         *(Code.NO_SD, Code.NO_INTERVAL, Code.UNRELIABLE_DRAWS, Code.MISSING_VALUES),
         *(Code.APPROXIMATE, Code.WIDTH_UNKNOWN),
         *(Code.ROUNDED, Code.UNDEFINED, Code.NOT_DERIVED, Code.OF_EMPIRICAL_BAYES),
-        *(Code.MEAN_WITHHELD, Code.SD_WITHHELD),
+        *(Code.MEAN_WITHHELD, Code.SD_WITHHELD, Code.CONDITIONAL_MODE),
     }
     assert set(CODES.values()) == set(Code) - made_for_each_table
     assert set(CODES) == set(get_args(schema.Code.__value__))

@@ -94,7 +94,8 @@ def _has_other_labels(problem: Problem, pool: Pool, weights: Array) -> bool:
 def _map(posterior: ReweightedPosterior, existence: Existence, landmarks: Parameters) -> Point:
     """Optimised and verified like any other. Only a blind search for its start is spared."""
     problem = posterior.problem
-    if isinstance(problem, BlindStarts) and all(a.map_is_plain for a in posterior.pool.anchors):
+    is_plain = not problem.effects and all(a.map_is_plain for a in posterior.pool.anchors)
+    if isinstance(problem, BlindStarts) and is_plain:
         starts = [
             *_highest_points(problem, posterior.some_draws(SCREENED_DRAWS), 1),
             *_highest_points(problem, landmarks, 2),

@@ -29,7 +29,7 @@ from bayesmodels.models.shared.cells import Cell, Starts
 from bayesmodels.models.shared.poles import with_poles
 from bayesmodels.models.shared.scalars import Likelihood, log_rising_graph
 from bayesmodels.models.shared.truncated_prior import TruncatedPrior
-from bayesmodels.models.shared.user_graph import custom_prior, observe
+from bayesmodels.models.shared.user_graph import custom_prior, observe, with_known_effects
 from bayesmodels.priors import Flat, HalfStudentT, Prior, SizePower
 
 SIZES = np.logspace(-3, 9, 49)  # of alpha + beta, on which the profile likelihood is scouted
@@ -223,6 +223,7 @@ class BetaBinomialProblem(HierarchicalProblem[BetaBinomialFamily], DirectMLE):
     def add_to_model(self, rows: Rows) -> None:
         shapes = {name: value[0] for name, value in self.add_priors().items()}
         theta = lazy.pm.Beta("theta", **shapes, dims=self.family.groups.name)
+        with_known_effects(lazy.pm.modelcontext(None), {"theta": True})
         arguments = {"n": rows.knowns.astype(int), "p": theta[rows.groups]}
         observe(self.name, lazy.pm.Binomial, rows.values[:, 0], None, OBSERVATION, **arguments)
 

@@ -24,7 +24,7 @@ from bayesmodels.errors import UndefinedError
 from bayesmodels.models.hierarchical.family import HierarchicalFamily, HierarchicalProblem
 from bayesmodels.models.shared.poles import with_poles
 from bayesmodels.models.shared.scalars import Likelihood
-from bayesmodels.models.shared.user_graph import observe
+from bayesmodels.models.shared.user_graph import observe, with_known_effects
 from bayesmodels.priors import HalfStudentT, Normal, Prior
 
 
@@ -225,6 +225,7 @@ class NormalMeansProblem(HierarchicalProblem[NormalMeansFamily]):
     def add_to_model(self, rows: Rows) -> None:
         pm, own, dims = lazy.pm, self.add_priors(), self.family.groups.name
         offset = own["tau"] * pm.Normal("z", dims=dims)
+        with_known_effects(pm.modelcontext(None), {"z": True})
         theta = pm.Deterministic("theta", own["mu"] + offset, dims=dims)
         arguments = {"mu": theta[rows.groups], "sigma": rows.knowns}
         observe(self.name, pm.Normal, rows.values[:, 0], None, OBSERVATION, **arguments)

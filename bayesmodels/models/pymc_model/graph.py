@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 class Graph:
     """The template of a kind of prior, with one prior's numbers."""
 
-    def __init__(self, source: "PyMCModel") -> None:
+    def __init__(self, source: "PyMCModel", standardises: bool = False) -> None:
         self.swaps = source.swaps(lifts=True)
-        self.template, self.numbers = template_for(source, self.swaps), self.swaps.numbers
-        initial = self.template.initial_point(frozenset(source.initial.keys() - self.swaps.names))
-        self.start = joined(initial(self.numbers, seed=0))
+        self.template, self.numbers = (
+            template_for(source, self.swaps, standardises),
+            self.swaps.numbers,
+        )
+        self.start = joined(self.template.start(self.swaps))
         self.start[np.isinf(self.start)] = 0  # PyMC starts some truncated variables on their edge
 
     @cached_property
@@ -49,6 +51,8 @@ class Graph:
         """
         vectors, template = [vector[None]], self.template
         for name, prior in self.swaps.truncated.items():
+            if name in self.swaps.names - template.places.keys():  # it was written with offsets
+                continue
             place = template.places[name]
             for centre in prior.centres(np.full(prior.shape, np.nan)):
                 with np.errstate(all="ignore"):
@@ -74,10 +78,13 @@ class Graph:
         pairs = zip(self._features.values(), self.template.shapes, strict=True)
         return joined([np.broadcast_to(kink, shape) for (_, _, kink), shape in pairs])
 
-    def target(self, around: Array) -> Target:
+    def origin(self, around: Array) -> Array:
         """The coordinates that lead to the edge of a range are measured from ``around``."""
-        template = self.template
-        origin = np.where(template.edged, around, 0)
+        return np.where(self.template.edged, around, 0)
+
+    def target(self, around: Array, integrates: bool = False) -> Target:
+        """With ``integrates``, the latent effects' density counts as likelihood."""
+        template, origin = self.template, self.origin(around)
         coordinate = Coordinate(
             around - origin,
             reach=np.where(template.edged, LOG_REACH, np.inf),
@@ -88,7 +95,7 @@ class Graph:
         return Target(
             template.terms,
             {POSITION: coordinate},
-            {"origin": origin, "numbers": self.numbers},
+            {"origin": origin, "numbers": self.numbers, "integrates": integrates},
             lambda position: self.batch(origin + position[POSITION]),
             check_bounds=True,
             whitened=False,

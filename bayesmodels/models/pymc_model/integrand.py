@@ -31,7 +31,10 @@ class GraphIntegrand(Integrand):
 
     place = ()
 
-    def __init__(self, graph: Graph, starts: Array, drawn: Array, cost: float) -> None:
+    def __init__(
+        self, graph: Graph, starts: Array, drawn: Array, cost: float, has_effects: bool
+    ) -> None:
+        self.has_effects = has_effects
         self.graph, self.cost, edged = graph, cost, graph.template.edged
         self.density = Density(graph.target(np.zeros(len(edged))), jacobian=True)
         best = starts[self.density.at_each(starts).argmax()]
@@ -59,8 +62,11 @@ class GraphIntegrand(Integrand):
         return self.density.at_each(self.origin + self.unit * points) + np.log(self.unit).sum()
 
     def objectives(self, estimate: str) -> list[Integrand]:
-        """For the MAP alone. The MLE's errors and notes need the graph's gradient."""
-        if estimate != "map":
+        """For the MAP alone. The MLE's errors and notes need the graph's gradient.
+
+        With latent effects, the MAP is not this density's mode.
+        """
+        if estimate != "map" or self.has_effects:
             return []
         own = copy(self)
         own.density = Density(self.density.target)

@@ -11,10 +11,12 @@ from bayesmodels.core.problem import Problem
 from bayesmodels.errors import OptionError
 from bayesmodels.models.base import Model
 from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.pymc_model.hierarchy import Hierarchy, read_hierarchy
 from bayesmodels.models.pymc_model.portable import Portable
 from bayesmodels.models.pymc_model.problem import PyMCProblem
 from bayesmodels.models.pymc_model.recorded import needs_the_model
 from bayesmodels.models.pymc_model.swaps import Original, Swaps
+from bayesmodels.models.shared.user_graph import known_effects, with_known_effects
 from bayesmodels.priors import Prior, PriorLike
 
 if TYPE_CHECKING:
@@ -35,6 +37,8 @@ class PyMCModel(Portable, Model):
         The model with its data frozen; None once loaded from a file.
     initial : dict
         The user's initial values, which the copy cannot hold.
+    hierarchy : Hierarchy
+        The names of the ``latent`` variables, and of those ``suspected`` to be.
     identity : str
         Tells ``copy`` from other models, so that what is compiled for it is found again.
     """
@@ -44,6 +48,7 @@ class PyMCModel(Portable, Model):
     copy: Any = None
     initial: dict[str, Any] = field(default_factory=dict)
     normalised: tuple[str, ...] = ()
+    hierarchy: Hierarchy = Hierarchy()
     identity: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def __repr__(self) -> str:
@@ -61,11 +66,17 @@ class PyMCModel(Portable, Model):
         """The swapped priors, checked. ``lifts`` makes data of the model's own plain priors too."""
         if self.copy is None:
             needs_the_model()
-        return Swaps(Original(self.identity, self.copy), self.prior, lifts)
+        return Swaps(Original(self.identity, self.copy), self.prior, lifts, self.hierarchy.latent)
 
     def graph(self, data: Data) -> Any:
         swaps = self.swaps(lifts=False)
-        return swaps.model(swaps.numbers)
+        settled = (name for name in self.names if name not in self.hierarchy.suspected)
+        known = {name: name in self.hierarchy.latent for name in settled}
+        return with_known_effects(swaps.model(swaps.numbers), known)
+
+    def position_of(self, name: str) -> int:
+        """A variable's place in the user's order. One that the user did not write comes last."""
+        return self.names.index(name) if name in self.names else len(self.names)
 
     def observe(self, data: Any, like: Data | None) -> Data:
         if data is not None or like is not None:
@@ -86,12 +97,14 @@ def from_pymc(
     model: "pm.Model",
     prior: PriorLike | None = None,
     *,
+    latent: str | Sequence[str] | set[str] | Mapping[str, bool] = (),
     potentials: Mapping[str, Literal["prior", "likelihood"]] | None = None,
     normalised: str | Sequence[str] | set[str] = (),
 ) -> PyMCModel:
     """Wrap any continuous PyMC model, to ``fit()`` like the ready-made ones.
 
     The MLE maximises the observed variables' likelihood, over the range that the priors allow.
+    For the MLE and the MAP, latent effects are integrated out by Laplace's method.
 
     Parameters
     ----------
@@ -99,6 +112,10 @@ def from_pymc(
         The model with its data. It is copied, and never changed.
     prior : dict, optional
         ``{variable: prior}``, to swap some priors. A number fixes its variable.
+    latent : str, list of str or dict, optional
+        The latent effects that cannot be told from their priors, such as the offsets ``z`` in
+        ``mu + tau * z``. A variable whose prior depends on other free variables is latent anyway.
+        ``{name: False}`` says that one is not.
     potentials : dict, optional
         ``{name: "prior" or "likelihood"}``. While a ``pm.Potential`` is not named here, there is no
         MLE and no ``log_prior`` or ``log_likelihood``.
@@ -122,11 +139,14 @@ def from_pymc(
     """
     with lazy.graph_settings():
         copy, initial = graph_edits.snapshot(model)
+        names = tuple(each.name for each in model.free_RVs)
+        hierarchy = read_hierarchy(copy, names, known_effects(model), latent)
     return PyMCModel(
         prior,
         graph_edits.check_potentials(copy, potentials),
-        tuple(each.name for each in model.free_RVs),
+        names,
         copy,
         initial,
         graph_edits.check_names(copy, normalised),
+        hierarchy,
     )

@@ -1,6 +1,7 @@
 """A user's model as the engine's ``Problem``."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Self
@@ -8,19 +9,22 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters, Tensor, batch_size
-from bayesmodels.core.estimates import Existence
-from bayesmodels.core.notes import Code, Note, no_mle
+from bayesmodels.arrays import Array, Parameters, Tensor, as_batch, batch_size
+from bayesmodels.core.estimates import Existence, Point
+from bayesmodels.core.notes import Code, Note, no_map, no_mle
 from bayesmodels.core.observations import Observations
 from bayesmodels.core.parameters import Parameter, Role
 from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import BlindStarts, Integrable
 from bayesmodels.core.targets import Target
 from bayesmodels.engine.density import Density
+from bayesmodels.engine.points import nowhere
+from bayesmodels.engine.typical_set import centres
 from bayesmodels.errors import UndefinedError, listing, show
 from bayesmodels.models.pymc_model import graph_edits
 from bayesmodels.models.pymc_model.graph import Graph
 from bayesmodels.models.pymc_model.integrand import GraphIntegrand
+from bayesmodels.models.pymc_model.marginal import MarginalGraph
 from bayesmodels.models.pymc_model.observations import GraphObservations
 from bayesmodels.models.pymc_model.portable import Portable
 from bayesmodels.models.pymc_model.template import POSITION
@@ -31,6 +35,7 @@ if TYPE_CHECKING:
     from bayesmodels.models.pymc_model.model import PyMCModel
 
 STARTS, FEWER_STARTS, MANY_PARAMETERS = 13, 4, 50  # each start costs a Hessian
+MARGINAL_STARTS = 2  # each climb costs hundreds of integrals
 SCREENED, PAIRINGS = 500, 7  # draws from the prior, of which the most probable become starts
 
 
@@ -51,12 +56,39 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
     def _declare(self, name: str) -> Parameter:
         template = self.graph.template
         role = Role.FREE if name in template.free_names else Role.DERIVED
+        if template.depends_on(template.model[name], template.latent):
+            role = Role.LATENT
         axes = graph_edits.axes_of(template.model, name, template.variable_shapes[name])
         return Parameter(name, axes, self.graph.support(name), role)
 
     @property
     def dimension(self) -> int:
         return len(self.graph.start)
+
+    @cached_property
+    def marginal(self) -> Problem:
+        return MarginalProblem(self) if self.graph.template.latent else self
+
+    def equivalents(self) -> Iterator[Problem]:
+        """Where Laplace's method is exact, the marginal one. Where NUTS meets a funnel, offsets."""
+        if isinstance(own := self.marginal, MarginalProblem) and not self._no_marginal():
+            integral = own.integral
+            if integral.structure.is_quadratic and integral.is_verified(
+                centres(own)[0].values[POSITION]
+            ):
+                yield own
+        if self.graph.template.centred:
+            yield StandardisedProblem(self)
+        yield self
+
+    @property
+    def effects(self) -> tuple[str, ...]:
+        own = (each.name for each in self.graph.template.latent_terms)
+        return *own, *self._suspected
+
+    @property
+    def _suspected(self) -> list[str]:
+        return [name for name in self.model.hierarchy.suspected if name in self.parameters]
 
     @cached_property
     def _densities(self) -> tuple[Density, Density]:
@@ -147,17 +179,40 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
             return float(model.compile_logp(mode="FAST_COMPILE")({}))
 
     def existence(self) -> Existence:
-        return Existence(tail_order=None, notes=self.graph.swaps.notes())
+        reason, absent = self._no_marginal(), tuple[Note, ...]()
+        if reason:
+            absent = tuple(no_map(k, True, Code.NO_LIKELIHOOD, reason) for k in self.parameters)
+        return Existence(tail_order=None, no_mode=absent, notes=self.graph.swaps.notes())
+
+    def _no_marginal(self) -> str:
+        """Why latent effects cannot be integrated out, if they cannot."""
+        if names := self._suspected:
+            return (
+                f"{listing(names)} looks like the offsets of a hierarchical model; say so with "
+                f"from_pymc(model, latent={names!r}), or else latent={dict.fromkeys(names, False)}"
+            )
+        template = self.graph.template
+        if not template.latent:
+            return ""
+        if template.is_latent.all():
+            return "every parameter is fixed or latent"
+        if template.undeclared:
+            return self._no_roles()
+        assert isinstance(self.marginal, MarginalProblem)
+        return self.marginal.integral.obstacle
+
+    def _no_roles(self) -> str:
+        return (
+            f"the Potential {listing(self.graph.template.undeclared)} may be prior or likelihood; "
+            "say which with from_pymc(model, potentials=...)"
+        )
 
     def no_mle(self) -> tuple[Note, ...]:
-        if undeclared := self.graph.template.undeclared:
-            reason = (
-                f"the Potential {listing(undeclared)} may be prior or likelihood; say which with "
-                "from_pymc(model, potentials=...)"
-            )
+        if self.graph.template.undeclared:
+            reason = self._no_roles()
         elif not self.graph.template.likelihood_variables:
             reason = "the model observes nothing"
-        else:
+        elif not (reason := self._no_marginal()):
             return ()
         return tuple(no_mle(name, True, Code.NO_LIKELIHOOD, reason) for name in self.parameters)
 
@@ -192,7 +247,71 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
 
     def integrands(self) -> Iterator[GraphIntegrand]:
         starts = np.array([each[POSITION] for each in self.random_starts(3 * STARTS)])
-        yield GraphIntegrand(self.graph, starts, self._screened[0], self.n_observations)
+        drawn, cost = self._screened[0], self.n_observations
+        yield GraphIntegrand(self.graph, starts, drawn, cost, bool(self.effects))
 
     def target(self, around: Parameters) -> Target:
         return self.graph.target(around[POSITION])
+
+
+class StandardisedProblem(PyMCProblem):
+    """The same parameters, on a graph in which centred latent effects are written with offsets."""
+
+    def __init__(self, joint: PyMCProblem) -> None:
+        self.model, self.prior = joint.model, joint.prior
+        self.parameters, self.n_observations = joint.parameters, joint.n_observations
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.model, standardises=True)
+
+
+class MarginalProblem(StandardisedProblem):
+    """With the latent effects integrated out by Laplace's method."""
+
+    @cached_property
+    def integral(self) -> MarginalGraph:
+        return MarginalGraph(self.graph)
+
+    @property
+    def marginal(self) -> Problem:  # type: ignore[override]
+        return self
+
+    @property
+    def dimension(self) -> int:
+        return int(np.sum(~self.graph.template.is_latent))
+
+    def log_likelihood(self, batch: Parameters) -> Array:
+        return self.integral.heights(batch[POSITION], prior=False)
+
+    def log_joint(self, batch: Parameters) -> Array:
+        return self.integral.heights(batch[POSITION], prior=True)
+
+    def random_starts(self, count: int) -> list[Parameters]:
+        """The initial point; then in turn one near it and a prior draw, with the effects at it."""
+        start, is_latent = self.graph.start, self.graph.template.is_latent
+        near = start + np.random.default_rng(0).uniform(-1, 1, (count, len(start)))
+        kinds = zip_longest(self.graph.scattered(count), near)
+        others = [each for pair in kinds for each in pair if each is not None][: count - 1]
+        return [{POSITION: np.where(is_latent, start, each)} for each in (start, *others)]
+
+    def starts(self) -> list[Parameters]:
+        return self.random_starts(MARGINAL_STARTS)
+
+    def target(self, around: Parameters) -> Target:
+        return self.integral.target(around[POSITION])
+
+    def checked(self, estimate: Point, at: Parameters, name: str) -> Point:
+        if all(np.isnan(each).all() for each in estimate.values.values()):
+            return estimate
+        if not self.integral.is_verified(at[POSITION]):
+            reason = "the latent effects have no smooth peak there, which Laplace's method needs"
+            return nowhere(
+                self, tuple(Note(k, True, Code.NOT_FOUND, reason, name) for k in self.parameters)
+            )
+        if name == "MAP":
+            estimate = replace(estimate, log_likelihood=self.log_likelihood(as_batch(at))[0])
+        if self.integral.structure.is_quadratic:
+            return estimate
+        notes = (Note(key, True, Code.BY_LAPLACE) for key in self.parameters)
+        return replace(estimate, notes=(*estimate.notes, *notes))

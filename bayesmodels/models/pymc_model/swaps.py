@@ -1,6 +1,6 @@
 """Swapped priors, each parted into its kind, which decides the graph, and its numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -121,7 +121,9 @@ class Swaps:
     truncated : the priors of one variable, each within the range of its variable
     """
 
-    def __init__(self, original: Original, priors: Prior | None, lifts: bool) -> None:
+    def __init__(
+        self, original: Original, priors: Prior | None, lifts: bool, latent: Collection[str]
+    ) -> None:
         self.original, self._arrays = original, list[Array]()
         self.kinds: dict[str, Kind | Slot] = {}
         self.truncated: dict[str, TruncatedPrior] = {}
@@ -142,7 +144,7 @@ class Swaps:
                 self.kinds[name] = self._kind(name, variable, prior)
             elif name in priors:
                 self.kinds[name] = self._slot(broadcast(prior, variable.shape, priors))
-            elif lifts and variable.own is not None and all(variable.shape):
+            elif lifts and variable.own is not None and all(variable.shape) and name not in latent:
                 self.kinds[name] = self._untruncated(variable.own, variable.shape, {})
         if sum(isinstance(each, Slot) for each in self.kinds.values()) == len(names):
             raise PriorError(f"{show(priors)} fixes every variable. Leave at least one free.")

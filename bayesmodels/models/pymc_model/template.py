@@ -1,6 +1,6 @@
 """All that one kind of prior shares: a model whose hyperparameters are data, and its functions."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from bayesmodels.arrays import Array, Tensor
 from bayesmodels.core.parameters import REAL
 from bayesmodels.core.targets import MAX_FREE_PARAMETERS, Tensors, Terms
 from bayesmodels.errors import LimitError
-from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.pymc_model import graph_edits, hierarchy
 from bayesmodels.models.pymc_model.batching import Batched, Function
 from bayesmodels.models.pymc_model.normalisation import is_constrained, is_normalised
 from bayesmodels.models.pymc_model.swaps import Swaps
@@ -24,6 +24,8 @@ POSITION = "unconstrained values"  # the key under which a batch carries the poi
 NUMBERS = "numbers of the swapped priors"
 MAX_DETERMINISTIC = 100  # elements; a larger Deterministic is left out of the table
 EDGED_TRANSFORMS = ("log", "logodds", "interval", "simplex", "log_exp_m1")
+
+type Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 class Template:
@@ -38,22 +40,28 @@ class Template:
     normalised : the variables whose density the user says integrates to 1
     shapes : of each free variable's unconstrained values, in the order of the vector
     variable_shapes : of the free variables and the deterministics
-    shown : the names of the variables in the table
+    shown : the names of the variables in a batch
+    latent : the free variables that the MLE and the MAP integrate out
     """
 
-    def __init__(self, source: "PyMCModel", swaps: Swaps) -> None:
+    def __init__(self, source: "PyMCModel", swaps: Swaps, rewritten: Shapes) -> None:
         size = len(swaps.numbers)
         self._numbers = lazy.pytensor.shared(np.full(size, np.nan), NUMBERS, shape=(size,))
         self.model = model = swaps.model(self._numbers)
+        free = sorted((each.name for each in model.free_RVs), key=source.position_of)
+        self.latent = [name for name in free if name in source.hierarchy.latent]
+        if rewritten:
+            with lazy.graph_settings():
+                self.model = model = hierarchy.with_offsets(model, dict(rewritten))
+            renamed = {name: hierarchy.offsets_of(name) for name, _ in rewritten}
+            self.latent = [renamed.get(name, name) for name in self.latent]
         graph_edits.break_simplexes_into_sticks(model)
         self.potentials = source.potentials
         self.normalised = tuple(name for name in source.normalised if name not in swaps.kinds)
         # Copying reorders a model's variables, and the table keeps the user's order.
-        self.free_names = sorted((each.name for each in model.free_RVs), key=source.names.index)
-        self._initial = source.initial
-        point = self.initial_point(frozenset(source.initial.keys() - swaps.names))(
-            swaps.numbers, seed=0
-        )
+        self.free_names = sorted((each.name for each in model.free_RVs), key=source.position_of)
+        self._initial = {k: v for k, v in source.initial.items() if k in self.free_names}
+        point = self.start(swaps)
         self.shapes, start = [each.shape for each in point], joined(point)
         if len(start) > MAX_FREE_PARAMETERS:
             raise LimitError(
@@ -67,7 +75,14 @@ class Template:
         shapes = {each.name: own.shape[1:] for each, own in zip(variables, values, strict=True)}
         names = (each.name for each in model.deterministics)
         small = (name for name in names if 0 < np.prod(shapes[name]) <= MAX_DETERMINISTIC)
-        self.variable_shapes, self.shown = shapes, [*self.free_names, *small]
+        others = (name for name in small if name not in free)
+        self.variable_shapes, self.shown = shapes, [*free, *others]
+
+    def start(self, swaps: Swaps) -> list[Array]:
+        """Each free variable's unconstrained values at the initial point."""
+        return self.initial_point(frozenset(self._initial.keys() - swaps.names))(
+            swaps.numbers, seed=0
+        )
 
     # What the model is made of
 
@@ -86,6 +101,33 @@ class Template:
     def prior_variables(self) -> list[Any]:
         variables = (*self.model.free_RVs, *self.model.potentials)
         return [each for each in variables if each not in self.likelihood_variables]
+
+    def depends_on(self, variable: Tensor, names: Collection[str]) -> bool:
+        """Whether it is one of these free variables, or they enter it directly."""
+        if variable in self.model.free_RVs:
+            return variable.name in names
+        return not hierarchy.parents(self.model, [variable]).isdisjoint(names)
+
+    @cached_property
+    def latent_terms(self) -> list[Any]:
+        """Those of ``prior_variables`` that make up the density of the latent effects."""
+        return [each for each in self.prior_variables if self.depends_on(each, self.latent)]
+
+    @cached_property
+    def centred(self) -> Shapes:
+        with lazy.graph_settings():
+            names = hierarchy.centred(self.model, self.latent)
+        return tuple((name, self.variable_shapes[name]) for name in names)
+
+    @property
+    def unnormalised_latent(self) -> list[str]:
+        """The effects whose density may lack a term in the top-level parameters."""
+        return [
+            each.name
+            for each in self.latent_terms
+            if each.name in self.unnormalised
+            and not hierarchy.parents(self.model, [each]) <= set(self.latent)
+        ]
 
     @property
     def has_prior_draws(self) -> bool:
@@ -126,10 +168,19 @@ class Template:
 
     @cached_property
     def edged(self) -> Array:
-        """Which coordinates lead to the edge of a range. An ordered vector's steps do."""
-        is_first = [(np.indices((1, *shape))[-1] == 0).ravel() for shape in self.shapes]
-        steps = self._under_transform("ordered") & ~np.concatenate(is_first)
-        return np.asarray(self._under_transform(*EDGED_TRANSFORMS) | steps)
+        """Which coordinates lead to the edge of a range.
+
+        An ordered vector's steps do, and the diagonal of a packed Cholesky factor.
+        """
+        places = joined([np.indices((1, *shape))[-1] for shape in self.shapes])
+        steps = self._under_transform("ordered") & (places > 0)
+        diagonal = self._under_transform("cholesky-cov-packed") & (np.sqrt(8 * places + 9) % 1 == 0)
+        return np.asarray(self._under_transform(*EDGED_TRANSFORMS) | steps | diagonal)
+
+    @cached_property
+    def is_latent(self) -> Array:
+        found = [each.name in self.latent for each in self.model.free_RVs]
+        return np.repeat(found, [int(np.prod(shape)) for shape in self.shapes])
 
     @cached_property
     def angles(self) -> Array:
@@ -226,15 +277,29 @@ class Template:
             return self._batched([each.sum() for each in terms])
 
     def terms(self, position: Tensors, data: Tensors) -> Terms:
+        """Under ``data["integrates"]``, the latent effects' density counts as likelihood."""
         model, zero = self.model, lazy.pt.zeros(())
-        likelihood = model.logp(self.likelihood_variables) if self.likelihood_variables else zero
-        prior, jacobian = model.logp(self.prior_variables, jacobian=False), zero
-        for variable in model.free_RVs:
-            if (transform := model.rvs_to_transforms[variable]) is not None:
-                inputs = model.replace_rvs_by_values(list(variable.owner.inputs))
-                jacobian += transform.log_jac_det(model.rvs_to_values[variable], *inputs).sum()
+
+        def density(variables: list[Any]) -> Tensor:
+            return model.logp(variables, jacobian=False) if variables else zero
+
+        def jacobian_of(variables: list[Any]) -> Tensor:
+            total = zero
+            for variable in variables:
+                if (transform := model.rvs_to_transforms.get(variable)) is not None:
+                    inputs = model.replace_rvs_by_values(list(variable.owner.inputs))
+                    total += transform.log_jac_det(model.rvs_to_values[variable], *inputs).sum()
+            return total
+
+        top = [each for each in self.prior_variables if each not in self.latent_terms]
+        terms = [density(self.likelihood_variables), density(top), jacobian_of(top)]
+        if self.latent:
+            own = density(self.latent_terms), jacobian_of(self.latent_terms)
+            terms[0] += data["integrates"] * sum(own)
+            terms[1] += (1 - data["integrates"]) * own[0]
+            terms[2] += (1 - data["integrates"]) * own[1]
         vector = data["origin"] + position[POSITION]
-        return Terms(*self._with_inputs([likelihood, prior, jacobian], data["numbers"], vector))
+        return Terms(*self._with_inputs(terms, data["numbers"], vector))
 
 
 def joined(parts: list[Array]) -> Array:
@@ -246,15 +311,22 @@ class _Request:
     """Equal requests get one template."""
 
     key: Hashable
+    rewritten: Shapes
     source: "PyMCModel" = field(compare=False)
     swaps: Swaps = field(compare=False)
 
 
 @lru_cache(maxsize=64)
 def _build(request: _Request) -> Template:
-    return Template(request.source, request.swaps)
+    return Template(request.source, request.swaps, request.rewritten)
 
 
-def template_for(source: "PyMCModel", swaps: Swaps) -> Template:
-    """The same object for all priors of one kind, even after the model was pickled."""
-    return _build(_Request((source.identity, tuple(swaps.kinds.items())), source, swaps))
+def template_for(source: "PyMCModel", swaps: Swaps, standardises: bool) -> Template:
+    """The same object for all priors of one kind, even after the model was pickled.
+
+    With ``standardises``, centred latent effects are written with offsets.
+    """
+    key = source.identity, tuple(swaps.kinds.items())
+    own = _build(_Request(key, (), source, swaps))
+    rewritten = own.centred if standardises else ()
+    return _build(_Request(key, rewritten, source, swaps)) if rewritten else own

@@ -1,6 +1,6 @@
-"""GaussianPrior of the graphs that ``to_pymc`` hands to users."""
+"""Pieces of the graphs that ``to_pymc`` hands to users."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 
 NORMALISED_MARK = "integrates_to_one"  # on a custom distribution, for from_pymc to read
+LATENT_MARK = "bayesmodels_latent"  # likewise, on a model
 
 
 def visible(value: Any, axes: Sequence[Axis]) -> Array:
@@ -102,3 +103,13 @@ def observe_cells(
         key: lazy.pt.broadcast_to(value, values.shape)[index] for key, value in arguments.items()
     }
     observe(name, distribution, values[index], weight, dims, **cells)
+
+
+def with_known_effects(model: Any, is_latent: Mapping[str, bool]) -> Any:
+    """The model, marked for ``from_pymc`` with which of its free variables are latent effects."""
+    vars(model)[LATENT_MARK] = known_effects(model) | dict(is_latent)
+    return model
+
+
+def known_effects(model: Any) -> dict[str, bool]:
+    return dict(vars(model).get(LATENT_MARK, {}))

@@ -61,7 +61,7 @@ class Names:
         self.places: dict[str, tuple[int, str, Any]] = {
             label: (part, key, index)
             for part, problem in enumerate(problems)
-            for key, each in problem.parameters.items()
+            for key, each in problem.shown.items()
             for index, label in each.elements()
         }
         self._known: dict[str, Expression] = {}

@@ -28,6 +28,8 @@ type Code = Literal[
     "cut_by_support",
     "prior_truncated",
     "prior_bounds_dropped",
+    "prior_when_centred",
+    "by_laplace",
 ]
 type Support = Literal["real", "non_negative", "positive", "probability", "simplex", "covariance"]
 
@@ -193,11 +195,16 @@ class Fit(Entry):
 
 
 class Parameter(Entry):
-    """``derived`` marks a function of the others."""
+    """``derived`` marks a function of the others, and ``latent`` what is integrated out.
+
+    One that is ``hidden`` has no rows in the table.
+    """
 
     axes: list[Axis]
     support: Support
     derived: bool = False
+    latent: bool = False
+    hidden: bool = False
 
 
 class Variable(Entry):

@@ -140,18 +140,6 @@ def test_what_is_not_identified_has_no_mle():
     assert table.loc["total", "mle_se"] == pytest.approx((3.5 / 4) ** 0.5, rel=1e-4)
 
 
-def test_a_collapsing_scale_has_no_map():
-    estimates = [28, 8, -3, 7, -1, 1, 18, 12]
-    with pm.Model() as model:
-        theta = pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=8)
-        pm.Normal("y", theta, [15, 10, 16, 11, 9, 11, 10, 18], observed=estimates)
-    table = bm.from_pymc(model).fit(draws=0, random_seed=1).compare()
-    assert table["map"].isna().all()
-    assert "tau" in table.loc["tau", "note"].split("no MAP")[1]
-    assert table["mle"].tolist()[2:] == pytest.approx(estimates)
-    assert table.loc[["mu", "tau"], "mle"].isna().all()
-
-
 def test_a_potential_is_not_guessed():
     with pm.Model() as model:
         mu = pm.Normal("mu", 0, 1)

@@ -119,7 +119,7 @@ def test_a_density_that_turns_to_noise_far_out():
         size = pm.Pareto("size", 1.5, 1)
         pm.BetaBinomial("y", alpha=size / 4, beta=3 * size / 4, n=45, observed=hits)
         pm.Normal("z", pm.Uniform("b", 0, pm.Gamma("a", 3, 1)), 1, observed=[1.0, 2.0])
-    table = bm.from_pymc(model).fit(method="quadrature", draws=0).compare()
+    table = bm.from_pymc(model, latent={"b": False}).fit(method="quadrature", draws=0).compare()
 
     def density(log_size):
         size = np.exp(log_size)

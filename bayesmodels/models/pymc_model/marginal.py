@@ -1,0 +1,97 @@
+"""A user's model with its latent effects integrated out, for the MLE and the MAP."""
+
+from dataclasses import fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesmodels.arrays import Array, Parameters
+from bayesmodels.core.targets import Coordinate, Target
+from bayesmodels.engine.density import Density
+from bayesmodels.engine.laplace import Laplace, Structure
+from bayesmodels.errors import SamplingError, listing
+from bayesmodels.models.pymc_model.graph import Graph
+from bayesmodels.models.pymc_model.template import POSITION
+
+MAX_WIDTH = 120  # linked effects; for each, a gradient costs some twenty of the model's own
+NEAR_EDGE = 20.0  # steps along a log or a logit, at which the effects are as in the limit
+JITTERS = (0.5, 0.1, 1e-2, 1e-4)
+
+
+class MarginalGraph:
+    """A log density over the top-level coordinates of a ``graph``.
+
+    A position has all the graph's coordinates, with the effects at their conditional modes.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.latent = graph, graph.template.is_latent
+
+    @cached_property
+    def structure(self) -> Structure:
+        """As it is near the initial point, and with every scale near 1."""
+        start, rng = self.graph.start, np.random.default_rng(0)
+        joint, points = Density(self.graph.target(0 * start, integrates=True)), []
+        for centre in (start, np.where(self.graph.template.edged, 0, start)):
+            tried = centre + np.outer(JITTERS, rng.uniform(-1, 1, len(start)))
+            points += list(tried[np.isfinite(joint.at_each(tried))][:1])
+        if not points:
+            raise SamplingError(
+                "The model's log density is not finite near its initial point. model.debug() "
+                "shows where it fails; give an initval inside the support."
+            )
+        return Structure.of(joint, self.latent, np.array(points))
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why the effects cannot be integrated out, if they cannot."""
+        template = self.graph.template
+        if names := template.unnormalised_latent:
+            return (
+                f"the density of the latent {listing(names)} may lack a constant that moves with "
+                f"its parameters; if it has none, say from_pymc(model, normalised={names!r})"
+            )
+        if (width := self.structure.pattern.width) > MAX_WIDTH:
+            return (
+                f"{width:,} latent effects are linked with each other, and Laplace's method takes "
+                f"{MAX_WIDTH}"
+            )
+        return ""
+
+    def _laplace(self, around: Array, prior: bool, jacobian: bool = False) -> Laplace:
+        """In the coordinates of ``graph.target(around)``."""
+        joint = Density(self.graph.target(around, integrates=True), prior, jacobian)
+        return Laplace(joint, self.structure, joint.start)
+
+    def heights(self, positions: Array, prior: bool) -> Array:
+        """The marginal log likelihood at each position, and if asked with the log prior."""
+        if not len(positions):
+            return np.empty(0)
+        origin = self.graph.origin(positions[0])
+        return self._laplace(positions[0], prior).at_each((positions - origin)[:, ~self.latent])
+
+    def is_verified(self, position: Array) -> bool:
+        others = (position - self.graph.origin(position))[~self.latent]
+        return self._laplace(position, False).is_verified(others)
+
+    def target(self, around: Array) -> Target:
+        whole, origin = self.graph.target(around, integrates=True), self.graph.origin(around)
+        own = {each.name: whole.flat(each.name)[~self.latent] for each in fields(Coordinate)}
+        near = np.where(np.isfinite(own["reach"]), NEAR_EDGE, np.inf)
+        laplace = self._laplace(around, False)
+
+        def constrain(coordinates: Parameters) -> Parameters:
+            positions = np.tile(around - origin, (len(coordinates[POSITION]), 1))
+            for position, others in zip(positions, coordinates[POSITION], strict=True):
+                mode = laplace.conditional(others) or laplace.conditional(others.clip(-near, near))
+                if mode is not None:
+                    position[:] = mode.position
+                position[~self.latent] = others
+            return self.graph.batch(origin + positions)
+
+        return replace(
+            whole,
+            coordinates={POSITION: Coordinate(**own)},
+            constrain=constrain,
+            evaluator=lambda prior, jacobian: self._laplace(around, prior, jacobian),
+        )
