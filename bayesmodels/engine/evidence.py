@@ -1,6 +1,6 @@
-"""The evidence: in closed form, or else by importance sampling on randomised Sobol points."""
+"""The evidence: in closed form, by importance sampling on Sobol points, or by bridge sampling."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special, stats
@@ -9,6 +9,7 @@ from bayesmodels.arrays import Array
 from bayesmodels.core.options import Options
 from bayesmodels.core.problem import Problem
 from bayesmodels.core.protocols import BlindStarts, Relabelling
+from bayesmodels.engine.bridge import bridge
 from bayesmodels.engine.modes import Mode, Search
 from bayesmodels.engine.nuts import leaves_support
 from bayesmodels.engine.typical_set import centres
@@ -19,8 +20,10 @@ REPLICATES, POINTS = 8, 512
 FREEDOM = 4.0  # of the Student t proposal, whose tails must cover the posterior's
 FEWEST_EFFECTIVE = 100
 MOST_UNSEEN = 0.05  # of the mass, beyond the proposal's reach; less counts toward the error
-MOST_PARAMETERS = 150  # the effective points shrink by some 6% with each, so more are hopeless
+MOST_WEIGHED = 150  # parameters: the effective points shrink by some 6% with each
+MOST_PARAMETERS = 500  # which the bridge's normal has the draws to fit
 STARTS_PER_MODE, MOST_MODES = 24, 8  # where the starts are blind
+COSTLY_STARTS = 6  # for each mode, where the density is itself an integral
 
 
 class Evidence(NamedTuple):
@@ -35,7 +38,13 @@ class Evidence(NamedTuple):
 def evidence_without_quadrature(problem: Problem, options: Options) -> Evidence:
     if problem.closed_form and (parts := problem.closed_form.log_evidence()) is not None:
         return Evidence(float(np.sum(parts)))
-    return estimate_evidence(problem, options.rng(problem.name, "evidence"))
+    refusals = []
+    for each in problem.equivalents():
+        try:
+            return estimate_evidence(each, options.rng(problem.name, "evidence"))
+        except (UndefinedError, LimitError) as error:
+            refusals.append(error)
+    raise refusals[0]
 
 
 def _all_modes(problem: Problem) -> list[Mode]:
@@ -48,17 +57,10 @@ def _all_modes(problem: Problem) -> list[Mode]:
                 "modes. Compare models with az.loo, or use GaussianMixture for a mixture."
             )
         known = [each.values for each in centres(problem) if each.is_regular]
-        starts = problem.random_starts(STARTS_PER_MODE * expected)
+        is_costly = centres(problem)[0].density.target.evaluator is not None
+        starts = problem.random_starts((COSTLY_STARTS if is_costly else STARTS_PER_MODE) * expected)
         modes = Search(problem).dominant_modes([*known, *starts])
-    first = (modes := modes or centres(problem))[0]
-    steps = np.vstack([length * first.axes for length in (-4, 4)])
-    # A posterior that the support cuts off at its peak has no mode, and yet a centre will do.
-    if not first.is_regular and not leaves_support(first.density, first.optimum.position + steps):
-        raise UndefinedError(
-            "The evidence could not be estimated, as the posterior has no regular mode. "
-            "Compare models with az.loo."
-        )
-    return modes
+    return modes or centres(problem)
 
 
 def _log_symmetries(problem: Problem) -> float:
@@ -67,32 +69,63 @@ def _log_symmetries(problem: Problem) -> float:
 
 @np.errstate(all="ignore")
 def estimate_evidence(problem: Problem, rng: np.random.Generator) -> Evidence:
-    """Each mode has its own proposal, and counts the points that are nearest to it."""
+    """By importance sampling; and where that fails on a single mode, by bridge sampling."""
     if problem.dimension > MOST_PARAMETERS:
         raise LimitError(
             f"Without a closed form, the evidence takes {MOST_PARAMETERS} parameters at most, and "
             f"this model has {problem.dimension:,}. Use a conjugate prior, or compare with az.loo."
         )
     search, modes = Search(problem), _all_modes(problem)
-    heights = {mode: search.height(mode.values) for mode in modes}
-    parts = [_log_weights(search, mode, heights, rng) for mode in modes]
-    logs, shares = map(np.array, zip(*parts, strict=True))
-    weights = np.exp(logs - logs.max())
-    if not weights.sum() ** 2 / (weights**2).sum() >= FEWEST_EFFECTIVE:
-        raise UndefinedError(
-            "The evidence could not be estimated: the posterior is too far from normal for its "
-            "number of parameters. Use a conjugate prior, or compare models with az.loo."
-        )
-    unseen = weights.sum(axis=(1, 2)) / weights.sum() @ (shares / np.maximum(1 - shares, 1e-12))
+    first, target = modes[0], modes[0].density.target
+    steps = np.vstack([length * first.axes for length in (-4, 4)])
+    # A posterior that the support cuts off at its peak has no mode, and yet a centre will do.
+    has_peak = first.is_regular or leaves_support(first.density, first.optimum.position + steps)
+    if has_peak and problem.dimension <= MOST_WEIGHED and (found := _weighed(search, modes, rng)):
+        return found
+    reason = "the posterior " + (
+        "is too far from normal for its number of parameters" if has_peak else "has no regular mode"
+    )
+    # NUTS keeps to one mode, one labelling and no one turn of an angle.
+    repeats = len(modes) > 1 or _log_symmetries(problem) or np.isfinite(target.flat("period")).any()
+    if not (repeats or target.evaluator):
+        try:
+            log_value, error = bridge(first, rng)
+        except UndefinedError as refusal:
+            reason = str(refusal)
+        else:
+            widths = np.linalg.norm(first.axes, axis=0)
+            unseen = _beyond_reach(unseen_share(first, widths, lambda x: np.ones(len(x), bool)))
+            return Evidence(log_value + search.log_offset(first), float(np.hypot(error, unseen)))
+    raise UndefinedError(
+        f"The evidence could not be estimated: {reason}. Use a conjugate prior, or compare models "
+        "with az.loo."
+    )
+
+
+def _beyond_reach(shares: Any, weights: Any = 1.0) -> float:
+    """The mass that the draws around the modes miss, over that which they see."""
+    unseen = float(np.sum(weights * shares / np.maximum(1 - shares, 1e-12)))
     if unseen > MOST_UNSEEN:
         raise UndefinedError(
             "The evidence could not be estimated: much of the posterior lies very far from its "
             "mode, as under a spike and slab, or a prior as vague as Gamma(0.001, 0.001) where the "
             "data allow 0. Use a conjugate or a less extreme prior, or compare models with az.loo."
         )
+    return unseen
+
+
+def _weighed(search: Search, modes: list[Mode], rng: np.random.Generator) -> Evidence | None:
+    """Each mode has its own proposal, and counts the points that are nearest to it."""
+    heights = {mode: search.height(mode.values) for mode in modes}
+    parts = [_log_weights(search, mode, heights, rng) for mode in modes]
+    logs, shares = map(np.array, zip(*parts, strict=True))
+    weights = np.exp(logs - logs.max())
+    if not weights.sum() ** 2 / (weights**2).sum() >= FEWEST_EFFECTIVE:
+        return None
+    unseen = _beyond_reach(shares, weights.sum(axis=(1, 2)) / weights.sum())
     replicates = weights.sum(axis=0).mean(axis=-1)
     error = np.hypot(stats.sem(replicates) / replicates.mean(), unseen)
-    log_value = np.log(replicates.mean()) + logs.max() + _log_symmetries(problem)
+    log_value = np.log(replicates.mean()) + logs.max() + _log_symmetries(search.problem)
     return Evidence(float(log_value), float(error))
 
 

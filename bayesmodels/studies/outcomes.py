@@ -1,6 +1,6 @@
 """One prior's rows in the table of a sensitivity study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -51,7 +51,7 @@ class Plan:
     @cached_property
     def labels(self) -> list[str]:
         """The label of every element, even one that the reference fixes."""
-        parameters = (each for part in self.reference.problems for each in part.parameters.values())
+        parameters = (each for part in self.reference.problems for each in part.shown.values())
         own = [label for each in parameters for label in each.labels]
         return own + [each.key for each in self.reference.derived]
 
@@ -128,6 +128,10 @@ def failure(plan: Plan, error: Exception) -> Outcome:
     return Outcome(numbers, notes, FAILED, failure=str(error) or repr(error))
 
 
+def _with_note(notes: Iterable[str], note: str) -> list[str]:
+    return [f"{old}; {note}" if old else note for old in notes]
+
+
 def outcome_of(plan: Plan, fit: Fit) -> Outcome:
     columns: dict[str, Any] = summarise(fit.quantities, plan.interval, check_exact=False)
     labels = columns["parameter"].tolist()
@@ -139,8 +143,11 @@ def outcome_of(plan: Plan, fit: Fit) -> Outcome:
     columns["distance"] = np.concatenate(distances).round(12)  # a prior is at 0 from itself
     try:
         columns["log_evidence"], columns["log_evidence_se"] = fit.log_evidence, fit.log_evidence_se
-    except (UndefinedError, LimitError):
+    except (UndefinedError, LimitError) as error:
         columns["log_evidence"] = columns["log_evidence_se"] = np.nan
+        columns["note"] = _with_note(
+            columns["note"], str(error).partition(". ")[0].removesuffix(".")
+        )
     columns["probability"], columns["probability_se"] = np.full((2, len(labels)), np.nan)
     for label, (above, below) in plan.claims.items():
         if label in labels:
@@ -155,7 +162,7 @@ def outcome_of(plan: Plan, fit: Fit) -> Outcome:
         except FAILURES as error:
             found, note = (np.nan, np.nan, np.nan), str(error)
             note = note if "Bayes factor" in note else f"no Bayes factor: {note}"
-            columns["note"] = [f"{old}; {note}" if old else note for old in columns["note"]]
+            columns["note"] = _with_note(columns["note"], note)
         columns |= zip(FACTOR_COLUMNS, found, strict=True)
     numbers = np.empty((len(labels), len(plan.columns)))
     for position, name in enumerate(plan.columns):
