@@ -12,6 +12,7 @@ from .results.fit import Fit as Fit
 __version__: str
 from .decisions.loss import decide as decide
 from .decisions.probabilities import class_posterior as class_posterior
+from .models.bambi_model.model import from_bambi as from_bambi
 from .models.bayes_rule import BayesRule as BayesRule
 from .models.categorical.model import Categorical as Categorical
 from .models.classifier.estimator import BayesClassifier as BayesClassifier

@@ -6,7 +6,7 @@ from bayesmodels.errors import BayesModelsWarning, FileError
 from bayesmodels.storage.atomic import PathLike
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike, model: object = None) -> Any:
     """Open a file that ``save`` wrote, in this release or an earlier one.
 
     Nothing in the file is executed.
@@ -15,6 +15,10 @@ def load(path: PathLike) -> Any:
     ----------
     path : str or os.PathLike
         The file, such as ``"fit.nc"``.
+    model : pymc.Model or bambi.Model, optional
+        For a fit of a user's model, or a sensitivity study of one: that model, which no file holds.
+        Refits, predictions and the evidence need it. One that differs in its variables, data,
+        likelihood or prior is refused.
 
     Returns
     -------
@@ -40,7 +44,7 @@ def load(path: PathLike) -> Any:
     from bayesmodels.storage import descriptions
 
     try:
-        return saving.restore(descriptions.read(path))
+        result = saving.restore(descriptions.read(path))
     except (FileError, BayesModelsWarning, MemoryError):
         raise
     except Exception as error:  # HDF5 reports damage as almost any exception
@@ -48,3 +52,4 @@ def load(path: PathLike) -> Any:
             f"{str(path)!r} is damaged, or was not saved by bayesmodels ({error}). "
             "Restore it from a copy, or fit and save again."
         ) from error
+    return result if model is None else saving.rejoin(result, model)

@@ -55,6 +55,7 @@ class Code(StrEnum):
     PRIOR_TRUNCATED = auto()
     PRIOR_BOUNDS_DROPPED = auto()
     PRIOR_WHEN_CENTRED = auto()
+    SUCCESS = auto()
 
 
 ABSENT = frozenset(
@@ -78,7 +79,7 @@ TEXTS = dict.fromkeys(ABSENT, "no {estimate}: {detail}") | {
     ),
     Code.BY_LAPLACE: "MLE and MAP by Laplace's approximation to the marginal likelihood",
     Code.CONDITIONAL_MODE: (
-        "its MLE and MAP are at the conditional modes, given the other parameters' (empirical Bayes)"
+        "its MLE and MAP are conditional modes, given the other parameters' (empirical Bayes)"
     ),
     Code.EMPIRICAL_BAYES: (
         "its MLE and MAP are its mean, given the other parameters' (empirical Bayes)"
@@ -108,6 +109,7 @@ TEXTS = dict.fromkeys(ABSENT, "no {estimate}: {detail}") | {
     Code.MISSING_VALUES: "{detail} missing value{plural}",
     Code.PRIOR_TRUNCATED: "the new prior is truncated to (0, {detail:g})",
     Code.PRIOR_BOUNDS_DROPPED: "the old prior's bounds no longer apply",
+    Code.SUCCESS: "on the probability that {detail}",
     Code.PRIOR_WHEN_CENTRED: "as in Bambi, its prior is for the predictors at their means",
 }
 

@@ -41,9 +41,14 @@ class Problem(ABC):
     n_observations: float
 
     @cached_property
+    def unknowns(self) -> dict[str, Parameter]:
+        """The parameters that the prior does not fix."""
+        return {key: each for key, each in self.parameters.items() if each.role != Role.FIXED}
+
+    @cached_property
     def estimated(self) -> dict[str, Parameter]:
-        """The parameters that results show, and the prior does not fix."""
-        return {key: each for key, each in self.shown.items() if each.role != Role.FIXED}
+        """Those of them that results show."""
+        return {key: each for key, each in self.unknowns.items() if not each.hidden}
 
     @cached_property
     def shown(self) -> dict[str, Parameter]:
@@ -181,6 +186,13 @@ class Problem(ABC):
     @abstractmethod
     def starts(self) -> list[Parameters]:
         """Rough points from which to look for the posterior's modes, the likeliest first."""
+
+    def normal_approximations(self) -> list[tuple[Parameters, Array]]:
+        """Any that serve better than the joint density's modes, which with latent effects mislead.
+
+        Each is a centre, and rows of one standard deviation in the coordinates of its ``target``.
+        """
+        return []
 
     def likelihood_starts(self) -> list[Parameters]:
         """Rough points from which to look for the MLE."""

@@ -5,7 +5,7 @@ A method returns None where the protocol does not cover this prior or these data
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from bayesmodels.core.family import Family, Groups
 from bayesmodels.core.integrands import Integrand
 from bayesmodels.core.marginals import Marginal
 from bayesmodels.core.new_values import NewValue
+from bayesmodels.core.outcomes import Outcome
+from bayesmodels.core.problem import Problem
 from bayesmodels.data.rows import Rows
 from bayesmodels.priors import Prior
 
@@ -156,6 +158,31 @@ class NewRows(ABC):
     def new_value_order(self, orders: Parameters, new: NewValue) -> float:
         """The order below which its predictive has moments, from those of the parameters."""
         return self.family.new_value_order(orders, new)
+
+
+class Predictors(ABC):
+    """Predicts its outcome at new values of its predictors."""
+
+    @abstractmethod
+    def outcome(self, new: Any, name: str | None, is_observed: bool) -> Outcome:
+        """``name`` chooses among several. If ``is_observed``, ``new`` has its values too."""
+
+
+class OwnDesign(ABC):
+    """Holds its data, and can put simulated values in their place."""
+
+    @property
+    @abstractmethod
+    def settable(self) -> list[str]:
+        """The parameters that a truth must give, and from which all others follow."""
+
+    @abstractmethod
+    def at(self, values: Parameters) -> Parameters:
+        """The whole point that has these values, or those of a whole point on another graph."""
+
+    @abstractmethod
+    def simulated(self, truth: Parameters, rng: np.random.Generator) -> Problem:
+        """With data that are drawn at a point, as are any latent effects that it lacks."""
 
 
 class Curves(ABC):

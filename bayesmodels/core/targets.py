@@ -71,8 +71,8 @@ class Target:
     check_bounds : keep PyMC's checks of each distribution's parameters. They are needless only
         where the coordinates cannot leave the support
     whitened : the coordinates are nearly uncorrelated, so the sampler need only scale them
-    evaluator : given ``prior`` and ``jacobian``, a density in the graph's place, such as an integral
-        over it. It is costly, and cannot be sampled
+    evaluator : given ``prior`` and ``jacobian``, a density in the graph's place, such as an
+        integral over it. It is costly, and cannot be sampled
     """
 
     build: Callable[..., Terms]

@@ -38,7 +38,7 @@ class Pattern:
             if best and size - len(inner) >= best[0]:
                 break
             labels = sparse.csgraph.connected_components(graph[inner][:, inner], directed=False)[1]
-            width = size - len(inner) + np.bincount(labels).max()
+            width = size - len(inner) + int(np.bincount(labels).max())
             if not best or width < best[0]:
                 best = width, inner, labels
         assert best is not None

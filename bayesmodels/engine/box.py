@@ -8,6 +8,8 @@ import numpy as np
 
 from bayesmodels.arrays import Array
 
+STEP, LONGER_STEP = 1e-4, 1e-3  # an integral's gradient is itself from differences, and noisier
+
 type Function = Callable[[Array], tuple[float, Array]]  # a log density and its gradient
 
 
@@ -20,7 +22,8 @@ def rounding[Heights: (float, Array)](value: Heights) -> Heights:
 class Box:
     """Each field has a number for each coordinate, as ``core.targets.Coordinate`` describes them.
 
-    ``widest`` is the most that may be taken for a coordinate's standard deviation.
+    ``widest`` is the most that may be taken for a coordinate's standard deviation. ``step``
+    is that of a difference of gradients, in standard deviations.
     """
 
     lower: Array
@@ -29,13 +32,22 @@ class Box:
     corner: Array
     corner_width: Array
     widest: Array
+    step: float = STEP
 
     @classmethod
-    def open(cls, reach: Array) -> Self:
+    def open(cls, reach: Array, is_integral: bool = False) -> Self:
         """With no bounds and no kinks."""
         endless, zeros = np.full(len(reach), np.inf), np.zeros(len(reach))
         widest = np.where(np.isfinite(reach), 1, endless)
-        return cls(-endless, endless, reach, zeros * np.nan, zeros, widest)
+        return cls(
+            -endless,
+            endless,
+            reach,
+            zeros * np.nan,
+            zeros,
+            widest,
+            LONGER_STEP if is_integral else STEP,
+        )
 
     @property
     def limits(self) -> tuple[Array, Array]:

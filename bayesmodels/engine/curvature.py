@@ -5,16 +5,16 @@ import numpy as np
 from bayesmodels.arrays import Array
 from bayesmodels.engine.box import Box, Function
 
-STEP = 1e-4  # in standard deviations
 # Curvatures of a Hessian that is scaled to a unit diagonal
 WEAK = 1e-5  # below this, one pass of differences leaves too few digits
 FLAT = 1e-9  # below this, one pass cannot tell it from none
 FLAT_REMEASURED = 1e-14
 
 
-def hessian(function: Function, position: Array, scale: Array, lower: Array, upper: Array) -> Array:
+def hessian(function: Function, position: Array, scale: Array, box: Box) -> Array:
     """With steps that stay between the bounds."""
-    step = np.maximum(STEP * scale, 16 * np.spacing(abs(position)))
+    lower, upper = box.smooth_piece(position)
+    step = np.maximum(box.step * scale, 16 * np.spacing(abs(position)))
     ahead, behind = np.minimum(position + step, upper), np.maximum(position - step, lower)
     rows, moved = np.zeros((len(position),) * 2), position.copy()
     for index in np.flatnonzero(ahead > behind):
@@ -33,7 +33,7 @@ def curvature(function: Function, position: Array, box: Box, scale: Array) -> tu
     """
     scale = np.minimum(scale, box.widest)
     for _ in range(8):
-        matrix = -hessian(function, position, scale, *box.smooth_piece(position))
+        matrix = -hessian(function, position, scale, box)
         matrix = np.nan_to_num(matrix, posinf=1e300, neginf=-1e300)
         diagonal, previous = np.diagonal(matrix), scale
         scale = np.where(diagonal > 0, np.maximum(diagonal, 1e-300) ** -0.5, scale)
@@ -57,9 +57,11 @@ def principal_curvatures(
     if (weak := (abs(values) < WEAK) & (values != 0)).any():
         directions = np.zeros((weak.sum(), len(position)))
         directions[:, free] = vectors[:, weak].T * scale[free]
-        lengths = STEP * np.maximum(abs(values[weak]), FLAT_REMEASURED) ** -0.5
+        lengths = box.step * np.maximum(abs(values[weak]), FLAT_REMEASURED) ** -0.5
         on_log_scale = np.max(abs(directions), axis=1, where=np.isfinite(box.reach), initial=0)
-        lengths = np.minimum(lengths, 10 * STEP / on_log_scale)  # that scale bends within a unit
+        lengths = np.minimum(
+            lengths, 10 * box.step / on_log_scale
+        )  # that scale bends within a unit
         changes = [
             (function(position - length * each)[1] - function(position + length * each)[1])
             / (2 * length)

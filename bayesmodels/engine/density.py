@@ -76,11 +76,12 @@ class Density:
 
     @cached_property
     def box(self) -> Box:
-        flat, box = self.target.flat, Box.open(self.target.flat("reach"))
+        flat = self.target.flat
+        box = Box.open(flat("reach"), self.target.evaluator is not None)
         if not self.prior:
             return box
         corners = flat("corner"), flat("corner_width")
-        return Box(flat("lower"), flat("upper"), box.reach, *corners, box.widest)
+        return Box(flat("lower"), flat("upper"), box.reach, *corners, box.widest, box.step)
 
     @property
     def takes_matrix(self) -> bool:

@@ -12,7 +12,7 @@ from bayesmodels.core.protocols import BlindStarts, Relabelling
 from bayesmodels.engine.bridge import bridge
 from bayesmodels.engine.modes import Mode, Search
 from bayesmodels.engine.nuts import leaves_support
-from bayesmodels.engine.typical_set import centres
+from bayesmodels.engine.typical_set import approximations, centres
 from bayesmodels.engine.unseen_mass import unseen_share
 from bayesmodels.errors import LimitError, UndefinedError
 
@@ -49,6 +49,8 @@ def evidence_without_quadrature(problem: Problem, options: Options) -> Evidence:
 
 def _all_modes(problem: Problem) -> list[Mode]:
     """An integral must miss none, so blind starts are added for as long as they find more."""
+    if given := approximations(problem):
+        return given
     modes, expected = list[Mode](), 0
     while isinstance(problem, BlindStarts) and (not expected or len(modes) > expected):
         if (expected := max(len(modes), 1)) > MOST_MODES:

@@ -17,6 +17,7 @@ MAX_SCANS, MAX_SCANNED_COORDINATES = 4, 100
 MAX_EDGES, NEAR_EDGE = 10, 10.0  # scales that are tried near 0, and by how far in their log
 FAR_OUT = np.array([15.0, 18, 21, 24])  # steps along a log or a logit, over which a pole is steady
 COSTLY_STRIDE = 4  # through the steps of a scan, where each is an integral
+OTHER_SCALES = np.array([-3.0, 2.0])  # in their log
 LEAST_GAIN = 0.01  # in log density
 IN_DEVIATIONS = 2.0 ** np.arange(1, 20, 0.25)
 ON_LOG_SCALE = np.linspace(0.25, 19, len(IN_DEVIATIONS))
@@ -27,13 +28,20 @@ def with_higher_starts(search: Search, starts: list[Parameters]) -> list[Paramet
     """The starts, and any higher points that scans find from the best peak that they lead to."""
     if search.problem.dimension > MAX_SCANNED_COORDINATES:
         return starts
-    starts, peak = list(starts), search.best_climb(starts).end
+    is_costly = search.problem.target(starts[0]).evaluator is not None
+    starts = [
+        *starts,
+        *(_with_other_scales(search, starts[0]) if is_costly and not search.jacobian else ()),
+    ]
+    peak = search.best_climb(starts).end
     is_map = search.with_prior and not search.jacobian
     if is_map and (pole := _toward_poles(search, peak)) is not None:
         return [pole]
-    looks = [(_higher_along_a_coordinate, MAX_SCANS)]
+    looks = [] if is_costly and not search.jacobian else [(_higher_along_a_coordinate, MAX_SCANS)]
     if is_map:
-        looks += [(_higher_at_a_landmark, search.problem.dimension), (_higher_on_an_edge, 1)]
+        looks += [(_higher_at_a_landmark, search.problem.dimension)]
+    if is_map or (is_costly and not search.jacobian):
+        looks += [(_higher_on_an_edge, 1)]
     for look, most in looks:
         for _ in range(most):
             if (higher := look(search, peak)) is None:
@@ -41,6 +49,15 @@ def with_higher_starts(search: Search, starts: list[Parameters]) -> list[Paramet
             starts.append(higher)
             peak = search.best_climb([higher]).end
     return starts
+
+
+def _with_other_scales(search: Search, start: Parameters) -> list[Parameters]:
+    """With each scale much smaller, and larger. A marginal likelihood may have a peak at either."""
+    density, box = search.standardised(start)
+    along = np.eye(len(density.start))[np.isfinite(box.reach)][:MAX_EDGES]
+    points = density.start + np.multiply.outer(OTHER_SCALES, along).reshape(-1, len(density.start))
+    points = points[np.isfinite(density.at_each(points))]
+    return [take(density.target.parameters(each[None]), 0) for each in points]
 
 
 def _toward_poles(search: Search, peak: Parameters) -> Parameters | None:

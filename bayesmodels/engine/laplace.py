@@ -59,10 +59,10 @@ class Structure:
                 moved[place] += 0.01
                 linked[row] |= (joint(moved)[1] != slope)[places]
                 moved[place] = point[place]
-            for length in (1, 30):
+            for length in (1, 30, 1000):
                 heights, slopes = joint.with_gradients(point + np.outer([length, -length], step))
                 bend, size = slopes.sum(axis=0) - 2 * slope, abs(slopes).sum(axis=0)
-                is_straight = np.all(abs(bend[latent]) <= 1e-10 * size[latent].max())
+                is_straight = np.all(abs(bend[latent]) <= 1e-6 * size[latent].max())
                 is_quadratic &= bool(np.isfinite(heights).all() and is_straight)
         return cls(latent, Pattern.of(linked), is_quadratic)
 
@@ -70,7 +70,8 @@ class Structure:
 class Conditional(NamedTuple):
     """The effects at their mode, given the other coordinates.
 
-    ``factor`` is of their negated Hessian, in units of ``scale``.
+    ``factor`` is of their negated Hessian, in units of ``scale``. ``spread`` has each one's
+    standard deviation given the rest.
     """
 
     position: Array
@@ -78,6 +79,7 @@ class Conditional(NamedTuple):
     gradient: Array
     scale: Array
     factor: Factor
+    spread: Array
 
     @property
     def log_integral(self) -> float:
@@ -98,11 +100,11 @@ class Laplace:
         self._starts = [(home[self.latent], np.ones(structure.pattern.size))] * 2
         self._is_fresh = True
 
-    def __call__(self, others: Array) -> tuple[float, Array]:
+    def __call__(self, position: Array) -> tuple[float, Array]:
         """The value and the gradient."""
-        mode = self.conditional(others)
+        mode = self.conditional(position)
         if mode is None or not np.isfinite(gradient := self._gradient(mode)).all():
-            return -np.inf, np.zeros(len(others))
+            return -np.inf, np.zeros(len(position))
         return mode.log_integral, gradient
 
     def at_each(self, positions: Array) -> Array:
@@ -147,7 +149,7 @@ class Laplace:
             else:
                 is_settled = moved < SETTLED or last / 2 < moved < NEARLY_SETTLED
             if regular and is_settled:
-                return Conditional(here, value, gradient, scale, factor)
+                return Conditional(here, value, gradient, scale, factor, better)
             if left >= moved and last <= moved:  # no step leads uphill
                 return None
             scale, last = better, moved

@@ -108,7 +108,7 @@ def _by_quadrature(problem: Problem, options: Options) -> Solution:
         "mle": mle or optima.maximum_likelihood(problem, None, peaks),
         "map": mode or optima.maximum_a_posteriori(problem, existence.no_mode, peaks),
     }
-    if options.draws and len(posterior.tables) < len(problem.estimated):
+    if options.draws and len(posterior.tables) < len(problem.unknowns):
         _remove_rounding(problem, posterior.draws, points)
     return Solution(posterior, points)
 

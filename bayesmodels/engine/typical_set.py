@@ -23,13 +23,27 @@ def centres(problem: Problem) -> list[Mode]:
 
     That centre is not ``is_regular``, and has the pilot run's covariance.
     """
-    if "centres" not in (memo := memo_of(problem)):
+    if "centres" not in (memo := memo_of(problem)) and (given := approximations(problem)):
+        memo["centres"] = given
+    if "centres" not in memo:
         starts = problem.starts()
         if isinstance(problem, BlindStarts):
             starts = with_higher_starts(Search(problem, jacobian=True), starts)
         modes = Search(problem).dominant_modes(starts)
         memo["centres"] = modes or [_pilot(Density(problem.target(starts[0]), jacobian=True))]
     return list(memo["centres"])
+
+
+def approximations(problem: Problem) -> list[Mode]:
+    """The problem's own normal approximations, which then stand for its modes."""
+    if "approximations" not in (memo := memo_of(problem)):
+        memo["approximations"] = [
+            _centre(
+                density := Density(problem.target(centre), jacobian=True), density.start, axes, True
+            )
+            for centre, axes in problem.normal_approximations()
+        ]
+    return list(memo["approximations"])
 
 
 def _pilot(density: Density) -> Mode:
@@ -46,9 +60,9 @@ def _pilot(density: Density) -> Mode:
     return _centre(density, central, np.linalg.cholesky(correlation).T * spread)
 
 
-def _centre(density: Density, position: Array, axes: Array) -> Mode:
+def _centre(density: Density, position: Array, axes: Array, is_regular: bool = False) -> Mode:
     scale, value = np.linalg.norm(axes, axis=0), density(position)[0]
-    return Mode(density, Optimum(position, value, False, scale, scale > 0, axes, axes[:0]))
+    return Mode(density, Optimum(position, value, is_regular, scale, scale > 0, axes, axes[:0]))
 
 
 def _allowed_point(density: Density) -> Array:

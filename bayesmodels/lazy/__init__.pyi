@@ -1,5 +1,7 @@
 from ._arviz import az as az
 from ._arviz_arrays import array_stats as array_stats
+from ._bambi import bambi as bambi
+from ._bambi import formulae as formulae
 from ._dask import dask as dask
 from ._dask import distributed as distributed
 from ._matplotlib import mpl as mpl

@@ -102,6 +102,7 @@ class Model(ABC):
     prior: Any = None
 
     fit_type: ClassVar[type[Fit]] = Fit
+    holds_its_data: ClassVar[bool] = False
     settings: ClassVar[tuple[str, ...]] = ()  # the data keywords that hold no value for each row
 
     def __post_init__(self) -> None:
@@ -136,7 +137,7 @@ class Model(ABC):
         """Each part of the data under its prior. The parts are independent."""
         return [each.under(prior) for each, prior in zip(data, self.priors(data), strict=True)]
 
-    def named_priors(self, problems: Sequence[Problem]) -> dict[str, Prior]:
+    def named_priors(self, problems: Sequence[Problem]) -> Mapping[str, Prior | str]:
         """Each part's prior, under the names of the parameters that it describes."""
         return {
             ", ".join(each.name for each in problem.parameters.values()): problem.prior

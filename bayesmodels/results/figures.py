@@ -7,7 +7,8 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, element_of
-from bayesmodels.core.parameters import Support
+from bayesmodels.core.parameters import Role, Support
+from bayesmodels.core.protocols import Predictors
 from bayesmodels.errors import LimitError
 from bayesmodels.plots.forest import MAX_ROWS, forest
 from bayesmodels.results.posterior_plot import MAX_PANELS, Panel, panels
@@ -18,16 +19,13 @@ from bayesmodels.results.table import Interval, quick_table
 
 def plot(quantities: Sequence[Quantity], names: Any, interval: Interval) -> Any:
     found = elements(quantities, names)
-    if names is None:  # a symmetric matrix shows each entry once
-        found = [
-            each
-            for each in found
-            if each.parameter.support != Support.COVARIANCE or each.index[-2] >= each.index[-1]
-        ]
+    if names is None:
+        found = by_default(found)
         if len(found) > MAX_ROWS:
             derived = [each for each in found if not each.index][: MAX_ROWS // 2]
-            first = [each for each in found if each.key == found[0].key]
-            found = first[: MAX_ROWS - len(derived)] + derived
+            is_regression = isinstance(found[0].quantity.solutions[0].problem, Predictors)
+            own = [e for e in found if e.index and (is_regression or e.key == found[0].key)]
+            found = own[: MAX_ROWS - len(derived)] + derived
     if len(found) > MAX_ROWS:
         raise LimitError(
             f"A figure holds {MAX_ROWS} elements at most, and var_names gives {len(found):,}. "
@@ -43,6 +41,35 @@ def plot(quantities: Sequence[Quantity], names: Any, interval: Interval) -> Any:
     return panels(
         [_panel(each, row) for each, row in zip(found, rows, strict=True)], interval.probability
     )
+
+
+def by_default(found: Sequence[Element[Quantity]]) -> list[Element[Quantity]]:
+    """A symmetric matrix shows each entry once, and nothing shows that has one value or none.
+
+    A model with predictors has its coefficients before its scales, and its latent effects last,
+    unless they would crowd the rest out.
+    """
+    found = [each for each in found if _is_worth_a_panel(each)] or list(found)
+    if not isinstance(found[0].quantity.solutions[0].problem, Predictors):
+        return found
+    if len(found) > MAX_PANELS:
+        found = [each for each in found if not each.is_latent] or found
+    return sorted(found, key=lambda e: (e.is_latent, e.parameter.support != Support.REAL))
+
+
+def _is_worth_a_panel(element: Element[Quantity]) -> bool:
+    parameter, quantity, index = element.parameter, element.quantity, element.index
+    if parameter.support == Support.COVARIANCE:
+        return index[-2] >= index[-1]
+    if quantity.marginal is None:
+        return any(np.isfinite(element.pick(quantity.point(e).values)) for e in ("mle", "map"))
+    if parameter.role != Role.DERIVED or not index or not quantity.can_draw:
+        return True
+    is_upper = len(index) == 2 and index[0] < index[1] < parameter.shape[0]
+    is_repeat = is_upper and np.allclose(
+        element.draws, element_of(quantity.draws, index[::-1]), 1e-12, 0
+    )
+    return bool(np.ptp(element.draws) > 0 and not is_repeat)
 
 
 def _panel(element: Element[Any], row: Any) -> Panel:

@@ -1,6 +1,6 @@
 """The result of fitting a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, Unpack, overload
@@ -15,6 +15,7 @@ from bayesmodels.core.family import ALL_GROUPS, Groups
 from bayesmodels.core.observed import Data, merge
 from bayesmodels.core.options import Options
 from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import Predictors
 from bayesmodels.data.containers import is_one_value, result_index
 from bayesmodels.data.display import notebook_view
 from bayesmodels.data.labels import NO_GROUPS, label_index
@@ -25,9 +26,18 @@ from bayesmodels.diagnostics.report import Check, Diagnosis
 from bayesmodels.engine.methods import solve
 from bayesmodels.engine.posteriors import Predictive
 from bayesmodels.engine.solution import ESTIMATES, Solution
-from bayesmodels.errors import SamplingWarning, check_choice, warn
+from bayesmodels.errors import OptionError, SamplingWarning, check_choice, listing, warn
 from bayesmodels.priors import Prior, PriorLike, as_prior
-from bayesmodels.results import actions, checks, contrasts, datatree, figures, prediction, selection
+from bayesmodels.results import (
+    actions,
+    checks,
+    contrasts,
+    datatree,
+    figures,
+    outcomes,
+    prediction,
+    selection,
+)
 from bayesmodels.results.approximations import Approximations, approximations
 from bayesmodels.results.derived.definitions import (
     Definition,
@@ -65,6 +75,9 @@ class Specification(Protocol):
     @property
     def prior(self) -> Any: ...
 
+    @property
+    def holds_its_data(self) -> bool: ...
+
     def with_prior(self, prior: PriorLike | None) -> Self: ...
 
     def amended(self, changes: Prior, problems: Sequence[Problem]) -> Prior:
@@ -73,7 +86,7 @@ class Specification(Protocol):
     def problems(self, data: Data) -> Sequence[Problem]:
         """Each part, with its data and its prior."""
 
-    def named_priors(self, problems: Sequence[Problem]) -> dict[str, Prior]: ...
+    def named_priors(self, problems: Sequence[Problem]) -> Mapping[str, Prior | str]: ...
 
     def adapt_to_prior(self, data: Data) -> Data:
         """Data that were read under another prior, as this one would have read them."""
@@ -190,9 +203,12 @@ class Fit(Saveable):
         return int(self.options.random_seed)
 
     @property
-    def priors(self) -> dict[str, Prior]:
-        """The priors in full, defaults written out, by the parameters that they describe."""
-        return self.model.named_priors(self.problems)
+    def priors(self) -> dict[str, Any]:
+        """The priors in full, defaults written out, by the parameters that they describe.
+
+        One in a user's model that is no plain distribution is text, such as ``"Normal(0, tau)"``.
+        """
+        return dict(self.model.named_priors(self.problems))
 
     @property
     def n_observations(self) -> float:
@@ -461,8 +477,10 @@ class Fit(Saveable):
 
     def predict(
         self,
-        *,
+        new: TableLike | None = None,
         estimate: EstimateName = "posterior",
+        *,
+        outcome: str | None = None,
         ci_prob: float = 0.95,
         groups: ColumnLike | LabelLike | None = None,
         exposure: NumbersLike | None = None,
@@ -473,8 +491,13 @@ class Fit(Saveable):
 
         Parameters
         ----------
+        new : dict or DataFrame, optional
+            For ``from_pymc``, ``{name of a pm.Data: values}``; for ``from_bambi``, a table of the
+            predictors. A group that the fit has not seen gets an effect from the population.
         estimate : {"posterior", "map", "mle"}, default "posterior"
             The posterior predictive, or the distribution at a point estimate.
+        outcome : str, optional
+            With ``new``, the observed variable to predict, if the model has several.
         ci_prob : float, default 0.95
             The probability of the equal-tailed prediction interval. For counts it is at least that.
         groups : label or list of labels, optional
@@ -492,8 +515,10 @@ class Fit(Saveable):
         Returns
         -------
         DataFrame
-            A row for each group and each column or category; for ``from_pymc``, for each observed
-            value. It has ``mean``, ``sd``, ``median``, the interval, ``mcse_mean`` and ``note``.
+            A row for each group and each column or category; for a user's model, for each new row
+            or else each observed value. It has ``mean``, ``sd``, ``median``, the interval,
+            ``mcse_mean`` and ``note``. But at ``new`` rows, a Bernoulli, categorical or ordinal
+            outcome has a column of probabilities for each class, as ``bayesmodels.decide`` takes.
 
         Examples
         --------
@@ -505,6 +530,10 @@ class Fit(Saveable):
         [[50.0, 69.0]]
         """
         known = {"exposure": exposure, "trials": trials, "se": se}
+        if new is not None or outcome is not None:
+            _refuse_beside_new_rows(known | {"groups": groups})
+            found = outcomes.outcome_of(self.solutions[0], {} if new is None else new, outcome)
+            return outcomes.predict(self.solutions[0], found, estimate, Interval(ci_prob))
         return prediction.predict(self.parametric, estimate, Interval(ci_prob), groups, known)
 
     def decide(self, losses: LossExpressions) -> pd.DataFrame:
@@ -556,6 +585,7 @@ class Fit(Saveable):
         estimate: EstimateName = ...,
         *,
         groups: ColumnLike | LabelLike | None = ...,
+        outcome: str | None = ...,
         **named: Unpack[KnownNumbers],
     ) -> float | pd.DataFrame: ...
 
@@ -566,6 +596,7 @@ class Fit(Saveable):
         estimate: EstimateName = ...,
         *,
         groups: ColumnLike | LabelLike | None = ...,
+        outcome: str | None = ...,
         **named: Unpack[KnownNumbers],
     ) -> Array | pd.DataFrame: ...
 
@@ -575,6 +606,7 @@ class Fit(Saveable):
         estimate: EstimateName = "posterior",
         *,
         groups: ColumnLike | LabelLike | None = None,
+        outcome: str | None = None,
         **named: Unpack[KnownNumbers],
     ) -> float | Array | pd.DataFrame:
         """Compute the log density of new rows, each on its own.
@@ -583,11 +615,14 @@ class Fit(Saveable):
         ----------
         x : scalar, array_like of shape (rows,) or (rows, columns), or DataFrame
             New values like the fitted data. Missing cells are marginalised. For a fit of several
-            columns, a Series or a flat list is one row.
+            columns, a Series or a flat list is one row. For a user's model, it is as ``new`` in
+            ``predict``, with the outcome's values too.
         estimate : {"posterior", "map", "mle"}, default "posterior"
             The posterior predictive, or the density at a point estimate.
         groups : label, array_like of shape (rows,) or str, optional
             One group for all rows, each row's group, or the name of a column of ``x``.
+        outcome : str, optional
+            For a user's model that observes several variables, the one to score.
         exposure : float, array_like of shape (rows,) or str, optional
             For ``Poisson``, the new rows' exposure. It is needed if the fitted data had one.
         trials : int, array_like of shape (rows,) or str, optional
@@ -608,6 +643,12 @@ class Fit(Saveable):
         >>> np.exp(fit.log_predictive([1, 0])).round(3).tolist()
         [0.583, 0.417]
         """
+        if isinstance((first := self.solutions[0]).problem, Predictors) or outcome is not None:
+            _refuse_beside_new_rows({**named, "groups": groups})
+            found = outcomes.outcome_of(first, x, outcome, is_observed=True)
+            values, low_ess = outcomes.log_predictive(first, found, estimate)
+            warn_of_few_draws(low_ess)
+            return values
         axis = self.data[0].family.groups if self.data else NO_GROUPS
         one_label = (isinstance(groups, str | tuple) and axis.has(groups)) or (
             isinstance(groups, str) and groups not in column_names(x)
@@ -759,6 +800,11 @@ class Fit(Saveable):
     def _repr_html_(self) -> str:
         small = sum(each.size for each in self.problems) <= MAX_DISPLAYED_ELEMENTS
         return notebook_view(self._headline(), self.compare() if small else None)
+
+
+def _refuse_beside_new_rows(named: Mapping[str, Any]) -> None:
+    if given := [name for name, value in named.items() if value is not None]:
+        raise OptionError(f"New rows of predictors take no {listing(given)}. Put all in the rows.")
 
 
 def warn_of_few_draws(low_ess: Any) -> None:

@@ -1,7 +1,7 @@
 """The mean, the spread and the interval of new observations."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -51,11 +51,13 @@ def predict(
         rows = {label: _forecast(each, new, estimate, levels) for label, each, new in wanted}
     else:
         rows = dict(_replicates(solutions[0], estimate, levels))
+    return as_table(rows.values(), pd.Index(rows, name="observation"), interval)
+
+
+def as_table(forecasts: Iterable[Forecast], index: pd.Index, interval: Interval) -> pd.DataFrame:
     columns = ["mean", "sd", "median", *interval.names, "mcse_mean", "note"]
-    table = [
-        (each.mean, each.sd, *each.quantiles, each.error, _note(each)) for each in rows.values()
-    ]
-    return pd.DataFrame(table, pd.Index(rows, name="observation"), columns)
+    table = [(each.mean, each.sd, *each.quantiles, each.error, _note(each)) for each in forecasts]
+    return pd.DataFrame(table, index, columns)
 
 
 def _note(forecast: Forecast) -> str:

@@ -4,6 +4,7 @@ Every field is named here on both sides, so a record may be renamed or rebuilt w
 to a file. ``describe_x`` goes from a record to the format, and ``restore_x`` the other way.
 """
 
+from bayesmodels.saving.rejoining import rejoin
 from bayesmodels.saving.results import restore, save
 
-__all__ = ["restore", "save"]
+__all__ = ["rejoin", "restore", "save"]

@@ -7,11 +7,14 @@ import numpy as np
 from bayesmodels.core.observations import Observations, Variable, Variables
 from bayesmodels.core.parameters import Parameter, Role, Support
 from bayesmodels.engine.solution import Solution
+from bayesmodels.models.pymc_model.hierarchy import UNKNOWN, Hierarchy
+from bayesmodels.models.pymc_model.layout import Layout
 from bayesmodels.models.pymc_model.model import PyMCModel
 from bayesmodels.models.pymc_model.recorded import DRAW, RecordedObservations, RecordedProblem
 from bayesmodels.results.datatree import observations_of
 from bayesmodels.results.fit import Fit
 from bayesmodels.saving.arrays import (
+    Declared,
     describe_axis,
     describe_parameters,
     labelled,
@@ -51,20 +54,15 @@ def describe_pymc_fit(
         prior_draws = describe_parameters(drawn, problem.parameters, sample=options.size)
     return schema.PyMCFit(
         kind="pymc_fit",
-        model=FromPyMC(
-            name="from_pymc",
-            prior=None if model.prior is None else describe_prior(model.prior),
-            variables=list(model.names),
-            potentials=model.potentials,
-            normalised=list(model.normalised),
-        ),
+        model=describe_pymc_model(model),
         options=describe_options(options),
-        parameters={each.name: _describe_parameter(each) for each in problem.parameters.values()},
-        n_parameters=problem.dimension,
+        parameters=describe_declared(problem.parameters),
+        n_parameters=problem.marginal.dimension,
         n_observations=problem.n_observations,
         observed=_describe_variables(observations.observed()),
         log_likelihood=log_likelihood,
         log_prior=log_prior,
+        effects=list(problem.effects),
         prior_draws=prior_draws,
         by_observation=_by_observation(solution, observations),
         derived=derived,
@@ -72,15 +70,61 @@ def describe_pymc_fit(
     )
 
 
-def restore_pymc_fit(saved: schema.PyMCFit) -> Fit:
-    options = restore_options(saved.options)
-    model = PyMCModel(
-        prior=None if saved.model.prior is None else restore_prior(saved.model.prior),
-        potentials=saved.model.potentials,
-        names=tuple(saved.model.variables),
-        normalised=tuple(saved.model.normalised),
+def describe_pymc_model(model: PyMCModel) -> FromPyMC:
+    own = {k: v if isinstance(v, str) else describe_prior(v) for k, v in model.own_priors.items()}
+    return FromPyMC(
+        name="from_pymc",
+        prior=None if model.prior is None else describe_prior(model.prior),
+        variables=list(model.names),
+        potentials=model.potentials,
+        normalised=list(model.normalised),
+        own_priors=own,
+        latent=None if model.hierarchy is UNKNOWN else list(model.hierarchy.latent),
+        suspected=list(model.hierarchy.suspected),
+        formula=model.layout.title or None,
     )
-    declared = {name: _restore_parameter(name, each) for name, each in saved.parameters.items()}
+
+
+def restore_pymc_model(saved: FromPyMC) -> PyMCModel:
+    """Without its graph."""
+    own = {k: v if isinstance(v, str) else restore_prior(v) for k, v in saved.own_priors.items()}
+    latent, suspected = tuple(saved.latent or ()), tuple(saved.suspected)
+    return PyMCModel(
+        prior=None if saved.prior is None else restore_prior(saved.prior),
+        potentials=saved.potentials,
+        names=tuple(saved.variables),
+        normalised=tuple(saved.normalised),
+        hierarchy=UNKNOWN if saved.latent is None else Hierarchy(latent, suspected),
+        own_priors=own,
+        layout=Layout() if saved.formula is None else Layout("from_bambi", saved.formula),
+    )
+
+
+def describe_declared(parameters: Declared) -> dict[str, schema.Parameter]:
+    return {
+        each.name: schema.Parameter(
+            axes=[describe_axis(axis) for axis in each.axes],
+            support=SUPPORT_NAMES[each.support],
+            derived=each.role == Role.DERIVED,
+            latent=each.role == Role.LATENT,
+            hidden=each.hidden,
+        )
+        for each in parameters.values()
+    }
+
+
+def restore_declared(saved: dict[str, schema.Parameter]) -> dict[str, Parameter]:
+    found = {}
+    for name, each in saved.items():
+        role = Role.LATENT if each.latent else Role.DERIVED if each.derived else Role.FREE
+        axes = tuple(map(restore_axis, each.axes))
+        found[name] = Parameter(name, axes, SUPPORTS[each.support], role, each.hidden)
+    return found
+
+
+def restore_pymc_fit(saved: schema.PyMCFit) -> Fit:
+    options, model = restore_options(saved.options), restore_pymc_model(saved.model)
+    declared = restore_declared(saved.parameters)
     unknown = np.full(options.size, np.nan)
     problem = RecordedProblem(
         prior=model.prior,
@@ -90,24 +134,12 @@ def restore_pymc_fit(saved: schema.PyMCFit) -> Fit:
         log_priors={k: v.values for k, v in saved.log_prior.items()} or {"all": unknown},
         prior_draws=restore_parameters(saved.prior_draws, declared, as_batch=True),
         recorded=_restore_observations(saved),
+        latent_terms=tuple(saved.effects),
     )
     solution = restore_solution(saved, problem, options)
     if sample := solution.posterior.sample:
         sample.draws[DRAW] = np.arange(options.size, dtype=float)
     return Fit(model, (), (solution,), restore_definitions(saved.derived))
-
-
-def _describe_parameter(parameter: Parameter) -> schema.Parameter:
-    return schema.Parameter(
-        axes=[describe_axis(axis) for axis in parameter.axes],
-        support=SUPPORT_NAMES[parameter.support],
-        derived=parameter.role == Role.DERIVED,
-    )
-
-
-def _restore_parameter(name: str, saved: schema.Parameter) -> Parameter:
-    role = Role.DERIVED if saved.derived else Role.FREE
-    return Parameter(name, tuple(map(restore_axis, saved.axes)), SUPPORTS[saved.support], role)
 
 
 def _by_observation(solution: Solution, observations: Observations) -> schema.ByObservation | None:

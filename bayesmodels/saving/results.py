@@ -85,7 +85,7 @@ def restore(saved: schema.Result) -> Saveable:
             return restore_any_fit(saved)
         case schema.Sensitivity():
             return studies.restore_sensitivity(saved)
-        case schema.Simulation():
+        case schema.Simulation() | schema.PyMCSimulation():
             return studies.restore_simulation(saved)
         case schema.Calibration():
             return studies.restore_calibration(saved)

@@ -39,6 +39,7 @@ CODES: dict[schema.Code, Code] = {
     "prior_truncated": Code.PRIOR_TRUNCATED,
     "prior_bounds_dropped": Code.PRIOR_BOUNDS_DROPPED,
     "prior_when_centred": Code.PRIOR_WHEN_CENTRED,
+    "success": Code.SUCCESS,
     "by_laplace": Code.BY_LAPLACE,
 }
 CODE_NAMES = {code: name for name, code in CODES.items()}

@@ -8,6 +8,8 @@ import numpy as np
 from bayesmodels.arrays import Array
 from bayesmodels.core.parameters import Support
 from bayesmodels.data.labels import Axis, original, plain
+from bayesmodels.models.pymc_model.model import PyMCModel
+from bayesmodels.models.pymc_model.recorded import RecordedObservations, RecordedProblem
 from bayesmodels.results.selection import elements
 from bayesmodels.saving.arrays import describe_parameters, labelled, restore_parameters
 from bayesmodels.saving.data import describe_data, restore_data
@@ -18,6 +20,12 @@ from bayesmodels.saving.models import (
     describe_options,
     restore_model,
     restore_options,
+)
+from bayesmodels.saving.pymc_fits import (
+    describe_declared,
+    describe_pymc_model,
+    restore_declared,
+    restore_pymc_model,
 )
 from bayesmodels.storage.schema import results as schema
 from bayesmodels.storage.written_values import (
@@ -30,6 +38,7 @@ from bayesmodels.studies.calibration import Calibration
 from bayesmodels.studies.design import Design
 from bayesmodels.studies.grids import PriorGrid
 from bayesmodels.studies.outcomes import Plan as SensitivityPlan
+from bayesmodels.studies.own_design import FixedDesign
 from bayesmodels.studies.sensitivity import Sensitivity
 from bayesmodels.studies.simulation import FIELDS, Simulation
 from bayesmodels.studies.simulation import Plan as SimulationPlan
@@ -128,37 +137,54 @@ def _restore_priors(saved: schema.Grid | list[schema.NamedPrior]) -> Mapping[Any
     }
 
 
-def describe_simulation(study: Simulation) -> schema.Simulation:
-    plan, example = study.plan, study.plan.design.example
+def describe_simulation(study: Simulation) -> schema.Simulation | schema.PyMCSimulation:
+    plan, design = study.plan, study.plan.design
     sizes, labels = Axis("n", study.sizes), Axis("parameter", tuple(plan.labels))
-    pairs = zip(plan.truth, example, strict=True)
     fields = {
         name: labelled(values, sizes, "repeat", labels)
         for name, values in zip(FIELDS, study.results.swapaxes(0, 1), strict=True)
     }
+    shared: dict[str, Any] = {
+        "options": describe_options(plan.options),
+        "ci_prob": plan.ci_prob,
+        "sizes": list(study.sizes),
+        "replicates": schema.Replicates(**fields),
+        "cramer_rao": labelled(study.bounds, sizes, labels),
+        "derived": describe_definitions(design.definitions),
+    }
+    if isinstance(design.model, PyMCModel):
+        declared = design.problems[0].parameters
+        return schema.PyMCSimulation(
+            kind="pymc_simulation",
+            model=describe_pymc_model(design.model),
+            parameters=describe_declared(declared),
+            truth=describe_parameters(plan.truth[0], declared),
+            **shared,
+        )
+    pairs = zip(plan.truth, design.example, strict=True)
     return schema.Simulation(
         kind="simulation",
-        model=describe_model(plan.design.model),
-        options=describe_options(plan.options),
-        design=[describe_data(each) for each in example],
+        model=describe_model(design.model),
+        design=[describe_data(each) for each in design.example],
         truth=[describe_parameters(own, each.family.parameters) for own, each in pairs],
-        ci_prob=plan.ci_prob,
-        sizes=list(study.sizes),
-        replicates=schema.Replicates(**fields),
-        cramer_rao=labelled(study.bounds, sizes, labels),
-        derived=describe_definitions(plan.design.definitions),
+        **shared,
     )
 
 
-def restore_simulation(saved: schema.Simulation) -> Simulation:
-    example, fields = tuple(map(restore_data, saved.design)), dict(saved.replicates)
-    pairs = zip(saved.truth, example, strict=True)
-    plan = SimulationPlan(
-        design=Design(restore_model(saved.model), example, restore_definitions(saved.derived)),
-        truth=tuple(restore_parameters(own, each.family.parameters) for own, each in pairs),
-        options=restore_options(saved.options),
-        ci_prob=saved.ci_prob,
-    )
+def restore_simulation(saved: schema.Simulation | schema.PyMCSimulation) -> Simulation:
+    definitions, fields = restore_definitions(saved.derived), dict(saved.replicates)
+    if isinstance(saved, schema.PyMCSimulation):
+        model, declared = restore_pymc_model(saved.model), restore_declared(saved.parameters)
+        nothing = RecordedObservations(saved.sizes[0], {}, {}, {}, {})
+        problem = RecordedProblem(model.prior, declared, 0, np.empty(0), {}, {}, nothing)
+        design: Design = FixedDesign(model, (), definitions, problem)
+        truth = [restore_parameters(saved.truth, declared)]
+    else:
+        example = tuple(map(restore_data, saved.design))
+        design = Design(restore_model(saved.model), example, definitions)
+        pairs = zip(saved.truth, example, strict=True)
+        truth = [restore_parameters(own, each.family.parameters) for own, each in pairs]
+    plan = SimulationPlan(design, tuple(truth), restore_options(saved.options), saved.ci_prob)
     results = np.stack([fields[name].values for name in FIELDS], axis=1)
     return Simulation(plan, tuple(saved.sizes), results, saved.cramer_rao.values)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bayesmodels.arrays import Array, as_batch, take
+from bayesmodels.arrays import Array, take
 from bayesmodels.core.options import Options, stream
 from bayesmodels.core.parameters import Parameter
 from bayesmodels.data.display import notebook_view
@@ -19,6 +19,7 @@ from bayesmodels.priors import Prior, PriorLike, as_prior
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.saveable import Saveable
 from bayesmodels.studies.design import Design, free_parameters
+from bayesmodels.studies.own_design import design_of
 from bayesmodels.studies.simulation_figures import rank_uniformity
 from bayesmodels.studies.subject import FitLike
 from bayesmodels.studies.workers import Workers
@@ -60,23 +61,22 @@ def _ranks(plan: Plan, repeat: int) -> Array:
     rng = stream(plan.options.random_seed, "calibrate", repeat)
     truth = [take(each.sample_prior(1, rng), 0) for each in plan.design.problems]
     options = replace(plan.options, random_seed=rng)
-    data = plan.design.draw(truth, plan.size, rng)
+    problems = plan.design.simulated(truth, plan.size, rng, plan.fitted_priors)
     chosen = np.linspace(0, options.size - 1, min(THINNED, options.size)).astype(int)
     draws = [
-        take(solve(each.under(prior), options, False, warns=False).posterior.draws, chosen)
-        for each, prior in zip(data, plan.fitted_priors, strict=True)
+        take(solve(each, options, False, warns=False).posterior.draws, chosen) for each in problems
     ]
-    gaps = [
-        (draws[index][name] - truth[index][name]).reshape(len(chosen), -1)
-        for index, name, _ in plan.parameters
-    ]
+    gaps = []
+    for index, name, _ in plan.parameters:
+        drawn, own = draws[index][name], truth[index][name]
+        is_constant = (np.ptp(drawn, axis=0) == 0) & np.isclose(drawn[0], own, 1e-12, 0)
+        gaps.append(np.where(is_constant, 0, drawn - own).reshape(len(chosen), -1))
     for each in plan.design.derived.values():
         value = partial(plan.design.names.value, each)
         gaps.append(np.broadcast_to(value(draws) - value(truth), len(chosen)))
     likelihood = sum(
-        each.family.log_likelihood(drawn, each.statistics)
-        - each.family.log_likelihood(as_batch(own), each.statistics)
-        for each, drawn, own in zip(data, draws, truth, strict=True)
+        each.log_likelihood(drawn) - plan.design.log_likelihood_at(each, own)
+        for each, drawn, own in zip(problems, draws, truth, strict=True)
     )
     differences = np.column_stack([*gaps, likelihood])
     below = (differences < 0).sum(axis=0)
@@ -143,7 +143,7 @@ class Calibration(Saveable):
 
 def calibrate(
     model: Model | FitLike,
-    size: int = 20,
+    size: int | None = None,
     repeats: int = 200,
     random_seed: Seed | None = None,
     *,
@@ -168,8 +168,9 @@ def calibrate(
     ----------
     model : model, Fit or fitted BayesClassifier
         What to check. Its prior must be proper. A fit's groups and columns are repeated.
-    size : int, default 20
-        The number of rows in each data set, or for a hierarchical model of groups.
+    size : int, optional
+        The number of rows in each data set, or for a hierarchical model of groups. By default 20. A
+        model from ``from_pymc`` or ``from_bambi`` keeps its own rows.
     repeats : int, default 200
         The number of data sets, at least 10.
     random_seed : int, Generator or RandomState, optional
@@ -205,19 +206,20 @@ def calibrate(
     options = Options(
         method, check_whole("draws", draws, 4), chains, random_seed, tune, target_accept
     )
-    design = Design.of(model, {}, dict(named))
+    design = design_of(model, {}, dict(named))
     for problem in design.problems:
         if problem.parameters.keys() - problem.sample_prior(1, options.rng("check")).keys():
+            priors = dict(design.model.named_priors([problem]))
             raise UndefinedError(
-                f"Calibration draws from the prior, and {show(problem.prior)} is improper. Use a "
-                "proper one."
+                f"Calibration draws from the prior, and {show(priors, 200)} is improper, or has no "
+                "random draws. Use a proper one, with no Potential and no transform that cuts it."
             )
-    fitted = design
+    fitted = design.problems
     if fit_prior is not None:
         whole = design.model.amended(as_prior(fit_prior), design.problems)
-        fitted = replace(design, model=design.model.with_prior(whole))
-    priors = tuple(each.prior for each in fitted.problems)
-    plan = Plan(design, priors, check_whole("size", size, 1, 10_000_000), options)
+        fitted = design.model.with_prior(whole).problems(design.example)
+    (size,) = design.sizes(None if size is None else check_whole("size", size, 1), [20])
+    plan = Plan(design, tuple(each.prior for each in fitted), size, options)
     items = range(check_whole("repeats", repeats, 10, 1_000_000))
     ranks = Workers(n_jobs, client, checkpoint, progressbar).map(_ranks, plan, items, "Calibrating")
     labels = [label for _, _, each in plan.parameters for label in each.labels]

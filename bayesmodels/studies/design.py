@@ -19,7 +19,15 @@ from bayesmodels.core.problem import Problem
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import labelled_numbers
-from bayesmodels.errors import DataError, OptionError, UndefinedError, listing, show, suggestion
+from bayesmodels.errors import (
+    DataError,
+    OptionError,
+    UndefinedError,
+    check_whole,
+    listing,
+    show,
+    suggestion,
+)
 from bayesmodels.models.base import Model
 from bayesmodels.priors.joint import is_covariance
 from bayesmodels.results.derived.definitions import Definition, Names, without_records
@@ -27,10 +35,10 @@ from bayesmodels.results.fit import Fit, Specification
 from bayesmodels.studies.subject import as_fit
 from bayesmodels.types import KnownNumbers
 
-MAX_PATTERN_ROWS = 10_000
+MAX_PATTERN_ROWS, MAX_SIZE = 10_000, 10_000_000
 NO_ROWS = (
     "This fit has no rows whose design a simulation could repeat: it kept only their statistics, "
-    "or the data are inside the PyMC model."
+    "or the data are inside a PyMC model, which simulate and calibrate take as it is."
 )
 
 
@@ -118,15 +126,37 @@ class Design:
             data.append(Observed.of(family, replace(rows, values=values.astype(float)), each.name))
         return tuple(data)
 
+    def sizes(self, given: Any, default: Sequence[int]) -> list[int]:
+        """The numbers of rows to simulate, checked and in order."""
+        listed = np.ravel(np.asarray(default if given is None else given, object))
+        if not len(listed):
+            raise OptionError("sizes is empty. Give the numbers of rows, such as [10, 100].")
+        return sorted({check_whole("Each size", size, 1, MAX_SIZE) for size in listed})
+
+    def simulated(
+        self,
+        truth: Sequence[Parameters],
+        size: int,
+        rng: np.random.Generator,
+        priors: Sequence[Any] | None = None,
+    ) -> Sequence[Problem]:
+        """Each part with one simulated data set, under the model's prior or those given."""
+        data = self.draw(list(truth), size, rng)
+        if priors is None:
+            return self.model.problems(data)
+        return [each.under(prior) for each, prior in zip(data, priors, strict=True)]
+
+    def log_likelihood_at(self, problem: Problem, truth: Parameters) -> Array:
+        return problem.log_likelihood(as_batch(truth))
+
+    def settable(self, problem: Problem) -> dict[str, Parameter]:
+        """The parameters that a truth gives."""
+        return {key: each for key, each in problem.parameters.items() if each.role != Role.LATENT}
+
     def read_truth(self, truth: Mapping[str, Any], subject: Any) -> list[Parameters]:
         """Each part's true parameters. A fit's own MLE stands in for those that are left out."""
         fit = getattr(subject, "fit_", subject)
-        known = [
-            each.name
-            for problem in self.problems
-            for each in problem.parameters.values()
-            if each.role != Role.LATENT
-        ]
+        known = [each.name for part in self.problems for each in self.settable(part).values()]
         for name in truth.keys() - set(known):
             raise OptionError(
                 f"truth names {show(name)}, which is not a parameter. "
@@ -135,9 +165,7 @@ class Design:
         parts = []
         for index, problem in enumerate(self.problems):
             own = dict(problem.fixed)
-            for name, parameter in problem.parameters.items():
-                if parameter.role == Role.LATENT:
-                    continue
+            for name, parameter in self.settable(problem).items():
                 if (public := parameter.name) in truth:
                     own[name] = _true_value(parameter, truth[public])
                 elif isinstance(fit, Fit):
@@ -189,6 +217,6 @@ def free_parameters(problems: Sequence[Problem]) -> list[tuple[int, str, Paramet
     return [
         (index, key, each)
         for index, problem in enumerate(problems)
-        for key, each in problem.parameters.items()
-        if each.role == Role.FREE
+        for key, each in problem.estimated.items()
+        if each.role != Role.LATENT
     ]

@@ -15,7 +15,7 @@ from bayesmodels.engine.solution import Solution
 from bayesmodels.priors import Prior
 from bayesmodels.storage.object_labels import ObjectLabel
 
-INCIDENTAL = ("progressbar", "warns", "identity")  # fields that bear on no result
+INCIDENTAL = ("progressbar", "warns", "identity", "new_data")  # fields that bear on no result
 
 
 def fingerprint(value: Any) -> str:

@@ -25,6 +25,7 @@ from bayesmodels.errors import (
 from bayesmodels.plots.forest import MAX_ROWS, forest
 from bayesmodels.priors import Prior, as_prior
 from bayesmodels.results import checks, selection
+from bayesmodels.results.figures import by_default
 from bayesmodels.results.fit import Fit
 from bayesmodels.results.table import Interval
 from bayesmodels.storage.atomic import PathLike
@@ -172,7 +173,8 @@ class Sensitivity(Saveable):
             A forest plot of named priors; for a grid, curves or a heat map.
         """
         found = selection.elements(self.plan.reference.quantities, var_names)
-        shown = [each.label for each in found]
+        shown = [each.label for each in (by_default(found) if var_names is None else found)]
+        shown = shown if var_names else list(dict.fromkeys([*shown, *self.plan.claims]))
         table = self.table()
         if var_names is None:
             moved = table["distance"].groupby("parameter").max().reindex(shown).fillna(0)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesmodels.arrays import Array, Parameters, divide
+from bayesmodels.arrays import Array, Parameters, batch_size, divide, take
 from bayesmodels.core.family import FisherInformation
 from bayesmodels.core.observed import Data, Observed
 from bayesmodels.core.options import Options, stream
@@ -40,6 +40,7 @@ from bayesmodels.results.table import Interval, summarise
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.saveable import Saveable
 from bayesmodels.studies.design import Design, free_parameters
+from bayesmodels.studies.own_design import FixedDesign, design_of
 from bayesmodels.studies.simulation_figures import properties
 from bayesmodels.studies.subject import FitLike
 from bayesmodels.studies.workers import Workers
@@ -53,7 +54,7 @@ ESTIMATORS = ("mle", "map", "mean")
 FIELDS = (*ESTIMATORS, "mle_se", "lower", "upper", "unreliable")
 BATCH_VALUES = 1_000_000
 BATCH_REPEATS = 2_000
-MAX_SIZE = 10_000_000
+SIZES = (10, 30, 100, 300, 1000)
 MAX_STORED = 20_000_000
 INFORMATION_ROWS = 20_000
 
@@ -79,10 +80,12 @@ class Plan:
 
     @cached_property
     def true_values(self) -> Array:
-        """In the order of ``labels``."""
-        derived = self.design.derived.values()
-        own = [self.design.names.value(each, self.truth) for each in derived]
-        return np.append(self.flat(self.truth), own)
+        return self.values(self.truth)
+
+    def values(self, parts: Sequence[Parameters]) -> Array:
+        """At one point, in the order of ``labels``."""
+        own = [self.design.names.value(each, parts) for each in self.design.derived.values()]
+        return np.append(self.flat(parts), own)
 
     def flat(self, parts: Any) -> Array:
         """The parts' estimated parameters as one vector, with which ``labels`` begins."""
@@ -91,12 +94,11 @@ class Plan:
     @cached_property
     def in_groups(self) -> bool:
         """Whether replicates can be the groups of one exact fit."""
-        first, *others = self.design.example
-        model = self.design.model
+        example, model = self.design.example, self.design.model
         if (
-            others
+            len(example) != 1
             or self.design.derived
-            or not first.family.groups.hidden
+            or not example[0].family.groups.hidden
             or model.prior is None
             or self.options.method in ("quadrature", "pymc")
         ):
@@ -135,9 +137,9 @@ def _replicate(plan: Plan, item: tuple[int, int, int]) -> Array:
         data: Data = (
             Observed.of(replace(family, groups=Axis("replicate", tuple(range(count)))), together),
         )
+        problems = plan.design.model.problems(data)
     else:
-        data = plan.design.draw(list(plan.truth), size, rng)
-    problems = plan.design.model.problems(data)
+        problems = plan.design.simulated(plan.truth, size, rng)
     solutions = [_solution(each, options) for each in problems]
     parts = [_estimates(*pair, plan.ci_prob) for pair in zip(problems, solutions, strict=True)]
     found = [parts[index][name].reshape(len(FIELDS), count, -1) for index, name in plan.estimated]
@@ -187,10 +189,9 @@ def _estimates(problem: Problem, solution: Solution | None, ci_prob: float) -> P
     return found
 
 
-def _large_sample(plan: Plan) -> list[Problem]:
-    data = plan.design.draw(list(plan.truth), INFORMATION_ROWS, plan.options.rng("information"))
-    pairs = zip(data, plan.design.problems, strict=True)
-    return [each.under(example.prior) for each, example in pairs]
+def _large_sample(plan: Plan) -> Sequence[Problem]:
+    rng, priors = plan.options.rng("information"), [each.prior for each in plan.design.problems]
+    return plan.design.simulated(plan.truth, INFORMATION_ROWS, rng, priors)
 
 
 def _derived_errors(plan: Plan) -> Array:
@@ -213,6 +214,13 @@ def _observed_errors(plan: Plan) -> list[Parameters]:
 
 def _cramer_rao(plan: Plan, sizes: list[int]) -> Array:
     """The inverse Fisher information: in closed form, or else as observed in one large sample."""
+    if isinstance(design := plan.design, FixedDesign):
+
+        def read(batch: Parameters) -> Array:
+            points = (take(batch, at) for at in range(batch_size(batch)))
+            return np.array([plan.values([each]) for each in points])
+
+        return design.cramer_rao(plan.truth[0], read, plan.options.rng("information"))[None]
     information: list[Parameters] = []
     bounds, derived = [], _derived_errors(plan) ** 2 * INFORMATION_ROWS
     for size in sizes:
@@ -331,7 +339,7 @@ class Simulation(Saveable):
 def simulate(
     model: Model | FitLike,
     truth: ParameterValues | None = None,
-    sizes: int | Iterable[int] = (10, 30, 100, 300, 1000),
+    sizes: int | Iterable[int] | None = None,
     repeats: int = 1000,
     random_seed: Seed | None = None,
     *,
@@ -355,8 +363,9 @@ def simulate(
         What to simulate. A fit's groups and columns are repeated; a network needs a fit.
     truth : dict, optional
         ``{parameter: value}``. With a fit, its MLE stands in for any that are left out.
-    sizes : int or list of int, default (10, 30, 100, 300, 1000)
-        The numbers of rows, or for a hierarchical model of groups.
+    sizes : int or list of int, optional
+        The numbers of rows, or for a hierarchical model of groups. By default 10, 30, 100, 300 and
+        1,000. A model from ``from_pymc`` or ``from_bambi`` keeps its own rows.
     repeats : int, default 1000
         The number of data sets of each size.
     random_seed : int, Generator or RandomState, optional
@@ -398,15 +407,8 @@ def simulate(
         method, check_whole("draws", draws, 4), chains, random_seed, tune, target_accept
     )
     workers = Workers(n_jobs, client, checkpoint, progressbar)
-    sizes = sorted(
-        {
-            check_whole("Each size", size, 1, MAX_SIZE)
-            for size in np.ravel(np.asarray(sizes, object))
-        }
-    )
-    if not sizes:
-        raise OptionError("sizes is empty. Give the numbers of rows, such as [10, 100].")
-    design = Design.of(model, truth or {}, dict(named))
+    design = design_of(model, truth or {}, dict(named))
+    sizes = design.sizes(sizes, SIZES)
     plan = Plan(
         design, tuple(design.read_truth(truth or {}, model)), options, Interval(ci_prob).probability
     )

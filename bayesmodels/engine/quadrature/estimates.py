@@ -81,7 +81,7 @@ def _blank(problem: Problem, value: float) -> Parameters:
 def _has_others(problem: Problem, cell: Integrand) -> bool:
     """Whether any parameter is no coordinate, so that its limit at an edge is not known."""
     known = {*(each.key for each in cell.dimensions), *cell.integrated}
-    return None in known or not problem.estimated.keys() <= known
+    return None in known or not problem.unknowns.keys() <= known
 
 
 def _fill(

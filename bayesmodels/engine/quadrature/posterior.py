@@ -45,7 +45,7 @@ def obstacle(problem: Problem) -> str | None:
         return "its parameters are not single numbers, each with a range of its own"
     if dimension > MAX_DIMENSIONS:
         return f"{dimension:,} free parameters depend on each other, and it takes {MAX_DIMENSIONS}"
-    elements = sum(each.size for each in problem.estimated.values())
+    elements = sum(each.size for each in problem.unknowns.values())
     if elements > MAX_ELEMENTS:
         return f"it has {elements:,} parameters, and it takes {MAX_ELEMENTS:,}"
     return None
@@ -101,9 +101,7 @@ class QuadraturePosterior(Posterior):
         integrals = integrate_cells(problem, orders)
         tables = _tabulate(problem, integrals, orders or {})
         notes = [*notes, *_modes(problem, integrals)]
-        notes += [
-            Note(key, True, Code.FROM_DRAWS) for key in problem.estimated if key not in tables
-        ]
+        notes += [Note(key, True, Code.FROM_DRAWS) for key in problem.unknowns if key not in tables]
         posterior = cls(problem, options, tables, log_integral(integrals), tuple(notes))
         vars(posterior)["integrals"] = integrals
         return posterior
@@ -145,7 +143,7 @@ class QuadraturePosterior(Posterior):
     @cached_property
     def marginals(self) -> dict[str, Marginal]:
         found: dict[str, Marginal] = {}
-        for key, parameter in self.problem.estimated.items():
+        for key, parameter in self.problem.unknowns.items():
             if key in self.tables:
                 pairs = zip(self.tables[key], np.ndindex(parameter.shape), strict=True)
                 elements = [replace(own, tail=partial(self._tail, key, at)) for own, at in pairs]
@@ -173,7 +171,7 @@ class QuadraturePosterior(Posterior):
         for integral in self.integrals:
             cell = integral.integrand
             for key, values in cell.draws(integral.grid.sample(size, rng), rng).items():
-                if key in problem.estimated:
+                if key in problem.unknowns:
                     shape = problem.parameters[key].shape
                     whole = draws.setdefault(key, np.empty((size, *shape)))
                     whole[:, *cell_index(shape, cell.place)] = values
@@ -205,7 +203,7 @@ class QuadraturePosterior(Posterior):
 
 @np.errstate(all="ignore")
 def _tabulate(problem: Problem, integrals: list[Integral], orders: Parameters) -> Tables:
-    found: dict[str, dict[tuple[int, ...], Tabulated]] = {key: {} for key in problem.estimated}
+    found: dict[str, dict[tuple[int, ...], Tabulated]] = {key: {} for key in problem.unknowns}
     for integral in integrals:
         cell = integral.integrand
         for axis, each in enumerate(cell.dimensions):
@@ -214,7 +212,7 @@ def _tabulate(problem: Problem, integrals: list[Integral], orders: Parameters) -
         for key in cell.integrated:
             found[key] |= _integrated(problem, integral, orders, key)
     tables = {}
-    for key, parameter in problem.estimated.items():
+    for key, parameter in problem.unknowns.items():
         if len(found[key]) == parameter.size:
             tables[key] = [found[key][index] for index in np.ndindex(parameter.shape)]
         elif derived := derived_marginals(integrals[0], key):
@@ -240,7 +238,7 @@ def _integrated(
 
 
 def _modes(problem: Problem, integrals: list[Integral]) -> list[Note]:
-    counts = {key: np.zeros(each.shape, int) for key, each in problem.estimated.items()}
+    counts = {key: np.zeros(each.shape, int) for key, each in problem.unknowns.items()}
     for integral in (each for each in integrals if len(each.survey.peaks) > 1):
         for own in counts.values():
             own[cell_index(own.shape, integral.integrand.place)] = integral.survey.modes

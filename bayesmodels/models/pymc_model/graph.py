@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array, Parameters
+from bayesmodels.arrays import Array, Parameters, take
 from bayesmodels.core.parameters import Support
 from bayesmodels.core.targets import Coordinate, Target
 from bayesmodels.models.pymc_model import graph_edits
@@ -22,7 +22,7 @@ class Graph:
     """The template of a kind of prior, with one prior's numbers."""
 
     def __init__(self, source: "PyMCModel", standardises: bool = False) -> None:
-        self.swaps = source.swaps(lifts=True)
+        self.swaps = source.swaps(lifts=True).leaving_some_free()
         self.template, self.numbers = (
             template_for(source, self.swaps, standardises),
             self.swaps.numbers,
@@ -34,6 +34,11 @@ class Graph:
     def model(self) -> Any:
         """With the numbers written in, for PyMC's own functions. A fit does not need it."""
         return self.swaps.model(self.numbers)
+
+    @cached_property
+    def observed(self) -> dict[str, Array]:
+        names = (each.name for each in self.template.model.observed_RVs)
+        return dict(zip(names, self.template.observed(self.numbers), strict=True))
 
     def scattered(self, count: int) -> Array:
         """Vectors drawn from the prior. A variable that has no draws stays at its initial point."""
@@ -51,7 +56,7 @@ class Graph:
         """
         vectors, template = [vector[None]], self.template
         for name, prior in self.swaps.truncated.items():
-            if name in self.swaps.names - template.places.keys():  # it was written with offsets
+            if name not in template.places:  # it was written with offsets
                 continue
             place = template.places[name]
             for centre in prior.centres(np.full(prior.shape, np.nan)):
@@ -70,7 +75,9 @@ class Graph:
 
     def support(self, name: str) -> Support:
         ends = self._features[name][:2] if name in self._features else None
-        return graph_edits.support_of(self.template.model, name, ends)
+        is_split = ends is None and name in self.swaps.names
+        model = self.swaps.original.model if is_split else self.template.model
+        return graph_edits.support_of(model, name, ends)
 
     @cached_property
     def kinks(self) -> Array:
@@ -82,9 +89,17 @@ class Graph:
         """The coordinates that lead to the edge of a range are measured from ``around``."""
         return np.where(self.template.edged, around, 0)
 
-    def target(self, around: Array, integrates: bool = False) -> Target:
-        """With ``integrates``, the latent effects' density counts as likelihood."""
+    def target(self, around: Array, integrates: bool = False, centring: Any = 0.0) -> Target:
+        """``integrates`` and ``centring`` are as in ``Template.terms``."""
         template, origin = self.template, self.origin(around)
+        centring = np.broadcast_to(centring, (len(template.scales), len(around)))
+
+        def constrain(position: Parameters) -> Parameters:
+            steps = position[POSITION]
+            if centring.any():
+                steps = steps * np.exp(steps[:, template.scales] @ centring)
+            return self.batch(origin + steps)
+
         coordinate = Coordinate(
             around - origin,
             reach=np.where(template.edged, LOG_REACH, np.inf),
@@ -95,8 +110,13 @@ class Graph:
         return Target(
             template.terms,
             {POSITION: coordinate},
-            {"origin": origin, "numbers": self.numbers, "integrates": integrates},
-            lambda position: self.batch(origin + position[POSITION]),
+            {
+                "origin": origin,
+                "numbers": self.numbers,
+                "integrates": integrates,
+                "centring": centring,
+            },
+            constrain,
             check_bounds=True,
             whitened=False,
         )
@@ -117,6 +137,34 @@ class Graph:
         shapes = self.template.variable_shapes
         return {name: batch[name].reshape(-1, *shapes[name]) for name in self.template.free_names}
 
+    def positions(self, batch: Parameters) -> Array:
+        """The vectors at which the free variables have a batch's values."""
+        values = np.hstack(
+            [batch[name].reshape(len(batch[name]), -1) for name in self.template.places]
+        )
+        return self.template.positions(values, self.numbers)[0]
+
+    def at(self, values: Parameters) -> Parameters:
+        """The point that has these variables' values. Any others are at the initial point."""
+        template, values = self.template, values | self.swaps.in_parts(values)
+        shapes = template.variable_shapes
+        batch = {
+            name: np.ravel(values.get(name, np.zeros(shapes[name])))[None]
+            for name in template.places
+        }
+        position = self.positions(batch)[0]
+        for name in template.places.keys() - values.keys():
+            position[template.places[name]] = self.start[template.places[name]]
+        return take(self.batch(position[None]), 0)
+
+    def simulate(self, truth: Parameters, rng: np.random.Generator) -> Parameters:
+        """The observed variables. Free ones that the truth lacks are drawn too."""
+        template = self.template
+        given = tuple(name for name in template.places if name in truth)
+        values = (truth[name].reshape(template.variable_shapes[name]) for name in given)
+        drawn = template.simulator(given)(self.numbers, *values, seed=int(rng.integers(2**62)))
+        return dict(zip(self.observed, drawn, strict=True))
+
     def log_priors(self, batch: Parameters) -> Parameters:
         """Of each variable in the prior: (draws,)."""
         names = (each.name for each in self.template.prior_variables)
@@ -126,10 +174,10 @@ class Graph:
     def log_likelihoods(self, batch: Parameters) -> Parameters:
         """Element by element, of each variable in the likelihood."""
         template, found = self.template, {}
-        if potentials := template.likelihood_variables[len(template.observed) :]:
+        if potentials := template.likelihood_variables[len(self.observed) :]:
             values = template.likelihood_potentials(batch[POSITION], self.numbers)
             found = {each.name: own for each, own in zip(potentials, values, strict=True)}
-        if not template.observed:
+        if not self.observed:
             return found
         posterior = {
             name: (("draw", *(f"{name}_{axis}" for axis in range(1, each.ndim))), each)

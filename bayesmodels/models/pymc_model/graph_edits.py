@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,8 +46,7 @@ def _initial_values(model: Any) -> dict[str, Any]:
 def _require_supported(model: Any) -> None:
     if not isinstance(model, lazy.pm.Model):
         raise OptionError(
-            f"from_pymc needs a pm.Model, not {show(model)}. For Bambi: model.build(), then "
-            "model.backend.model."
+            f"from_pymc needs a pm.Model, not {show(model)}. For Bambi, use from_bambi."
         )
     if not model.free_RVs:
         raise OptionError("The model has no free variables, so there is nothing to estimate.")
@@ -199,22 +198,86 @@ def break_simplexes_into_sticks(model: Any) -> None:
             model.rvs_to_transforms[variable] = _stick_breaking()()
 
 
-def replaced(
-    model: Any, distributions: dict[str, tuple[Tensor, Any]], fixed: dict[str, Tensor]
-) -> Any:
-    """The model with other distributions and their transforms, and with some variables fixed."""
-    if distributions:
-        tools, replacements = lazy.pm.model.fgraph, []
-        fgraph, memo = tools.fgraph_from_model(model)
-        for name, (variable, transform) in distributions.items():
-            old, inputs = memo[model[name]], variable.owner.inputs
-            value = (variable if transform is None else transform.forward(variable, *inputs)).type()
-            value.name = name if transform is None else f"{name}_{transform.name}__"
-            new = tools.model_free_rv(variable, value, transform, name, *old.owner.op.dims)
-            replacements.append((old, new))
-        lazy.pm.pytensorf.toposort_replace(fgraph, replacements)
-        model = tools.model_from_fgraph(fgraph, mutate_fgraph=True)
+def unpacked[K](vector: Tensor, shapes: Mapping[K, tuple[int, ...]]) -> dict[K, Tensor]:
+    """A vector's successive parts, in these shapes."""
+    ends = np.cumsum([0, *(int(np.prod(shape)) for shape in shapes.values())]).tolist()
+    return {
+        key: lazy.pt.specify_shape(vector[ends[at] : ends[at + 1]].reshape(shape), shape)
+        for at, (key, shape) in enumerate(shapes.items())
+    }
+
+
+def with_values(outputs: list[Tensor], values: Mapping[Tensor, Tensor]) -> list[Tensor]:
+    """The graphs with other tensors in the place of some variables, whatever those depend on."""
+    found = dict(values)
+    for node in lazy.pytensor.graph.traversal.toposort(outputs, blockers=list(values)):
+        if not found.keys().isdisjoint(node.inputs):
+            new = node.clone_with_new_inputs([found.get(v, v) for v in node.inputs], strict=False)
+            for old, own in zip(node.outputs, new.outputs, strict=True):
+                found.setdefault(old, own)
+    return [found.get(each, each) for each in outputs]
+
+
+class Replacement(NamedTuple):
+    """A distribution with its transform, or a value that fixes a variable."""
+
+    tensor: Tensor
+    transform: Any = None
+    is_free: bool = True
+
+
+type Split = tuple[tuple[int, ...], dict[str, tuple[tuple[int, ...], Replacement]]]
+
+
+def free_variable(name: str, new: Replacement, *dims: str) -> Tensor:
+    """For the graph of a model that is being edited."""
+    variable, transform, inputs = new.tensor, new.transform, new.tensor.owner.inputs
+    value = (variable if transform is None else transform.forward(variable, *inputs)).type()
+    value.name = name if transform is None else f"{name}_{transform.name}__"
+    return lazy.pm.model.fgraph.model_free_rv(variable, value, transform, name, *dims)
+
+
+def replaced(model: Any, whole: dict[str, Replacement], split: dict[str, Split]) -> Any:
+    """The model with other distributions, and with some variables fixed.
+
+    A variable that is ``split`` has its shape, and by name each part's places and distribution. It
+    becomes a deterministic of those.
+    """
+    pt, tools, replacements = lazy.pt, lazy.pm.model.fgraph, []
+    fgraph, memo = tools.fgraph_from_model(model)
+    for name, new in whole.items():
+        if new.is_free:
+            old = memo[model[name]]
+            replacements.append((old, free_variable(name, new, *old.owner.op.dims)))
+    for name, (shape, parts) in split.items():
+        old, pieces = memo[model[name]], []
+        for part, (_, new) in parts.items():
+            pieces.append(free_variable(part, new) if new.is_free else new.tensor)
+        order = np.argsort(np.concatenate([places for places, _ in parts.values()]))
+        joined = pt.concatenate([each.ravel() for each in pieces])[order].reshape(shape)
+        joined = tools.model_deterministic(
+            pt.specify_shape(joined, shape), name, *old.owner.op.dims
+        )
+        replacements.append((old, joined))
+    lazy.pm.pytensorf.toposort_replace(fgraph, replacements)
+    model = tools.model_from_fgraph(fgraph, mutate_fgraph=True)
+    fixed = {name: new.tensor for name, new in whole.items() if not new.is_free}
     return lazy.pm.do(model, fixed, make_interventions_shared=False) if fixed else model
+
+
+def renamed(model: Any, names: Mapping[str, str]) -> Any:
+    """A copy in which some free variables and deterministics have other names."""
+    tools = lazy.pm.model.fgraph
+    fgraph, memo = tools.fgraph_from_model(without_initial_values(model))
+    for name, new_name in names.items():
+        old = memo[model[name]]
+        inner, operation = old.owner.inputs[0], old.owner.op
+        if isinstance(operation, tools.ModelFreeRV):
+            new = free_variable(new_name, Replacement(inner, operation.transform), *operation.dims)
+        else:
+            new = tools.model_deterministic(inner, new_name, *operation.dims)
+        fgraph.replace(old, new, import_missing=True)
+    return tools.model_from_fgraph(fgraph, mutate_fgraph=True)
 
 
 def check_potentials(model: Any, roles: Any) -> dict[str, str]:

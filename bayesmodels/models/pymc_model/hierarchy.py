@@ -31,6 +31,9 @@ class Hierarchy(NamedTuple):
     suspected: tuple[str, ...] = ()
 
 
+UNKNOWN = Hierarchy()  # of a saved fit that maximised over all its variables, whatever they were
+
+
 def read_hierarchy(
     model: Any, names: Sequence[str], known: Mapping[str, bool], given: Any
 ) -> Hierarchy:
@@ -62,10 +65,10 @@ def read_hierarchy(
 def parents(model: Any, variables: Iterable[Tensor], through: Iterable[Tensor] = ()) -> set[str]:
     """The free variables whose values enter these directly, by no path past ``through``."""
     inputs = [each for own in variables if own.owner for each in own.owner.inputs]
-    return {each.name for each in _reached(model, inputs, through) if each in model.free_RVs}
+    return {each.name for each in reached(model, inputs, through) if each in model.free_RVs}
 
 
-def _reached(model: Any, tensors: list[Tensor], blocked: Iterable[Tensor] = ()) -> set[Tensor]:
+def reached(model: Any, tensors: list[Tensor], blocked: Iterable[Tensor] = ()) -> set[Tensor]:
     """All that their values depend on, as far as the model's variables. A shape is no value."""
     ends = {*model.basic_RVs, *blocked}
 
@@ -92,16 +95,16 @@ def _looks_like_offsets(model: Any, variable: Tensor) -> bool:
         if linear.isdisjoint(node.inputs) or not free.isdisjoint(node.outputs):
             continue
         others = [each for each in node.inputs if each not in linear]
-        if _kind(node.op) == "product" and not free.isdisjoint(_reached(model, others)):
+        if _kind(node.op) == "product" and not free.isdisjoint(reached(model, others)):
             products += node.outputs
             multipliers += others
         elif _kind(node.op) != "curve":
             linear.update(node.outputs)
-    reached = _reached(model, multipliers)
-    own = {each.name for each in reached & free} - parents(model, likelihood, products)
+    sources = reached(model, multipliers)
+    own = {each.name for each in sources & free} - parents(model, likelihood, products)
     if not own or _has_standard_prior(variable):
         return bool(own)
-    arrays = (np.asarray(getattr(each, "data", 0)) for each in reached)
+    arrays = (np.asarray(getattr(each, "data", 0)) for each in sources)
     has_data = any(each.dtype.kind == "f" and each.size > 1 for each in arrays)
     return not has_data and any(graph_edits.support_of(model, n) != Support.REAL for n in own)
 
@@ -167,15 +170,13 @@ def with_offsets(model: Any, shapes: Mapping[str, tuple[int, ...]]) -> Any:
                 new = pm.StudentT("new", given[0], mu=0, sigma=1, shape=shape)
             else:
                 new = (pm.Logistic if kind == "LogisticRV" else pm.Normal)("new", shape=shape)
-        value, transform = scratch.rvs_to_values[new], scratch.rvs_to_transforms[new]
-        value.name = value.name.replace("new", offsets_of(name))
-        offsets = tools.model_free_rv(new, value, transform, offsets_of(name))
+        standard = graph_edits.Replacement(new, scratch.rvs_to_transforms[new])
+        offsets = graph_edits.free_variable(offsets_of(name), standard)
         if kind == "MvNormalRV":
             spread = (_root(scale) @ offsets[..., None])[..., 0]
         else:
             spread = scale * offsets
         whole = lazy.pt.specify_shape(location + spread, shape)
-        fgraph.add_output(offsets, import_missing=True)
         rewritten = tools.model_deterministic(whole, name, *old.owner.op.dims)
         fgraph.replace(old, rewritten, import_missing=True)
     return tools.model_from_fgraph(fgraph, mutate_fgraph=True)

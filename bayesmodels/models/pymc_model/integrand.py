@@ -146,7 +146,7 @@ class GraphIntegrand(Integrand):
         """
         template = self.graph.template
         variables = [*template.likelihood_variables, *template.model.potentials]
-        arrays = [*template.observed.values(), *_constants(variables)]
+        arrays = [*self.graph.observed.values(), *_constants(variables)]
         tables = (np.reshape(each, (len(each), -1)) for each in map(np.atleast_1d, arrays))
         columns = [own for each in tables if len(each) > 1 for own in each.T][:MAX_COLUMNS]
         count = int(np.clip(most // (len(columns) + 1) ** len(home), 5, MAX_ROWS))

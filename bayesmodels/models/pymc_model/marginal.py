@@ -4,17 +4,22 @@ from dataclasses import fields, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
-from bayesmodels.arrays import Array, Parameters
+from bayesmodels.arrays import Array, Parameters, take
 from bayesmodels.core.targets import Coordinate, Target
+from bayesmodels.engine.curvature import curvature
 from bayesmodels.engine.density import Density
 from bayesmodels.engine.laplace import Laplace, Structure
+from bayesmodels.engine.modes import Mode
 from bayesmodels.errors import SamplingError, listing
 from bayesmodels.models.pymc_model.graph import Graph
 from bayesmodels.models.pymc_model.template import POSITION
 
 MAX_WIDTH = 120  # linked effects; for each, a gradient costs some twenty of the model's own
 NEAR_EDGE = 20.0  # steps along a log or a logit, at which the effects are as in the limit
+SHORT_STEP = 0.1  # in standard deviations, or in a log
+CENTRING = "powers of the scales"  # the key under which a centre carries its own coordinates
 JITTERS = (0.5, 0.1, 1e-2, 1e-4)
 
 
@@ -95,3 +100,57 @@ class MarginalGraph:
             constrain=constrain,
             evaluator=lambda prior, jacobian: self._laplace(around, prior, jacobian),
         )
+
+    @np.errstate(all="ignore")
+    def with_effects(self, mode: Mode, graph: Graph) -> tuple[Parameters, Array] | None:
+        """A normal approximation on a whole graph, from a mode of the marginal posterior.
+
+        Along that mode's axes the effects follow their conditional modes, and about those they vary
+        as their own curvature says. It serves NUTS far better than the joint mode, at which the
+        scale of offsets is much too large.
+        """
+        if not mode.is_regular:
+            return None
+        steps = SHORT_STEP * np.vstack([0 * mode.axes[:1], mode.axes, -mode.axes])
+        batch = mode.density.target.parameters(mode.optimum.position + steps)
+        latent = graph.template.is_latent
+        positions = graph.positions(batch) if graph.template.centred else batch[POSITION]
+        ahead, behind = np.split(positions[1:], 2)
+        density = Density(graph.target(positions[0]), jacobian=True)
+        box = density.box.pinned(~latent, density.start)
+        matrix, scale = curvature(density, density.start, box, np.ones(len(latent)))
+        try:
+            root = np.linalg.cholesky((matrix * scale * scale[:, None])[np.ix_(latent, latent)])
+        except np.linalg.LinAlgError:
+            return None
+        own = np.zeros((latent.sum(), len(latent)))
+        own[:, latent] = (
+            linalg.solve_triangular(root, np.eye(len(root)), lower=True) * scale[latent]
+        )
+        axes = np.vstack([(ahead - behind) / (2 * SHORT_STEP), own])
+        centre, scales = take(graph.batch(positions[:1]), 0), graph.template.scales
+        if scales:
+            centre[CENTRING] = self._centring(positions[0])
+            axes = axes - axes[:, scales] @ centre[CENTRING] * positions[0]
+        return (centre, axes) if np.isfinite(axes).all() else None
+
+    def _centring(self, position: Array) -> Array:
+        """How each offset's conditional spread shrinks with each scale, as a power from 0 to -1.
+
+        It is -1 where the data fix the effect, which is then best sampled centred. Where the prior
+        has the greater say, any centring would only make a funnel.
+        """
+        template, others = self.graph.template, position - self.graph.origin(position)
+        found, laplace = (
+            np.zeros((len(template.scales), len(position))),
+            self._laplace(position, False),
+        )
+        for row, step in zip(
+            found, SHORT_STEP * np.eye(len(position))[template.scales], strict=True
+        ):
+            behind, ahead = (
+                laplace.conditional((others + own)[~self.latent]) for own in (-step, step)
+            )
+            if behind and ahead:
+                row[self.latent] = np.log(ahead.spread / behind.spread) / (2 * SHORT_STEP)
+        return np.asarray(found.clip(-1, 0) * (found < -0.5) * ~template.edged)

@@ -6,18 +6,22 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from bayesmodels import lazy
+from bayesmodels.arrays import Array
 from bayesmodels.core.observed import Data
 from bayesmodels.core.problem import Problem
-from bayesmodels.errors import OptionError
+from bayesmodels.errors import OptionError, PriorError, show
 from bayesmodels.models.base import Model
 from bayesmodels.models.pymc_model import graph_edits
 from bayesmodels.models.pymc_model.hierarchy import Hierarchy, read_hierarchy
+from bayesmodels.models.pymc_model.layout import Layout
+from bayesmodels.models.pymc_model.new_data import DataContainers, NewData
+from bayesmodels.models.pymc_model.own_priors import described
 from bayesmodels.models.pymc_model.portable import Portable
 from bayesmodels.models.pymc_model.problem import PyMCProblem
 from bayesmodels.models.pymc_model.recorded import needs_the_model
 from bayesmodels.models.pymc_model.swaps import Original, Swaps
 from bayesmodels.models.shared.user_graph import known_effects, with_known_effects
-from bayesmodels.priors import Prior, PriorLike
+from bayesmodels.priors import PerParameter, Prior, PriorLike
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -39,6 +43,14 @@ class PyMCModel(Portable, Model):
         The user's initial values, which the copy cannot hold.
     hierarchy : Hierarchy
         The names of the ``latent`` variables, and of those ``suspected`` to be.
+    own_priors : dict
+        Those that the model was written with; as text if they are no plain distributions.
+    layout : Layout
+        How the table differs from the graph.
+    new_data : NewData or None
+        What makes the model's graph for new rows.
+    observed : dict or None
+        Simulated values, in the place of the observed ones.
     identity : str
         Tells ``copy`` from other models, so that what is compiled for it is found again.
     """
@@ -49,27 +61,50 @@ class PyMCModel(Portable, Model):
     initial: dict[str, Any] = field(default_factory=dict)
     normalised: tuple[str, ...] = ()
     hierarchy: Hierarchy = Hierarchy()
+    own_priors: dict[str, Prior | str] = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
+    new_data: NewData | None = None
+    observed: dict[str, Array] | None = None
     identity: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    holds_its_data = True
 
     def __repr__(self) -> str:
         swapped = f", prior={self.prior!r}" if self.prior else ""
-        return f"from_pymc(<model of {', '.join(self.names)}>{swapped})"
+        title = self.layout.title or f"model of {', '.join(self.names)}"
+        return f"{self.layout.door}(<{title}>{swapped})"
 
     def problems(self, data: Data) -> list[Problem]:
         return [PyMCProblem(self)]
 
-    def named_priors(self, problems: Sequence[Problem]) -> dict[str, Prior]:
-        """Those that were swapped. The others are the model's own."""
-        return dict(self.prior or {})
+    def named_priors(self, problems: Sequence[Problem]) -> dict[str, Prior | str]:
+        """Each free variable's, and any that single elements were given."""
+        return {**self.own_priors, **(self.prior or {})}
+
+    def amended(self, changes: Prior, problems: Sequence[Problem] = ()) -> Prior:
+        """A variable's new prior also takes the place of those of its single elements."""
+        if self.copy is None:
+            needs_the_model()
+        if not (isinstance(self.prior, PerParameter) and isinstance(changes, PerParameter)):
+            return changes
+        starts = tuple(f"{name}[" for name in changes)
+        return changes.over({k: v for k, v in self.prior.items() if not k.startswith(starts)})
 
     def swaps(self, lifts: bool) -> Swaps:
         """The swapped priors, checked. ``lifts`` makes data of the model's own plain priors too."""
         if self.copy is None:
             needs_the_model()
-        return Swaps(Original(self.identity, self.copy), self.prior, lifts, self.hierarchy.latent)
+        if not isinstance(self.prior, PerParameter | None):
+            raise PriorError(
+                f"{show(self.prior)} does not say which variable it describes. Write "
+                f"{{{next(iter(self.own_priors))!r}: ...}}."
+            )
+        priors = self.layout.in_the_graph(self.prior or {})
+        lifted = [name for name in self.names if lifts and name not in self.hierarchy.latent]
+        return Swaps(Original(self.identity, self.copy), priors, lifted, self.observed)
 
     def graph(self, data: Data) -> Any:
-        swaps = self.swaps(lifts=False)
+        swaps = self.swaps(lifts=False).leaving_some_free()
         settled = (name for name in self.names if name not in self.hierarchy.suspected)
         known = {name: name in self.hierarchy.latent for name in settled}
         return with_known_effects(swaps.model(swaps.numbers), known)
@@ -85,12 +120,9 @@ class PyMCModel(Portable, Model):
 
     def new_rows(self, *arguments: Any) -> NoReturn:
         raise OptionError(
-            "The data are inside the PyMC model. Change them there, and call "
-            "from_pymc(model).fit() again."
+            "The data are inside the model. Change them there, and call "
+            f"{self.layout.door}(model).fit() again."
         )
-
-    def example(self, truth: Any, named: dict[str, Any]) -> NoReturn:
-        self.new_rows()
 
 
 def from_pymc(
@@ -111,7 +143,7 @@ def from_pymc(
     model : pymc.Model
         The model with its data. It is copied, and never changed.
     prior : dict, optional
-        ``{variable: prior}``, to swap some priors. A number fixes its variable.
+        ``{variable or element: prior}``, to swap some priors. A number fixes its variable.
     latent : str, list of str or dict, optional
         The latent effects that cannot be told from their priors, such as the offsets ``z`` in
         ``mu + tau * z``. A variable whose prior depends on other free variables is latent anyway.
@@ -141,6 +173,8 @@ def from_pymc(
         copy, initial = graph_edits.snapshot(model)
         names = tuple(each.name for each in model.free_RVs)
         hierarchy = read_hierarchy(copy, names, known_effects(model), latent)
+        own_priors = {name: described(copy, copy[name]) for name in names}
+        new_data = DataContainers.of(model, copy, hierarchy.latent + hierarchy.suspected)
     return PyMCModel(
         prior,
         graph_edits.check_potentials(copy, potentials),
@@ -149,4 +183,6 @@ def from_pymc(
         initial,
         graph_edits.check_names(copy, normalised),
         hierarchy,
+        own_priors,
+        new_data=new_data,
     )

@@ -17,7 +17,7 @@ class GraphObservations(Observations):
     def __init__(self, graph: Graph) -> None:
         self.graph, model, self.count, self._observed = graph, graph.template.model, 0.0, {}
         for variable in model.observed_RVs:
-            values = graph.template.observed[variable.name]
+            values = graph.observed[variable.name]
             axes = graph_edits.axes_of(model, variable.name, values.shape)
             self._observed[variable.name] = Variable(values, axes)
             width = getattr(variable.owner.op, "ndim_supp", 0)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -13,22 +13,25 @@ from bayesmodels.arrays import Array, Parameters, Tensor, as_batch, batch_size
 from bayesmodels.core.estimates import Existence, Point
 from bayesmodels.core.notes import Code, Note, no_map, no_mle
 from bayesmodels.core.observations import Observations
-from bayesmodels.core.parameters import Parameter, Role
+from bayesmodels.core.outcomes import Outcome
+from bayesmodels.core.parameters import Parameter, Role, Support
 from bayesmodels.core.problem import Problem
-from bayesmodels.core.protocols import BlindStarts, Integrable
+from bayesmodels.core.protocols import BlindStarts, Integrable, OwnDesign, Predictors
 from bayesmodels.core.targets import Target
 from bayesmodels.engine.density import Density
 from bayesmodels.engine.points import nowhere
 from bayesmodels.engine.typical_set import centres
 from bayesmodels.errors import UndefinedError, listing, show
-from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.pymc_model import graph_edits, hierarchy
 from bayesmodels.models.pymc_model.graph import Graph
 from bayesmodels.models.pymc_model.integrand import GraphIntegrand
-from bayesmodels.models.pymc_model.marginal import MarginalGraph
+from bayesmodels.models.pymc_model.marginal import CENTRING, MarginalGraph
 from bayesmodels.models.pymc_model.observations import GraphObservations
+from bayesmodels.models.pymc_model.outcome import GraphOutcome
 from bayesmodels.models.pymc_model.portable import Portable
+from bayesmodels.models.pymc_model.swaps import free_variables
 from bayesmodels.models.pymc_model.template import POSITION
-from bayesmodels.priors import PerParameter, Prior, as_prior
+from bayesmodels.priors import Prior, as_prior
 from bayesmodels.priors.elicitation import widened
 
 if TYPE_CHECKING:
@@ -39,7 +42,7 @@ MARGINAL_STARTS = 2  # each climb costs hundreds of integrals
 SCREENED, PAIRINGS = 500, 7  # draws from the prior, of which the most probable become starts
 
 
-class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
+class PyMCProblem(Portable, Problem, BlindStarts, Integrable, Predictors, OwnDesign):
     """Nothing is known of it but its graph. ``prior`` holds only the priors that were swapped."""
 
     name = "y"
@@ -58,8 +61,10 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
         role = Role.FREE if name in template.free_names else Role.DERIVED
         if template.depends_on(template.model[name], template.latent):
             role = Role.LATENT
+        is_part = name in template.free_names and name not in self.model.names
+        hidden = is_part or name not in (self.model.layout.shown or [name])
         axes = graph_edits.axes_of(template.model, name, template.variable_shapes[name])
-        return Parameter(name, axes, self.graph.support(name), role)
+        return Parameter(name, axes, self.graph.support(name), role, hidden)
 
     @property
     def dimension(self) -> int:
@@ -132,6 +137,8 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
         """A missing constant is shared, unless its density depends on what the null fixes."""
         template, ancestors = self.graph.template, lazy.pytensor.graph.traversal.ancestors
         tested = {template.model[name] for name in null}
+        parts = hierarchy.parents(template.model, tested - {*template.model.free_RVs})
+        tested |= {template.model[name] for name in parts}
         touched = [v for v in template.prior_variables if not tested.isdisjoint(ancestors([v]))]
         self._require_constants("Bayes factor", "prior", touched)
 
@@ -149,40 +156,89 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
     def observations(cls, parts: Sequence[Self]) -> Observations:
         return GraphObservations(parts[0].graph)
 
+    def outcome(self, new: Any, name: str | None, is_observed: bool) -> Outcome:
+        assert self.model.new_data is not None
+        rows = self.model.new_data.rows(new, name, is_observed)
+        swapped = self.model.prior or {}
+        fixed = {k: v for k, v in swapped.items() if not isinstance(v, Prior)}
+        return GraphOutcome(
+            rows, free_variables(self.graph.swaps.original), fixed, self.graph.swaps.names
+        )
+
+    @property
+    def settable(self) -> list[str]:
+        model = self.model
+        own = (key for key, each in self.estimated.items() if each.role != Role.LATENT)
+        return [key for key in own if model.layout.variable_of(key) in model.names]
+
+    def at(self, values: Parameters) -> Parameters:
+        """An intercept moves one for one with its centred form."""
+        centred = {k: v for k, v in self.model.layout.centred.items() if v not in values}
+        rough = self.graph.at(values)
+        moved = {own: rough[own] + values[name] - rough[name] for name, own in centred.items()}
+        return self.graph.at(values | moved)
+
+    def simulated(self, truth: Parameters, rng: np.random.Generator) -> Problem:
+        template = self.graph.template
+        if potentials := template.without_draws:
+            raise UndefinedError(
+                f"This model's data cannot be simulated, as {listing(potentials)} is a Potential, "
+                "or is cut by a transform. Write it as a distribution that has random draws."
+            )
+        if reason := self._suspected and self._no_marginal():
+            raise UndefinedError(f"This model cannot be simulated yet: {reason}.")
+        try:
+            observed = self.graph.simulate(truth, rng)
+        except (NotImplementedError, ValueError) as error:
+            raise UndefinedError(
+                f"This model's data cannot be simulated ({str(error).splitlines()[0]}). Each "
+                "distribution needs random draws, and parameters within its range."
+            ) from error
+        return PyMCProblem(replace(self.model, observed=observed))
+
     def with_prior(self, prior: Prior | None) -> Self:
         return type(self)(self.model.with_prior(prior))
 
     def amended(self, changes: Prior) -> Prior:
-        if isinstance(self.prior, PerParameter) and isinstance(changes, PerParameter):
-            return changes.over(self.prior)
-        return changes
+        return self.model.amended(changes)
+
+    def _entries(self, null: Parameters) -> dict[str, Array]:
+        """A null as a prior: by variable, or by element where some others stay free."""
+        found: dict[str, Array] = {}
+        for name, values in null.items():
+            if self.model.layout.variable_of(name) not in self.model.names:
+                raise UndefinedError(
+                    f"A null must fix free variables, which are {listing(self.model.own_priors)}. "
+                    f"To test {show(name)}, make that a variable of its own."
+                )
+            if np.isnan(values).any():
+                elements = self.parameters[name].elements()
+                found |= {label: values[at] for at, label in elements if not np.isnan(values[at])}
+            else:
+                found[name] = values.reshape(self.graph.template.variable_shapes[name])
+        return found
 
     def widened(self, null: Parameters, factor: float) -> Prior:
-        priors = {name: self.graph.swaps.prior_of(name) for name in null}
+        priors = {key: self.graph.swaps.prior_of(key) for key in self._entries(null)}
         return self.amended(as_prior({k: widened(v, factor) for k, v in priors.items()}))
 
     def under_null(self, null: Parameters) -> Problem | float:
-        template = self.graph.template
-        for name, value in null.items():
-            if name not in template.free_names or np.isnan(value).any():
-                raise UndefinedError(
-                    "A null must fix whole free variables, which are "
-                    f"{listing(template.free_names)}. To test {show(name)} or a part of it, make "
-                    "that a variable of its own."
-                )
-        shapes = template.variable_shapes
-        fixed = {name: value.reshape(shapes[name]) for name, value in null.items()}
-        if len(fixed) < len(template.free_names):
-            return self.with_prior(self.amended(as_prior(fixed)))
+        model = self.model.with_prior(self.amended(as_prior(self._entries(null))))
+        if not (swaps := model.swaps(lifts=False)).fixes_all:
+            return PyMCProblem(model)
         with lazy.graph_settings():
-            model = lazy.pm.do(self.graph.model, fixed, make_interventions_shared=False)
-            return float(model.compile_logp(mode="FAST_COMPILE")({}))
+            return float(swaps.model(swaps.numbers).compile_logp(mode="FAST_COMPILE")({}))
 
     def existence(self) -> Existence:
         reason, absent = self._no_marginal(), tuple[Note, ...]()
         if reason:
             absent = tuple(no_map(k, True, Code.NO_LIKELIHOOD, reason) for k in self.parameters)
-        return Existence(tail_order=None, no_mode=absent, notes=self.graph.swaps.notes())
+        centred = self.model.layout.centred
+        notes = [Note(name, True, Code.PRIOR_WHEN_CENTRED) for name in centred]
+        if success := self.model.layout.success:
+            slopes = (key for key in self.settable if self.parameters[key].support == Support.REAL)
+            notes += [Note(key, True, Code.SUCCESS, success) for key in slopes]
+        return Existence(None, absent, (*notes, *self.graph.swaps.notes()))
 
     def _no_marginal(self) -> str:
         """Why latent effects cannot be integrated out, if they cannot."""
@@ -237,6 +293,16 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
     def starts(self) -> list[Parameters]:
         return self.random_starts(STARTS if self.dimension <= MANY_PARAMETERS else FEWER_STARTS)
 
+    def normal_approximations(self) -> list[tuple[Parameters, Array]]:
+        if (
+            not isinstance(own := self.marginal, MarginalProblem)
+            or own is self
+            or self._no_marginal()
+        ):
+            return []
+        found = [own.integral.with_effects(mode, self.graph) for mode in centres(own)]
+        return [each for each in found if each] if all(found) else []
+
     def landmarks(self, around: Parameters) -> Parameters:
         """Of the swapped priors alone, as nothing is known of the others."""
         return self.graph.batch(self.graph.at_centres(around[POSITION]))
@@ -251,7 +317,7 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable):
         yield GraphIntegrand(self.graph, starts, drawn, cost, bool(self.effects))
 
     def target(self, around: Parameters) -> Target:
-        return self.graph.target(around[POSITION])
+        return self.graph.target(around[POSITION], centring=around.get(CENTRING, 0.0))
 
 
 class StandardisedProblem(PyMCProblem):
@@ -274,7 +340,7 @@ class MarginalProblem(StandardisedProblem):
         return MarginalGraph(self.graph)
 
     @property
-    def marginal(self) -> Problem:  # type: ignore[override]
+    def marginal(self) -> Problem:
         return self
 
     @property

@@ -11,6 +11,7 @@ from bayesmodels.core.estimates import Existence
 from bayesmodels.core.observations import Observations, Streams, Variables
 from bayesmodels.core.parameters import Parameter
 from bayesmodels.core.problem import Problem
+from bayesmodels.core.protocols import Predictors
 from bayesmodels.errors import UndefinedError
 
 DRAW = "number of the draw"  # the key under which a recorded batch says which draws it holds
@@ -18,7 +19,8 @@ DRAW = "number of the draw"  # the key under which a recorded batch says which d
 
 def needs_the_model(*arguments: Any, **named: Any) -> NoReturn:
     raise UndefinedError(
-        "This needs the PyMC model, which a saved file does not hold. Fit from_pymc(model) again."
+        "This needs the PyMC model, which a saved file does not hold. Give it too, as in "
+        "bayesmodels.load(path, model=model)."
     )
 
 
@@ -61,7 +63,7 @@ def _at(variables: Variables, draws: Array) -> Variables:
 
 
 @dataclass(eq=False)
-class RecordedProblem(Problem):
+class RecordedProblem(Problem, Predictors):
     """Its posterior draws must carry their numbers under ``DRAW``.
 
     Attributes
@@ -77,6 +79,7 @@ class RecordedProblem(Problem):
     log_priors: Parameters
     prior_draws: Parameters
     recorded: RecordedObservations
+    latent_terms: tuple[str, ...] = ()
 
     name = "y"
 
@@ -86,6 +89,10 @@ class RecordedProblem(Problem):
     @property
     def dimension(self) -> int:
         return self.n_free
+
+    @property
+    def effects(self) -> tuple[str, ...]:
+        return self.latent_terms
 
     def log_likelihood(self, batch: Parameters) -> Array:
         return self.log_likelihoods[_numbers(batch)]
@@ -104,4 +111,4 @@ class RecordedProblem(Problem):
         return parts[0].recorded
 
     require_normalised = require_testable = widened = needs_the_model
-    with_prior = amended = under_null = starts = target = needs_the_model
+    with_prior = amended = under_null = starts = target = outcome = needs_the_model

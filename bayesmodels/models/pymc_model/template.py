@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 POSITION = "unconstrained values"  # the key under which a batch carries the points it came from
 NUMBERS = "numbers of the swapped priors"
 MAX_DETERMINISTIC = 100  # elements; a larger Deterministic is left out of the table
+MAX_SCALES = 12
 EDGED_TRANSFORMS = ("log", "logodds", "interval", "simplex", "log_exp_m1")
 
 type Shapes = tuple[tuple[str, tuple[int, ...]], ...]
@@ -75,8 +76,11 @@ class Template:
         shapes = {each.name: own.shape[1:] for each, own in zip(variables, values, strict=True)}
         names = (each.name for each in model.deterministics)
         small = (name for name in names if 0 < np.prod(shapes[name]) <= MAX_DETERMINISTIC)
-        others = (name for name in small if name not in free)
-        self.variable_shapes, self.shown = shapes, [*free, *others]
+        shown = source.layout.shown or [*source.names, *small]
+        self.variable_shapes = shapes
+        self.shown = [
+            name for name in dict.fromkeys([*shown, *source.names, *free]) if name in shapes
+        ]
 
     def start(self, swaps: Swaps) -> list[Array]:
         """Each free variable's unconstrained values at the initial point."""
@@ -129,6 +133,13 @@ class Template:
             and not hierarchy.parents(self.model, [each]) <= set(self.latent)
         ]
 
+    @cached_property
+    def without_draws(self) -> list[str]:
+        """What bears on the data given the top-level parameters, and cannot be drawn from."""
+        model, terms = self.model, [*self.likelihood_variables, *self.latent_terms]
+        cut = [v for v in terms if v in model.free_RVs and is_constrained(model, v)]
+        return self.undeclared + [v.name for v in terms if v in model.potentials or v in cut]
+
     @property
     def has_prior_draws(self) -> bool:
         """Whether drawing from each distribution in turn gives the model's prior."""
@@ -143,14 +154,6 @@ class Template:
         known = (each for each in self.model.basic_RVs if is_normalised(self.model, each))
         names = {each.name for each in (*self.model.basic_RVs, *self.model.potentials)}
         return names - {each.name for each in known} - set(self.normalised)
-
-    @cached_property
-    def observed(self) -> dict[str, Array]:
-        with lazy.graph_settings():
-            return {
-                each.name: self.model.rvs_to_values[each].eval(mode="FAST_COMPILE")
-                for each in self.model.observed_RVs
-            }
 
     # The coordinates
 
@@ -181,6 +184,12 @@ class Template:
     def is_latent(self) -> Array:
         found = [each.name in self.latent for each in self.model.free_RVs]
         return np.repeat(found, [int(np.prod(shape)) for shape in self.shapes])
+
+    @cached_property
+    def scales(self) -> list[int]:
+        """The top-level coordinates that may be the logs of the scales of offsets."""
+        found = np.flatnonzero(self.edged & ~self.is_latent).tolist()
+        return found if self.latent and not self.centred and len(found) <= MAX_SCALES else []
 
     @cached_property
     def angles(self) -> Array:
@@ -226,6 +235,18 @@ class Template:
         return self._points(dict.fromkeys(drawable, "prior"))
 
     @cached_property
+    def simulator(self) -> Callable[[tuple[str, ...]], Function]:
+        """Given some free variables' values, the function that draws each observed variable."""
+
+        def given(names: tuple[str, ...]) -> Function:
+            values = {self.model[name]: self.model[name].type() for name in names}
+            with lazy.graph_settings():
+                drawn = graph_edits.with_values(self.model.observed_RVs, values)
+                return self._function(lazy.pm.pytensorf.replace_rng_nodes(drawn), *values.values())
+
+        return lru_cache(given)
+
+    @cached_property
     def features(self) -> Function:
         """The lower end, the upper end and the kink of each free variable in turn.
 
@@ -237,6 +258,11 @@ class Template:
                 own = (*graph_edits.ends_of(model, each), graph_edits.kink_of(model, each))
                 found += map(graph_edits.unless_random, own, (*REAL, np.nan))
             return self._function(found)
+
+    @cached_property
+    def observed(self) -> Function:
+        """The values of each observed variable in turn."""
+        return self._function([self.model.rvs_to_values[each] for each in self.model.observed_RVs])
 
     @cached_property
     def unconstrained(self) -> Callable[[str], Function]:
@@ -266,6 +292,22 @@ class Template:
         return self._values_of([self.model[name] for name in self.shown])
 
     @cached_property
+    def positions(self) -> Batched:
+        """The inverse of the transforms. Its vector has the free variables' own values in turn."""
+        pt, model, parts = lazy.pt, self.model, []
+        with lazy.graph_settings():
+            vector, numbers = pt.dvector(), self._numbers.type()
+            values = graph_edits.unpacked(
+                vector, {v: self.variable_shapes[v.name] for v in model.free_RVs}
+            )
+            for variable, value in values.items():
+                if (transform := model.rvs_to_transforms[variable]) is not None:
+                    value = transform.forward(value, *variable.owner.inputs)
+                parts.append(value.ravel())
+            whole = graph_edits.with_values([pt.concatenate(parts)], values)
+            return Batched([vector, numbers], self._with_inputs(whole, numbers))
+
+    @cached_property
     def likelihood_potentials(self) -> Batched:
         return self._values_of(self.likelihood_variables[len(self.model.observed_RVs) :])
 
@@ -277,7 +319,11 @@ class Template:
             return self._batched([each.sum() for each in terms])
 
     def terms(self, position: Tensors, data: Tensors) -> Terms:
-        """Under ``data["integrates"]``, the latent effects' density counts as likelihood."""
+        """Under ``data["integrates"]``, the latent effects' density counts as likelihood.
+
+        Each row of ``data["centring"]`` has the powers of one of ``scales`` that multiply the
+        coordinates. With -1, that of an offset is the effect itself.
+        """
         model, zero = self.model, lazy.pt.zeros(())
 
         def density(variables: list[Any]) -> Tensor:
@@ -298,8 +344,11 @@ class Template:
             terms[0] += data["integrates"] * sum(own)
             terms[1] += (1 - data["integrates"]) * own[0]
             terms[2] += (1 - data["integrates"]) * own[1]
-        vector = data["origin"] + position[POSITION]
-        return Terms(*self._with_inputs(terms, data["numbers"], vector))
+        steps = position[POSITION]
+        if len(self.scales):
+            stretches = sum(data["centring"][at] * steps[own] for at, own in enumerate(self.scales))
+            steps, terms[2] = steps * lazy.pt.exp(stretches), terms[2] + lazy.pt.sum(stretches)
+        return Terms(*self._with_inputs(terms, data["numbers"], data["origin"] + steps))
 
 
 def joined(parts: list[Array]) -> Array:
@@ -326,7 +375,7 @@ def template_for(source: "PyMCModel", swaps: Swaps, standardises: bool) -> Templ
 
     With ``standardises``, centred latent effects are written with offsets.
     """
-    key = source.identity, tuple(swaps.kinds.items())
+    key = source.identity, tuple(swaps.kinds.items()), tuple(swaps.observed)
     own = _build(_Request(key, (), source, swaps))
     rewritten = own.centred if standardises else ()
     return _build(_Request(key, rewritten, source, swaps)) if rewritten else own

@@ -29,6 +29,7 @@ type Code = Literal[
     "prior_truncated",
     "prior_bounds_dropped",
     "prior_when_centred",
+    "success",
     "by_laplace",
 ]
 type Support = Literal["real", "non_negative", "positive", "probability", "simplex", "covariance"]
@@ -229,6 +230,7 @@ class PyMCFit(Solved):
     ----------
     n_parameters : the number that vary freely
     log_likelihood, log_prior : at each posterior draw; left out while a Potential is undeclared
+    effects : the entries of ``log_prior`` that are the densities of latent effects
     by_observation : None if that is too many values
     """
 
@@ -241,6 +243,7 @@ class PyMCFit(Solved):
     observed: dict[str, Variable] = {}
     log_likelihood: Array | None = None
     log_prior: dict[str, Array] = {}
+    effects: list[str] = []
     prior_draws: dict[str, Array] = {}
     by_observation: ByObservation | None = None
     derived: list[Derived] = []

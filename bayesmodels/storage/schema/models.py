@@ -69,9 +69,21 @@ type BuiltInModel = Annotated[
 
 
 class FromPyMC(Model):
-    """``prior`` has only what was swapped. ``variables`` are the free ones of the user's model."""
+    """``prior`` has only what was swapped. ``variables`` are the free ones of the user's model.
+
+    Attributes
+    ----------
+    own_priors : those that it was written with, as text if they are no plain distributions
+    latent, suspected : what is integrated out, and what looks as if it should be. A fit that
+        integrated nothing out, whatever its model, has no ``latent``
+    formula : that of a model from Bambi
+    """
 
     name: Literal["from_pymc"]
     variables: list[str]
     potentials: dict[str, str] = {}
     normalised: list[str] = []
+    own_priors: dict[str, AnyPrior | str] = {}
+    latent: list[str] | None = None
+    suspected: list[str] = []
+    formula: str | None = None

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from bayesmodels.storage.schema.data import Data, Node
-from bayesmodels.storage.schema.fits import AnyFit, Derived, Fit, Options, PyMCFit
-from bayesmodels.storage.schema.models import Bandwidth, BuiltInModel
+from bayesmodels.storage.schema.fits import AnyFit, Derived, Fit, Options, Parameter, PyMCFit
+from bayesmodels.storage.schema.models import Bandwidth, BuiltInModel, FromPyMC
 from bayesmodels.storage.schema.values import AnyPrior, Array, Edges, Entry, Label, Number
 
 
@@ -146,6 +146,21 @@ class Simulation(Entry):
     derived: list[Derived] = []
 
 
+class PyMCSimulation(Entry):
+    """That of a user's model, on its own design."""
+
+    kind: Literal["pymc_simulation"]
+    model: FromPyMC
+    options: Options
+    parameters: dict[str, Parameter]
+    truth: dict[str, Array]
+    ci_prob: float
+    sizes: list[int]
+    replicates: Replicates
+    cramer_rao: Array
+    derived: list[Derived] = []
+
+
 class Calibration(Entry):
     """``ranks`` has the axes (repeat, quantity)."""
 
@@ -162,6 +177,7 @@ type Result = Annotated[
     | KernelDensity
     | Sensitivity
     | Simulation
+    | PyMCSimulation
     | Calibration,
     Field(discriminator="kind"),
 ]

@@ -1,0 +1,7 @@
+from bayesmodels.console import quiet
+
+with quiet():
+    import bambi
+    import formulae
+
+__all__ = ["bambi", "formulae"]

@@ -1,0 +1,1 @@
+"""A model that Bambi built from a formula."""
