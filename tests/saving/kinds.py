@@ -56,6 +56,13 @@ def own_regression(**arguments):
     return bm.from_pymc(model, **arguments)
 
 
+def own_formula():
+    import bambi
+
+    table = pd.DataFrame({"y": list("nyynnyyn"), "x": VALUES, "g": list("aabbccdd")})
+    return bm.from_bambi(bambi.Model("y ~ x + (1|g)", table, "bernoulli"))
+
+
 def own_coin(**options):
     with pm.Model() as model:
         pm.Binomial("heads", 10, pm.Beta("theta", 1, 1), observed=0)
@@ -180,6 +187,8 @@ KINDS = {
         prior={"noise": "Normal(1, 2)"}, potentials={"penalty": "likelihood"}
     ).fit(**FEW),
     "own_coin": own_coin,
+    "own_formula": lambda: own_formula().fit(**FEW),
+    "own_simulation": lambda: bm.simulate(own_model(), repeats=3, random_seed=1, draws=8),
     "own_no_draws": lambda: own_coin(draws=0),
     # Kernels and networks
     "weighted_kernel": lambda: bm.KernelDensity(0.7).fit(VALUES, weights=WEIGHTS),
