@@ -5,7 +5,17 @@ import warnings
 
 from benchmarks.measuring import HEADER
 
-TOPICS = ("fits", "classifier", "accuracy", "studies", "mixed", "mixture", "networks", "missing", "scaling")
+TOPICS = (
+    "fits",
+    "classifier",
+    "accuracy",
+    "studies",
+    "mixed",
+    "mixture",
+    "networks",
+    "missing",
+    "scaling",
+)
 
 warnings.simplefilter("ignore")
 print(f"{os.cpu_count()} cores\n\n{HEADER}", flush=True)

@@ -203,7 +203,7 @@ class Fit(Saveable):
         return int(self.options.random_seed)
 
     @property
-    def priors(self) -> dict[str, Any]:
+    def priors(self) -> dict[str, Prior | str]:
         """The priors in full, defaults written out, by the parameters that they describe.
 
         One in a user's model that is no plain distribution is text, such as ``"Normal(0, tau)"``.

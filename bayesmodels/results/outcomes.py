@@ -16,7 +16,7 @@ from bayesmodels.diagnostics.tails import tail_order
 from bayesmodels.engine.averages import Forecast
 from bayesmodels.engine.posteriors import FEWEST_EFFECTIVE, Predictive
 from bayesmodels.engine.solution import ESTIMATES, Solution
-from bayesmodels.errors import DataError, LimitError, OptionError, check_choice
+from bayesmodels.errors import DataError, LimitError, OptionError, check_choice, show
 from bayesmodels.results.datatree import MAX_ROW_VALUES
 from bayesmodels.results.prediction import as_table
 from bayesmodels.results.table import Interval
@@ -112,7 +112,7 @@ def _require_valid(outcome: Outcome, values: Array) -> None:
         invalid := np.isnan(values).reshape(len(values), len(outcome.index), -1).any(axis=(0, 2))
     ).any():
         raise DataError(
-            f"At the new row {outcome.index[invalid.argmax()]!r} the model gives {outcome.name} "
+            f"At the new row {show(outcome.index[invalid.argmax()])} the model gives {outcome.name} "
             "parameters outside their range. Check its predictors against the fitted ones."
         )
 

@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 import bayesmodels as bm
 from bayesmodels.errors import OptionError, UndefinedError
-from bayesmodels.models.pymc_model import swaps
+from bayesmodels.models.pymc_model import own_priors
 
 VALUES = np.random.default_rng(0).normal(0.5, 1, 12)
 SCATTER = 12 * VALUES.var()
@@ -48,7 +48,9 @@ def test_a_users_t_test_has_the_built_in_curve_and_tipping_point():
         bm.bayes_factor(fits[0], {"log_sigma": 0})
 
 
-@pytest.mark.parametrize("name", [name for name, _ in swaps.READABLE.values()])
+@pytest.mark.parametrize(
+    "name", [name for name, keys in own_priors.READABLE.values() if keys not in ((), ("a",))]
+)
 def test_a_users_prior_is_read_with_its_own_parameters(name):
     single = (name.startswith("Half") and name != "HalfStudentT") or name == "Exponential"
     numbers = {"StudentT": (3, 1, 2), "TruncatedNormal": (1, 2, 0, 5)}.get(name, (2, 3)[single:])
@@ -56,7 +58,7 @@ def test_a_users_prior_is_read_with_its_own_parameters(name):
     with pm.Model() as model:
         given = dict(zip(keys[name], numbers, strict=True)) if name in keys else {}
         variable = getattr(pm, name)("x", *(() if given else numbers), **given)
-    assert swaps._own_prior(model, variable, swaps.READABLE) == getattr(bm.priors, name)(*numbers)
+    assert own_priors.own_prior(model, variable) == getattr(bm.priors, name)(*numbers)
 
 
 def test_a_column_in_a_study():

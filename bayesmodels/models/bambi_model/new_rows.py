@@ -130,8 +130,8 @@ class Formula(NewData):
             is_new[: len(given)],
             observed,
             classes,
-            self.centred | self.turned,
-            self.turned,
+            fitted_as=self.centred | self.turned,
+            values_from=self.turned,
         )
 
 
@@ -177,7 +177,7 @@ def _fill_predictors(model: Any, table: pd.DataFrame) -> Array:
                 (term.term, "groups", [*term.groups, *added]),
                 (term.term.expr, "data", _columns(term.term.expr, table)),
             ]
-            is_new |= positions >= count
+            is_new |= ~np.isin(positions, term.group_index)
     for change in changes:  # only now, as terms share their parts
         setattr(*change)
     return is_new

@@ -10,7 +10,8 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, take
 from bayesmodels.core.parameters import Support
 from bayesmodels.core.targets import Coordinate, Target
-from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.engine.density import Density
+from bayesmodels.models.pymc_model import graph_edits, hierarchy
 from bayesmodels.models.pymc_model.template import POSITION, joined, template_for
 from bayesmodels.models.shared.truncated_prior import LOG_REACH
 
@@ -120,6 +121,22 @@ class Graph:
             check_bounds=True,
             whitened=False,
         )
+
+    @cached_property
+    def unseen(self) -> dict[str, Array]:
+        """By latent variable, the effects that enter no row's likelihood and no other effect."""
+        template, rng, found = self.template, np.random.default_rng(0), {}
+        tried = np.vstack([self.start, np.where(template.edged, 0, self.start)])
+        tried = np.vstack([tried + size * rng.uniform(-1, 1, tried.shape) for size in (0.5, 1e-3)])
+        heights, slopes = Density(self.target(0 * self.start), prior=False).with_gradients(tried)
+        is_flat = ~slopes.any(axis=0) & np.isfinite(heights).any()
+        parents = hierarchy.parents(template.model, template.latent_terms)
+        for name in set(template.latent) - parents:
+            own, shape = is_flat[template.places[name]], template.variable_shapes[name]
+            if own.size == np.prod(shape):
+                joint = range(len(shape))[len(shape) - template.model[name].owner.op.ndim_supp :]
+                found[name] = own.reshape(shape).all(axis=tuple(joint), keepdims=True)
+        return found
 
     def batch(self, vectors: Array) -> Parameters:
         """The variables of the table at each vector, and the vectors under ``POSITION``."""

@@ -84,8 +84,9 @@ def reached(model: Any, tensors: list[Tensor], blocked: Iterable[Tensor] = ()) -
 def _looks_like_offsets(model: Any, variable: Tensor) -> bool:
     """Whether it is multiplied by a variable that the likelihood has in no other way.
 
-    That is so of ``tau * z``, ``z @ chol.T`` and a latent Gaussian process. Unless its own prior is
-    a standard one, the multiplier must also be a plain scale, with no data in it.
+    That is so of ``tau * z``, ``z @ chol.T`` and a latent Gaussian process. If its own prior is a
+    standard one, any function of several variables will do, as in ``sd * sqrt(share) * z``. If not,
+    the multiplier must also be a plain scale, with no data in it.
     """
     if graph_edits.support_of(model, variable.name) != Support.REAL:
         return False
@@ -102,8 +103,10 @@ def _looks_like_offsets(model: Any, variable: Tensor) -> bool:
             linear.update(node.outputs)
     sources = reached(model, multipliers)
     own = {each.name for each in sources & free} - parents(model, likelihood, products)
-    if not own or _has_standard_prior(variable):
-        return bool(own)
+    if _has_standard_prior(variable):
+        return bool(own) or len(sources & free) > 1
+    if not own:
+        return False
     arrays = (np.asarray(getattr(each, "data", 0)) for each in sources)
     has_data = any(each.dtype.kind == "f" and each.size > 1 for each in arrays)
     return not has_data and any(graph_edits.support_of(model, n) != Support.REAL for n in own)

@@ -20,6 +20,7 @@ MAX_WIDTH = 120  # linked effects; for each, a gradient costs some twenty of the
 NEAR_EDGE = 20.0  # steps along a log or a logit, at which the effects are as in the limit
 SHORT_STEP = 0.1  # in standard deviations, or in a log
 CENTRING = "powers of the scales"  # the key under which a centre carries its own coordinates
+NEAR_ZERO, RULED_OUT = 3.0, 10.0  # falls in the log of a scale, and in the log density
 JITTERS = (0.5, 0.1, 1e-2, 1e-4)
 
 
@@ -130,9 +131,19 @@ class MarginalGraph:
         axes = np.vstack([(ahead - behind) / (2 * SHORT_STEP), own])
         centre, scales = take(graph.batch(positions[:1]), 0), graph.template.scales
         if scales:
-            centre[CENTRING] = self._centring(positions[0])
+            centre[CENTRING] = self._centring(positions[0]) * self._keeps_from_zero(mode)[:, None]
             axes = axes - axes[:, scales] @ centre[CENTRING] * positions[0]
         return (centre, axes) if np.isfinite(axes).all() else None
+
+    @property
+    def _along_scales(self) -> Array:
+        """A unit step in the top-level coordinates, for each scale."""
+        return np.equal.outer(self.graph.template.scales, np.flatnonzero(~self.latent)) * 1.0
+
+    def _keeps_from_zero(self, mode: Mode) -> Array:
+        """For each scale, whether the posterior rules out values near 0, and so a funnel."""
+        heights = mode.density.at_each(mode.optimum.position - NEAR_ZERO * self._along_scales)
+        return np.asarray(heights < mode.optimum.value - RULED_OUT)
 
     def _centring(self, position: Array) -> Array:
         """How each offset's conditional spread shrinks with each scale, as a power from 0 to -1.
@@ -140,17 +151,11 @@ class MarginalGraph:
         It is -1 where the data fix the effect, which is then best sampled centred. Where the prior
         has the greater say, any centring would only make a funnel.
         """
-        template, others = self.graph.template, position - self.graph.origin(position)
-        found, laplace = (
-            np.zeros((len(template.scales), len(position))),
-            self._laplace(position, False),
-        )
-        for row, step in zip(
-            found, SHORT_STEP * np.eye(len(position))[template.scales], strict=True
-        ):
-            behind, ahead = (
-                laplace.conditional((others + own)[~self.latent]) for own in (-step, step)
-            )
+        template, laplace = self.graph.template, self._laplace(position, False)
+        others = (position - self.graph.origin(position))[~self.latent]
+        found = np.zeros((len(template.scales), len(position)))
+        for row, along in zip(found, self._along_scales, strict=True):
+            behind, ahead = (laplace.conditional(others + k * SHORT_STEP * along) for k in (-1, 1))
             if behind and ahead:
                 row[self.latent] = np.log(ahead.spread / behind.spread) / (2 * SHORT_STEP)
         return np.asarray(found.clip(-1, 0) * (found < -0.5) * ~template.edged)

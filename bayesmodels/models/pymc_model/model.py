@@ -12,9 +12,10 @@ from bayesmodels.core.problem import Problem
 from bayesmodels.errors import OptionError, PriorError, show
 from bayesmodels.models.base import Model
 from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.pymc_model.containers import DataContainers
 from bayesmodels.models.pymc_model.hierarchy import Hierarchy, read_hierarchy
 from bayesmodels.models.pymc_model.layout import Layout
-from bayesmodels.models.pymc_model.new_data import DataContainers, NewData
+from bayesmodels.models.pymc_model.new_data import NewData
 from bayesmodels.models.pymc_model.own_priors import described
 from bayesmodels.models.pymc_model.portable import Portable
 from bayesmodels.models.pymc_model.problem import PyMCProblem

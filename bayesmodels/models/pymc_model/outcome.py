@@ -38,8 +38,16 @@ VALUES = "values of the free variables"
 type Sampler = Callable[[Array, np.random.Generator], Array]  # a draw at each vector
 
 
+def _first(shape: tuple[int, ...]) -> Any:
+    """The index of an array of this shape, at the start of a longer one's last axes."""
+    return ..., *map(slice, shape)
+
+
 class GraphOutcome(Outcome):
-    """``fitted`` has the free variables as they were, and ``fixed`` the values that a prior set."""
+    """``fitted`` has the free variables as they were, and ``fixed`` the values that a prior set.
+
+    ``unseen`` marks the fitted effects that no row bears on. Those are drawn as a new group's are.
+    """
 
     def __init__(
         self,
@@ -47,13 +55,18 @@ class GraphOutcome(Outcome):
         fitted: Mapping[str, FreeVariable],
         fixed: Parameters,
         swapped: Collection[str],
+        unseen: Mapping[str, Array],
     ) -> None:
         self._rows, self._fixed, self._node = rows, fixed, rows.variable.owner
         self.name, self.shape, self.index = rows.name, rows.shape, rows.index
         self.in_new_group, self._kind = rows.in_new_group, type(self._node.op).__name__
         self._fitted = {name: fitted[rows.fitted_as.get(name, name)].shape for name in rows.free}
         self._shapes = {name: shape for name, (_, shape) in rows.free.items()}
-        self._grown = [name for name in rows.free if self._shapes[name] != self._fitted[name]]
+        self._is_drawn = {name: np.ones(shape, bool) for name, shape in self._shapes.items()}
+        for name in self._is_drawn.keys() - rows.by_row:
+            own = unseen.get(rows.fitted_as.get(name, name), False)
+            self._is_drawn[name][_first(self._fitted[name])] = own
+        self._grown = [name for name, own in self._is_drawn.items() if own.any()]
         self.has_new_groups = bool(self._grown)
         if changed := [name for name in self._grown if name in swapped]:
             raise UndefinedError(
@@ -132,18 +145,16 @@ class GraphOutcome(Outcome):
     def with_new_groups(self, batch: Parameters, rng: np.random.Generator) -> Parameters:
         count = batch_size(batch)
         vectors = np.zeros((count, int(sum(map(np.prod, self._shapes.values())))))
-        views, known, start = {}, {}, 0
+        views, start = {}, 0
         for name, shape in self._shapes.items():
-            fitted, key = self._fitted[name], self._rows.values_from.get(name, name)
-            own = batch[key].reshape(count, *fitted) if key in batch else self._fixed[key]
-            views[name] = vectors[:, start : (start := start + int(np.prod(shape)))].reshape(
-                -1, *shape
-            )
-            known[name] = (slice(None), *map(slice, fitted)), own
-            views[name][known[name][0]] = own
+            end = start + int(np.prod(shape))
+            views[name], start = vectors[:, start:end].reshape(-1, *shape), end
+            if name not in self._rows.by_row:
+                fitted, key = self._fitted[name], self._rows.values_from.get(name, name)
+                own = batch[key].reshape(count, *fitted) if key in batch else self._fixed[key]
+                views[name][_first(fitted)] = own
         for name, draw in self._samplers.items():
-            views[name][:] = draw(vectors, rng)
-            views[name][known[name][0]] = known[name][1]
+            np.copyto(views[name], draw(vectors, rng), where=self._is_drawn[name])
         return {VALUES: vectors}
 
     @cached_property
@@ -166,7 +177,8 @@ class GraphOutcome(Outcome):
 
     def distribution(self, batch: Parameters) -> Any:
         if self._kind in FAMILIES and type(self._node.op).__module__ in NORMALISED_MODULES:
-            return FAMILIES[self._kind](*self._broadcast(batch))
+            given = (np.where(np.isinf(each), np.nan, each) for each in self._broadcast(batch))
+            return FAMILIES[self._kind](*given)
         return None
 
     @cached_property

@@ -77,10 +77,8 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable, Predictors, OwnDes
     def equivalents(self) -> Iterator[Problem]:
         """Where Laplace's method is exact, the marginal one. Where NUTS meets a funnel, offsets."""
         if isinstance(own := self.marginal, MarginalProblem) and not self._no_marginal():
-            integral = own.integral
-            if integral.structure.is_quadratic and integral.is_verified(
-                centres(own)[0].values[POSITION]
-            ):
+            is_quadratic = own.integral.structure.is_quadratic
+            if is_quadratic and own.integral.is_verified(centres(own)[0].values[POSITION]):
                 yield own
         if self.graph.template.centred:
             yield StandardisedProblem(self)
@@ -161,9 +159,8 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable, Predictors, OwnDes
         rows = self.model.new_data.rows(new, name, is_observed)
         swapped = self.model.prior or {}
         fixed = {k: v for k, v in swapped.items() if not isinstance(v, Prior)}
-        return GraphOutcome(
-            rows, free_variables(self.graph.swaps.original), fixed, self.graph.swaps.names
-        )
+        swaps, unseen = self.graph.swaps, self.graph.unseen if rows.in_new_group.any() else {}
+        return GraphOutcome(rows, free_variables(swaps.original), fixed, swaps.names, unseen)
 
     @property
     def settable(self) -> list[str]:

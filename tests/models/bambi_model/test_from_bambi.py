@@ -3,12 +3,14 @@ import pickle
 import bambi
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from scipy import special, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import bayesmodels as bm
+from bayesmodels.engine import evidence
 from bayesmodels.errors import DataError, OptionError, PriorError
 from tests.support import r_data
 
@@ -124,7 +126,9 @@ def test_one_levels_prior_is_swapped_or_tested(illness):
     assert table.loc["race[white]", "sd"] > 0.2
     np.testing.assert_allclose(table["mle"], before["mle"], rtol=1e-6)
     assert fit.priors["race[black]"] == bm.priors.Laplace(2, 0.001)
-    assert fit.amended_prior({"race": "Normal(0, 1)"}) == bm.priors.as_prior({"race": "Normal(0, 1)"})
+    assert fit.amended_prior({"race": "Normal(0, 1)"}) == bm.priors.as_prior(
+        {"race": "Normal(0, 1)"}
+    )
     with pytest.raises(PriorError, match=r"Did you mean 'race\[black\]'"):
         illness.refit({"race[blak]": "Normal(0, 1)"})
     draws = illness.idata.posterior["race"].sel(race_dim="white").to_numpy().ravel()
@@ -178,7 +182,7 @@ def test_only_the_top_level_priors_are_power_scaled(herds):
     assert tight.loc["prior-data conflict", "status"] == "problem"
 
 
-def test_the_evidence_of_cbpp_against_quadrature_over_each_herd(herds):
+def test_the_evidence_of_cbpp_against_quadrature_over_each_herd(herds, monkeypatch):
     fit, rng = herds[1], np.random.default_rng(0)
     design = pd.get_dummies(HERDS["period"], drop_first=True).to_numpy(float)
     draws = fit.idata.posterior.to_dataset().stack(sample=("chain", "draw"))
@@ -200,6 +204,9 @@ def test_the_evidence_of_cbpp_against_quadrature_over_each_herd(herds):
     logs += stats.halfnorm.logpdf(tau, scale=fit.priors["1|herd_sigma"].sigma) + points[:, 4]
     expected = special.logsumexp(logs - proposal.logpdf(points)) - np.log(3000)
     assert abs(fit.log_evidence - expected) < 4 * fit.log_evidence_se + 0.02 < 0.2
+    monkeypatch.setattr(evidence, "MOST_WEIGHED", 0)
+    bridged = evidence.estimate_evidence(fit.problems[0], rng)
+    assert abs(bridged.log_value - expected) < 4 * bridged.error + 0.02 < 0.1
 
 
 def test_new_herds(herds, tmp_path):
@@ -215,6 +222,8 @@ def test_new_herds(herds, tmp_path):
     assert table["note"].str.contains("new group").tolist() == [False, True, True]
     with pytest.raises(DataError, match="type that it had"):
         fit.predict(new.assign(herd="1"))
+    arrow = pa.Table.from_pandas(new.set_axis([5, 3, 4]))
+    pd.testing.assert_frame_equal(fit.predict(arrow, "mle"), table.set_axis([5, 3, 4]))
     fit.save(tmp_path / "fit.nc")
     joined = bm.load(tmp_path / "fit.nc", model=model)
     pd.testing.assert_frame_equal(joined.predict(new), fit.predict(new))

@@ -224,3 +224,25 @@ def test_a_kind_of_prior_is_compiled_once(house_fit, monkeypatch):
     assert not built
     pd.testing.assert_frame_equal(again, table, check_exact=True)
     assert others_again == others
+
+
+def test_every_prior_is_listed():
+    with pm.Model() as model:
+        pm.Dirichlet("share", [1, 2])
+        level = pm.Flat("level")
+        pm.Normal("cuts", [-1, 1], 2, transform=pm.distributions.transforms.ordered)
+        pm.Normal("u", level, pm.Gamma("tau", 2, 4), shape=3)
+    wrapped = bm.from_pymc(model, {"level": 3})
+    assert {name: str(prior) for name, prior in wrapped.named_priors([]).items()} == {
+        "share": "Dirichlet([1, 2])",
+        "level": "3.0",
+        "cuts": "Normal([-1, 1], 2), cut by the transform ordered",
+        "tau": "Gamma(2, 4)",
+        "u": "Normal(level, tau)",
+    }
+
+
+def test_a_study_says_why_it_has_no_evidence():
+    table = bm.sensitivity(bm.Gaussian().fit([1, 2, 4.0]), ["Jeffreys"]).table()
+    assert table["log_evidence"].isna().all()
+    assert table["note"].str.contains("no evidence under the improper prior").all()

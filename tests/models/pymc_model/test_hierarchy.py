@@ -86,3 +86,10 @@ def test_a_prior_that_depends_on_a_free_variable_is_latent():
 def test_bad_names(latent, message):
     with pytest.raises(OptionError, match=message):
         hierarchy(lambda _: z()[G], latent=latent)
+
+
+def test_offsets_whose_scale_is_a_share_of_the_noise():
+    with pm.Model() as model:
+        sd, share = pm.HalfNormal("sd"), pm.Beta("share", 1, 1)
+        pm.Normal("y", sd * share**0.5 * z()[G], sd * (1 - share) ** 0.5, observed=X)
+    assert bm.from_pymc(model).hierarchy == ((), ("z",))

@@ -1,5 +1,6 @@
 """Latent effects integrated out. The published numbers are those of lme4 2.0, by ML."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,6 +15,8 @@ from bayesmodels.engine.bridge import bridge
 from bayesmodels.engine.typical_set import centres
 from bayesmodels.errors import DataError, OptionError, UndefinedError
 from bayesmodels.models.pymc_model import marginal
+from bayesmodels.models.pymc_model.hierarchy import UNKNOWN
+from bayesmodels.saving import rejoin
 from tests.support import r_data
 
 SLEEP = r_data("lme4", "sleepstudy")
@@ -198,6 +201,7 @@ def test_new_rows_and_new_groups():
         ({"days": np.ma.masked_equal([1, -9], -9), "subject": 0}, DataError, "missing"),
         ({"days": [1, 2, 3], "subject": [0, 1]}, DataError, "differ in their rows"),
         ({"days": pd.Series([1, 2]), "subject": pd.Series([0, 1], [1, 0])}, DataError, "orders"),
+        ({"days": [1, np.inf], "subject": 0}, DataError, "row 1 .* outside their range"),
         ({"day": 1}, OptionError, "Did you mean 'days'"),
         ([1, 2], OptionError, "must map"),
     ],
@@ -222,3 +226,13 @@ def test_a_saved_fit_is_joined_to_its_own_model_alone(tmp_path):
         bm.load(path, model=sleep_model(True))
     with pytest.raises(OptionError, match="other predictors"):
         bm.load(path, model=sleep_model(False, DAYS + 0.01))
+
+
+def test_estimates_that_took_the_effects_as_fixed_are_found_again_on_joining(tmp_path):
+    fit = sleep_fit(False)
+    fit.save(tmp_path / "fit.nc")
+    earlier = bm.load(tmp_path / "fit.nc")
+    earlier = replace(earlier, model=replace(earlier.model, hierarchy=UNKNOWN))
+    earlier.solutions[0].points["mle"].values["sigma"][:] = 29.31
+    with pytest.warns(bm.errors.BayesModelsWarning, match="found again"):
+        assert float(rejoin(earlier, fit.model).mle["sigma"]) == pytest.approx(30.89543)

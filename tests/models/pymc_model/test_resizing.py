@@ -1,0 +1,101 @@
+"""A user's graph at new rows, at parameters that are given, so that little is compiled."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+
+import bayesmodels as bm
+from bayesmodels.errors import DataError
+
+X, G = np.array([1.0, 2, 3, 6]), np.array([0, 0, 1, 1])
+
+
+def at(model, new, name=None, is_observed=False, **values):
+    """The outcome, and 2,000 copies of a point with any new groups."""
+    (problem,) = bm.from_pymc(model).problems(())
+    outcome = problem.outcome(new, name, is_observed)
+    batch = {key: np.tile(np.asarray(own, float), (2000, 1)) for key, own in values.items()}
+    return outcome, outcome.with_new_groups(batch, np.random.default_rng(0))
+
+
+def means(model, new, name=None, **values):
+    outcome, batch = at(model, new, name, **values)
+    return outcome.distribution(batch).mean()
+
+
+def model_of(mean, observed=X):
+    with pm.Model() as model:
+        pm.Normal("y", mean(pm.Data("x", X), pm.Normal("b")), 1, observed=observed)
+    return model
+
+
+@pytest.mark.parametrize("rows", [1, 4, 7])
+@pytest.mark.parametrize("style", ["plain", "dims", "shape", "container"])
+def test_every_way_to_size_an_outcome(style, rows):
+    with pm.Model(coords={"row": range(4)}) as model:
+        x = pm.Data("x", X, dims="row" if style == "dims" else None)
+        named = {"dims": {"dims": "row"}, "shape": {"shape": x.shape}}.get(style, {})
+        observed = pm.Data("seen", X) if style == "container" else X
+        pm.Normal("y", pm.Normal("b") * x, 1, observed=observed, **named)
+    np.testing.assert_allclose(means(model, {"x": np.arange(rows)}, b=2)[0], 2 * np.arange(rows))
+
+
+def test_a_censored_outcome():
+    with pm.Model() as model:
+        mean = pm.Normal("b") * pm.Data("x", X)
+        pm.Censored("y", pm.Normal.dist(mean), lower=None, upper=6, observed=X)
+    outcome, batch = at(model, {"x": [1, 3], "y": [1, 6]}, is_observed=True, b=2)
+    np.testing.assert_allclose(outcome.log_density(batch)[0], [stats.norm.logpdf(1), np.log(0.5)])
+    drawn = outcome.simulate(batch, np.random.default_rng(0))
+    assert np.mean(drawn == 6, axis=0).tolist() == pytest.approx([0, 0.5], abs=0.04)
+
+
+def test_a_summary_of_the_rows_keeps_its_fitted_value():
+    model = model_of(lambda x, b: b * (x - x.mean()) / x.std())
+    np.testing.assert_allclose(means(model, {"x": [10, 11]}, b=2)[0], [14, 16] / X.std())
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_an_array_that_is_no_container_is_refused(rows):
+    with pytest.raises(DataError, match=r"must be a pm\.Data"):
+        means(model_of(lambda x, b: b * x + G), {"x": np.ones(rows)}, b=2)
+    panel = model_of(lambda x, b: b * x + X[:, None], observed=np.eye(4))
+    with pytest.raises(DataError, match="do not fit"):
+        means(panel, {"x": np.ones(rows)}, b=2)
+
+
+def test_an_outcome_that_is_anothers_predictor_goes_by_either_name():
+    with pm.Model() as model:
+        first = pm.Data("first", X)
+        pm.Normal("y", pm.Normal("a"), observed=first)
+        pm.Normal("w", pm.Normal("b") * first, observed=X)
+    for name in ("y", "first"):
+        assert means(model, {name: [5, 5, 5, 5]}, "w", a=0, b=2)[0].tolist() == [10] * 4
+
+
+def test_an_effect_that_no_fitted_row_has_is_drawn():
+    with pm.Model() as model:
+        u = pm.Normal("u", pm.Data("level", [0.0, 0, 9]), pm.HalfNormal("tau"))
+        pm.Normal("y", u[pm.Data("g", G)], 1, observed=X)
+    drawn = means(model, {"g": [1, 2, 3], "level": [0, 0, 9, -5]}, tau=2, u=[3, 4, 9])
+    assert drawn.mean(axis=0).tolist() == pytest.approx([4, 9, -5], abs=0.01)
+    assert drawn.std(axis=0).tolist() == pytest.approx([0, 2, 2], abs=0.01)
+    with pytest.raises(DataError, match="do not fit"):
+        means(model, {"g": [1, 3]}, tau=2, u=[3, 4, 9])
+    with pytest.raises(DataError, match="would not move"):
+        means(model, {"g": [1], "level": [1, 1, 9]}, tau=2, u=[3, 4, 9])
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_an_effect_for_each_row_is_drawn_anew_and_a_walk_refused(rows):
+    def effects():
+        return pm.Normal("u", 0, pm.HalfNormal("tau"), shape=4)
+
+    values, new = {"b": 1, "tau": 2, "u": [5, 6, 7, 8]}, {"x": np.ones(rows)}
+    drawn = means(model_of(lambda x, b: b * x + effects()), new, **values)
+    np.testing.assert_allclose(
+        [drawn.mean(axis=0), drawn.std(axis=0)], [[1] * rows, [2] * rows], 0.01
+    )
+    with pytest.raises(DataError, match="ties the fitted rows"):
+        means(model_of(lambda x, b: b * x + effects().cumsum()), new, **values)
