@@ -112,8 +112,8 @@ def _require_valid(outcome: Outcome, values: Array) -> None:
         invalid := np.isnan(values).reshape(len(values), len(outcome.index), -1).any(axis=(0, 2))
     ).any():
         raise DataError(
-            f"At the new row {show(outcome.index[invalid.argmax()])} the model gives {outcome.name} "
-            "parameters outside their range. Check its predictors against the fitted ones."
+            f"At the new row {show(outcome.index[invalid.argmax()])} the model gives "
+            f"{outcome.name} parameters outside their range. Check its predictors."
         )
 
 
