@@ -246,3 +246,10 @@ def test_simulation_and_calibration_on_the_models_own_rows(teeth, tmp_path):
         bm.simulate(fit, sizes=[100])
     assert bm.calibrate(fit, repeats=15, **quick).ok
     assert not bm.calibrate(fit, repeats=10, fit_prior={"dose": "Normal(500, 0.01)"}, **quick).ok
+
+
+def test_labels_that_were_never_seen_together_are_a_new_group():
+    table = pd.DataFrame({"school": list("aabb"), "room": list("wxyz"), "y": [1, 2, 4, 3.0]})
+    rows = bm.from_bambi(bambi.Model("y ~ 1 + (1|school/room)", table)).new_data.rows
+    new = pd.DataFrame({"school": list("aaa"), "room": list("wyq")})
+    assert rows(new, None, False).in_new_group.tolist() == [False, True, True]

@@ -236,3 +236,9 @@ def test_estimates_that_took_the_effects_as_fixed_are_found_again_on_joining(tmp
     earlier.solutions[0].points["mle"].values["sigma"][:] = 29.31
     with pytest.warns(bm.errors.BayesModelsWarning, match="found again"):
         assert float(rejoin(earlier, fit.model).mle["sigma"]) == pytest.approx(30.89543)
+
+
+def test_a_conflict_is_judged_by_the_marginal_likelihood():
+    """With its effects fitted, each draw's own likelihood is above the marginal maximum even so."""
+    checks = sleep_fit(False).refit({"b": "Normal(7, 0.05)"}).diagnose().table()
+    assert checks.loc["prior-data conflict", "status"] == "problem"
