@@ -29,10 +29,10 @@ def with_higher_starts(search: Search, starts: list[Parameters]) -> list[Paramet
     if search.problem.dimension > MAX_SCANNED_COORDINATES:
         return starts
     is_costly = search.problem.target(starts[0]).evaluator is not None
-    starts = [
-        *starts,
-        *(_with_other_scales(search, starts[0]) if is_costly and not search.jacobian else ()),
-    ]
+    starts = list(starts)
+    if is_costly:  # the MLE and the MAP start from the posterior's centre already
+        centre = search.best_climb(starts).end if search.jacobian else starts[0]
+        starts += _with_other_scales(search, centre)
     peak = search.best_climb(starts).end
     is_map = search.with_prior and not search.jacobian
     if is_map and (pole := _toward_poles(search, peak)) is not None:

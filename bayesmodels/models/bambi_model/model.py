@@ -52,12 +52,17 @@ def from_bambi(model: "bambi.Model", prior: PriorLike | None = None) -> PyMCMode
         raise OptionError(
             f"from_bambi needs a bambi.Model, not {show(model)}. For a pm.Model, use from_pymc."
         )
+    if any(each.hsgp_terms for each in model.conditional_parameters.values()):
+        raise OptionError(
+            "from_bambi takes no hsgp() term. Use a spline, such as bs(x, df=6); or write the "
+            "model with pm.gp.HSGP, and use from_pymc."
+        )
     formula = Formula.of(model if model.built else build(model))
     own = formula.built()
     with lazy.graph_settings():
         graph, centred, turned = _in_the_users_terms(own)
     written = own.backend.model
-    offsets = [f"{name}{ending}" for name, ending in _effects(own) if f"{name}{ending}" in written]
+    offsets = [f"{name}_offset" for name in _effects(own) if f"{name}_offset" in written]
     initial = {centred.get(v.name, v.name): x for v, x in written.rvs_to_initial_values.items()}
     for name, value in initial.items():
         graph.set_initval(graph[turned.get(name, name)], value)
@@ -77,13 +82,9 @@ def from_bambi(model: "bambi.Model", prior: PriorLike | None = None) -> PyMCMode
     )
 
 
-def _effects(model: Any) -> list[tuple[str, str]]:
-    """The name of each latent variable, and what Bambi adds to that for its offsets."""
-    found = []
-    for each in model.conditional_parameters.values():
-        found += [(name_of(term), "_offset") for term in each.group_specific_terms.values()]
-        found += [(f"{name_of(term)}_weights", "_raw") for term in each.hsgp_terms.values()]
-    return found
+def _effects(model: Any) -> list[str]:
+    parts = model.conditional_parameters.values()
+    return [name_of(term) for each in parts for term in each.group_specific_terms.values()]
 
 
 def _in_the_users_terms(model: Any) -> tuple[Any, dict[str, str], dict[str, str]]:
@@ -102,7 +103,7 @@ def _in_the_users_terms(model: Any) -> tuple[Any, dict[str, str], dict[str, str]
     centred = {name: f"{name}_centered" for name in means}
     turned = {
         name: f"{name}_by_group"
-        for name, _ in _effects(model)
+        for name in _effects(model)
         if len(dims[name]) > 1 and dims[name][0].endswith(GROUPS)
     }
     with graph_edits.renamed(written, centred | turned) as graph:
@@ -122,7 +123,7 @@ def _in_the_users_terms(model: Any) -> tuple[Any, dict[str, str], dict[str, str]
 
 def _shown(model: Any, offsets: list[str]) -> tuple[str, ...]:
     """The coefficients, then the family's other parameters and the scales, then the effects."""
-    written, effects = model.backend.model, [name for name, _ in _effects(model)]
+    written, effects = model.backend.model, _effects(model)
     coefficients = [
         name_of(term)
         for each in model.conditional_parameters.values()

@@ -92,11 +92,6 @@ class Formula(NewData):
             raise OptionError(
                 f"The model's outcome is {show(name_of(response))}, not {show(name)}."
             )
-        if any(each.hsgp_terms for each in model.conditional_parameters.values()):
-            raise OptionError(
-                "A model with hsgp() takes no new rows. Use Bambi's own "
-                "model.predict(fit.idata, data=new)."
-            )
         given = _table(model, new, is_observed)
         # Bambi squeezes its arrays, so a single row is built twice.
         table, classes = given.iloc[[0, 0]] if len(given) == 1 else given, _classes(model)

@@ -100,6 +100,8 @@ def test_each_door_refuses_the_others_model(teeth):
         bm.from_pymc(teeth[0])
     with pytest.raises(OptionError, match="use from_pymc"):
         bm.from_bambi(teeth[0].backend.model)
+    with pytest.raises(OptionError, match="no hsgp"):
+        bm.from_bambi(bambi.Model("len ~ hsgp(dose, m=4, c=2)", TEETH))
 
 
 def test_a_logistic_model_says_which_label_it_counts_and_decides(illness):

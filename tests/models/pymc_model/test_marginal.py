@@ -134,9 +134,11 @@ def test_the_higher_of_two_peaks():
     """The marginal likelihood has a second, lower one at tau = 0.85."""
     values, errors = [0, 0.02, -0.01, 1.9, -1.6, 1.5], [0.03, 0.03, 0.03, 0.6, 0.6, 0.6]
     model = bm.HierarchicalGaussian({"mu": "Normal(0, 5)", "tau": "HalfNormal(2)"})
-    fit = bm.from_pymc(model.to_pymc(values, se=errors)).fit(draws=0)
+    fit = bm.from_pymc(model.to_pymc(values, se=errors)).fit(draws=0, random_seed=0)
+    exact = model.fit(values, se=errors)
+    assert abs(fit.log_evidence - exact.log_evidence) < 4 * fit.log_evidence_se < 0.04
     assert float(fit.mle["tau"]) == 0
-    assert fit.max_log_likelihood == pytest.approx(model.fit(values, se=errors).max_log_likelihood)
+    assert fit.max_log_likelihood == pytest.approx(exact.max_log_likelihood)
 
 
 def test_a_latent_density_that_may_lack_its_constant_gives_no_mle():
