@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayesmodels.arrays import Parameters
-from bayesmodels.core.notes import Code, Note
+from bayesmodels.core.notes import Note
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class Point:
     @property
     def is_regular(self) -> bool:
         """Whether every element exists, and lies inside its range."""
-        return not any(note.holds and note.code != Code.BY_LAPLACE for note in self.notes)
+        return not any(note.holds for note in self.notes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -84,6 +84,10 @@ class Target:
     whitened: bool = True
     evaluator: Callable[[bool, bool], SmoothDensity] | None = None
 
+    @property
+    def is_integral(self) -> bool:
+        return self.evaluator is not None
+
     def flat(self, attribute: str) -> Array:
         """One field of all the coordinates, as a vector."""
         return np.concatenate(

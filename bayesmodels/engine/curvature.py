@@ -59,9 +59,7 @@ def principal_curvatures(
         directions[:, free] = vectors[:, weak].T * scale[free]
         lengths = box.step * np.maximum(abs(values[weak]), FLAT_REMEASURED) ** -0.5
         on_log_scale = np.max(abs(directions), axis=1, where=np.isfinite(box.reach), initial=0)
-        lengths = np.minimum(
-            lengths, 10 * box.step / on_log_scale
-        )  # that scale bends within a unit
+        lengths = np.minimum(lengths, 10 * box.step / on_log_scale)  # it bends within a unit
         changes = [
             (function(position - length * each)[1] - function(position + length * each)[1])
             / (2 * length)

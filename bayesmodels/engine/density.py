@@ -1,6 +1,6 @@
 """A problem's working graph as a PyMC model, compiled once for each structure and shape."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -20,7 +20,8 @@ VARIABLE = "free"
 type Layout = tuple[tuple[str, tuple[int, ...]], ...]
 
 
-def _unpack(vector: Tensor, layout: Layout) -> Tensors:
+def unpack(vector: Tensor, layout: Iterable[tuple[str, tuple[int, ...]]]) -> Tensors:
+    """A vector's successive parts, under these names and in these shapes."""
     parts, start = {}, 0
     for name, shape in layout:
         size = int(np.prod(shape))
@@ -45,12 +46,12 @@ def _compile(
     size, length = (sum(int(np.prod(shape)) for _, shape in each) for each in (coordinates, data))
     with lazy.graph_settings(mode="FAST_COMPILE"):
         with pm.Model(model=None, check_bounds=check_bounds) as model:
-            numbers = _unpack(pm.Data("numbers", np.ones(length)), data)
+            numbers = unpack(pm.Data("numbers", np.ones(length)), data)
             free, scale = pm.Flat(VARIABLE, shape=size), numbers["scale"]
             below, above = pt.softplus(numbers["low"] - free), pt.softplus(free - numbers["high"])
             folded = free + below - above
             position = numbers["centre"] + (scale @ folded if scale.ndim == 2 else scale * folded)
-            terms = build(_unpack(position, coordinates), numbers, *structure)
+            terms = build(unpack(position, coordinates), numbers, *structure)
             pm.Potential("likelihood", terms.log_likelihood)
             pm.Potential("prior", numbers["prior_on"] * terms.log_prior)
             jacobian = terms.log_jacobian - (below + above).sum()
@@ -77,7 +78,7 @@ class Density:
     @cached_property
     def box(self) -> Box:
         flat = self.target.flat
-        box = Box.open(flat("reach"), self.target.evaluator is not None)
+        box = Box.open(flat("reach"), self.target.is_integral)
         if not self.prior:
             return box
         corners = flat("corner"), flat("corner_width")

@@ -59,7 +59,7 @@ def _all_modes(problem: Problem) -> list[Mode]:
                 "modes. Compare models with az.loo, or use GaussianMixture for a mixture."
             )
         known = [each.values for each in centres(problem) if each.is_regular]
-        is_costly = centres(problem)[0].density.target.evaluator is not None
+        is_costly = centres(problem)[0].density.target.is_integral
         starts = problem.random_starts((COSTLY_STARTS if is_costly else STARTS_PER_MODE) * expected)
         modes = Search(problem).dominant_modes([*known, *starts])
     return modes or centres(problem)
@@ -89,7 +89,7 @@ def estimate_evidence(problem: Problem, rng: np.random.Generator) -> Evidence:
     )
     # NUTS keeps to one mode, one labelling and no one turn of an angle.
     repeats = len(modes) > 1 or _log_symmetries(problem) or np.isfinite(target.flat("period")).any()
-    if not (repeats or target.evaluator):
+    if not (repeats or target.is_integral):
         try:
             log_value, error = bridge(first, rng)
         except UndefinedError as refusal:

@@ -28,7 +28,7 @@ def with_higher_starts(search: Search, starts: list[Parameters]) -> list[Paramet
     """The starts, and any higher points that scans find from the best peak that they lead to."""
     if search.problem.dimension > MAX_SCANNED_COORDINATES:
         return starts
-    is_costly = search.problem.target(starts[0]).evaluator is not None
+    is_costly = search.problem.target(starts[0]).is_integral
     starts = list(starts)
     if is_costly:  # the MLE and the MAP start from the posterior's centre already
         centre = search.best_climb(starts).end if search.jacobian else starts[0]
@@ -107,7 +107,7 @@ def _higher_along_a_coordinate(search: Search, peak: Parameters) -> Parameters |
     lengths = np.where(
         np.isfinite(box.reach), ON_LOG_SCALE[:, None], np.outer(IN_DEVIATIONS, scale)
     )
-    lengths = lengths[::COSTLY_STRIDE] if density.target.evaluator else lengths
+    lengths = lengths[::COSTLY_STRIDE] if density.target.is_integral else lengths
     steps = np.vstack([np.diag(sign * each) for each in lengths for sign in (1, -1)])
     heights = density.at_each(here + steps)
     higher = np.flatnonzero(heights > density(here)[0] + LEAST_GAIN)

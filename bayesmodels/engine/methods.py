@@ -102,8 +102,10 @@ def _by_quadrature(problem: Problem, options: Options) -> Solution:
     existence = existence_of(problem)
     posterior = QuadraturePosterior.of(problem, options, existence.tail_order, existence.notes)
     mle = direct_mle(problem) or estimate(problem, posterior.integrals, "MLE", problem.no_mle())
-    mode = direct_map(problem) or estimate(problem, posterior.integrals, "MAP", existence.no_mode)
-    peaks = posterior.integrals[0].peaks if isinstance(problem, BlindStarts) else []
+    mode, peaks = direct_map(problem), []
+    if not problem.effects:  # else the grid's peaks are those of the joint density
+        mode = mode or estimate(problem, posterior.integrals, "MAP", existence.no_mode)
+        peaks = posterior.integrals[0].peaks if isinstance(problem, BlindStarts) else []
     points = {
         "mle": mle or optima.maximum_likelihood(problem, None, peaks),
         "map": mode or optima.maximum_a_posteriori(problem, existence.no_mode, peaks),

@@ -106,7 +106,7 @@ def _starts(search: Search) -> list[Parameters]:
 def _highest_with(search: Search, peaks: Sequence[Parameters]) -> tuple[Mode, Edges]:
     """With some known peaks among the starts. An optimum below one of them is not the maximum."""
     mode, edges = highest_mode(search)
-    if not peaks or search.problem.effects:  # those are peaks of the joint density
+    if not peaks:
         return mode, edges
     best = max(peaks, key=search.height)
     height = search.height(best)

@@ -40,7 +40,7 @@ class Surface:
         own = (_in_cell(each.start.shape, problem, cell) for each in target.coordinates.values())
         self._free, self._whole = np.concatenate([*own]), target.flat("start")
         self.start = self._whole[self._free]
-        self.box = Box.open(target.flat("reach")[self._free], target.evaluator is not None)
+        self.box = Box.open(target.flat("reach")[self._free], target.is_integral)
 
     def _embedded(self, positions: Array) -> Array:
         whole = np.tile(self._whole, (len(positions), 1))

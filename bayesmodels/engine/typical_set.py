@@ -23,9 +23,9 @@ def centres(problem: Problem) -> list[Mode]:
 
     That centre is not ``is_regular``, and has the pilot run's covariance.
     """
-    if "centres" not in (memo := memo_of(problem)) and (given := approximations(problem)):
-        memo["centres"] = given
-    if "centres" not in memo:
+    if given := approximations(problem):
+        return given
+    if "centres" not in (memo := memo_of(problem)):
         starts = problem.starts()
         if isinstance(problem, BlindStarts):
             starts = with_higher_starts(Search(problem, jacobian=True), starts)
@@ -48,7 +48,7 @@ def approximations(problem: Problem) -> list[Mode]:
 
 def _pilot(density: Density) -> Mode:
     start = _centre(density, _allowed_point(density), np.eye(len(density.start)))
-    if density.target.evaluator:
+    if density.target.is_integral:
         return start
     draws = sample_coordinates(start, PILOT, PILOT.rng("pilot"), False).draws
     spread = np.maximum(draws.std(axis=0), 1e-150)

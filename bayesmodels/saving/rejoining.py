@@ -10,6 +10,7 @@ from bayesmodels.engine import optima
 from bayesmodels.engine.solution import Solution
 from bayesmodels.errors import OptionError, listing, show, warn
 from bayesmodels.models.bambi_model.model import from_bambi, is_bambi_model
+from bayesmodels.models.pymc_model.graph_edits import free_names
 from bayesmodels.models.pymc_model.hierarchy import UNKNOWN
 from bayesmodels.models.pymc_model.model import PyMCModel, from_pymc
 from bayesmodels.models.pymc_model.problem import PyMCProblem
@@ -63,7 +64,7 @@ def _wrapped(given: Any, saved: PyMCModel) -> PyMCModel:
     """As it was when it was fitted, and under the saved prior."""
     if is_bambi_model(given):
         given = from_bambi(given)
-    names = given.names if isinstance(given, PyMCModel) else from_pymc(given).names
+    names = given.names if isinstance(given, PyMCModel) else free_names(given)
     if set(names) != set(saved.names):
         _differs(f"its variables are {listing(names)}, and the file's {listing(saved.names)}")
     if not isinstance(given, PyMCModel):

@@ -37,8 +37,7 @@ from bayesmodels.types import KnownNumbers
 
 MAX_PATTERN_ROWS, MAX_SIZE = 10_000, 10_000_000
 NO_ROWS = (
-    "This fit has no rows whose design a simulation could repeat: it kept only their statistics, "
-    "or the data are inside a PyMC model, which simulate and calibrate take as it is."
+    "This fit has no rows whose design a simulation could repeat: it kept only their statistics."
 )
 
 
@@ -65,7 +64,7 @@ class Design:
         fit = as_fit(subject)
         if named:
             raise OptionError(f"A fit brings its own design, so it takes no {listing(named)}.")
-        if not fit.data or any(each.rows is None for each in fit.data):
+        if any(each.rows is None for each in fit.data):
             raise DataError(NO_ROWS)
         rng = stream(0, "design")
         rows = single_rows(fit.data, MAX_PATTERN_ROWS, rng)

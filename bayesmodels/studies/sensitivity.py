@@ -173,10 +173,10 @@ class Sensitivity(Saveable):
             A forest plot of named priors; for a grid, curves or a heat map.
         """
         found = selection.elements(self.plan.reference.quantities, var_names)
-        shown = [each.label for each in (by_default(found) if var_names is None else found)]
-        shown = shown if var_names else list(dict.fromkeys([*shown, *self.plan.claims]))
+        shown = [each.label for each in found]
         table = self.table()
         if var_names is None:
+            shown = list(dict.fromkeys([*(e.label for e in by_default(found)), *self.plan.claims]))
             moved = table["distance"].groupby("parameter").max().reindex(shown).fillna(0)
             chosen = set((moved + moved.index.isin(self.plan.claims)).nlargest(MAX_PANELS).index)
             shown = [label for label in shown if label in chosen]

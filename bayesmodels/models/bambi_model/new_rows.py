@@ -16,6 +16,7 @@ from bayesmodels.arrays import Array
 from bayesmodels.data.containers import as_frame
 from bayesmodels.data.labels import Label, plain
 from bayesmodels.errors import BayesModelsError, DataError, OptionError, listing, show
+from bayesmodels.models.pymc_model.graph_edits import free_shapes
 from bayesmodels.models.pymc_model.new_data import NewData, NewRows
 
 UNSEEN = "EVAL_UNSEEN_CATEGORIES"
@@ -109,7 +110,7 @@ class Formula(NewData):
         model.center_predictors = False
         with lazy.graph_settings(), _setting(lazy.bambi.config, "SPARSE_DOT", False):
             graph = build(model).backend.model
-            shapes = graph.eval_rv_shapes()
+            shapes = free_shapes(graph)
             (variable,) = graph.observed_RVs
             observed = graph.rvs_to_values[variable].eval(mode="FAST_COMPILE")
         if observed.dtype.kind != "f" and response.data.ndim == 1 and np.any(response.data % 1):
@@ -120,7 +121,7 @@ class Formula(NewData):
             name_of(response),
             variable,
             (len(given), *observed.shape[1:]),
-            {v.name: (v, tuple(map(int, shapes[v.name]))) for v in graph.free_RVs},
+            {v.name: (v, shapes[v.name]) for v in graph.free_RVs},
             given.index,
             is_new[: len(given)],
             observed,

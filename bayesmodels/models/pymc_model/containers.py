@@ -29,9 +29,10 @@ class DataContainers(NewData):
     latent: tuple[str, ...]
 
     @classmethod
-    def of(cls, model: Any, frozen: Any, latent: tuple[str, ...]) -> Self:
-        shapes = frozen.eval_rv_shapes()
-        own = {each.name: tuple(map(int, shapes[each.name])) for each in frozen.free_RVs}
+    def of(
+        cls, model: Any, frozen: Any, free: Mapping[str, Shape], latent: tuple[str, ...]
+    ) -> Self:
+        own = dict(free)
         for each in frozen.observed_RVs:
             own[each.name] = frozen.rvs_to_values[each].eval(mode="FAST_COMPILE").shape
         return cls(without_initial_values(model).copy(), own, latent)

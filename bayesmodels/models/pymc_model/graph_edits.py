@@ -43,12 +43,16 @@ def _initial_values(model: Any) -> dict[str, Any]:
     return {name: point[name] for name in named}
 
 
-def _require_supported(model: Any) -> None:
+def free_names(model: Any) -> tuple[str, ...]:
     if not isinstance(model, lazy.pm.Model):
         raise OptionError(
             f"from_pymc needs a pm.Model, not {show(model)}. For Bambi, use from_bambi."
         )
-    if not model.free_RVs:
+    return tuple(each.name for each in model.free_RVs)
+
+
+def _require_supported(model: Any) -> None:
+    if not free_names(model):
         raise OptionError("The model has no free variables, so there is nothing to estimate.")
     if imputed := [each.name for each in model.free_RVs if _is_imputed(model, each.name)]:
         raise OptionError(
@@ -198,13 +202,9 @@ def break_simplexes_into_sticks(model: Any) -> None:
             model.rvs_to_transforms[variable] = _stick_breaking()()
 
 
-def unpacked[K](vector: Tensor, shapes: Mapping[K, tuple[int, ...]]) -> dict[K, Tensor]:
-    """A vector's successive parts, in these shapes."""
-    ends = np.cumsum([0, *(int(np.prod(shape)) for shape in shapes.values())]).tolist()
-    return {
-        key: lazy.pt.specify_shape(vector[ends[at] : ends[at + 1]].reshape(shape), shape)
-        for at, (key, shape) in enumerate(shapes.items())
-    }
+def free_shapes(model: Any) -> dict[str, tuple[int, ...]]:
+    shapes = model.eval_rv_shapes()
+    return {each.name: tuple(map(int, shapes[each.name])) for each in model.free_RVs}
 
 
 def with_values(outputs: list[Tensor], values: Mapping[Tensor, Tensor]) -> list[Tensor]:

@@ -1,6 +1,6 @@
 """Which of a model's variables are latent effects, and which only look as if they were."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,23 +35,22 @@ UNKNOWN = Hierarchy()  # of a saved fit that maximised over all its variables, w
 
 
 def read_hierarchy(
-    model: Any, names: Sequence[str], known: Mapping[str, bool], given: Any
+    model: Any, shapes: Mapping[str, tuple[int, ...]], known: Mapping[str, bool], given: Any
 ) -> Hierarchy:
-    """Of the free variables ``names``. ``known`` is what ``to_pymc`` says, ``given`` the user."""
-    shapes = model.eval_rv_shapes()
+    """In the order of ``shapes``. ``known`` is what ``to_pymc`` says, and ``given`` the user."""
     if not isinstance(given, Mapping):
         listed = given if isinstance(given, list | tuple | set) else [given]
         given = {each if isinstance(each, str) else show(each): True for each in listed}
     for name, answer in given.items():
-        if name not in names:
+        if name not in shapes:
             raise OptionError(
-                f"latent names {show(name)}, which is no free variable. {suggestion(name, names)}"
+                f"latent names {show(name)}, which is no free variable. {suggestion(name, shapes)}"
             )
         if not isinstance(answer, bool | np.bool_):
             raise OptionError(f"latent maps names to True or False, not to {show(answer)}.")
     said, latent, suspected = {**known, **given}, [], []
     direct = parents(model, [*model.observed_RVs, *model.potentials])
-    for variable in map(model.__getitem__, names):
+    for variable in map(model.__getitem__, shapes):
         own, is_single = parents(model, [variable]), np.prod(shapes[variable.name]) == 1
         # One number whose prior leans on the likelihood's own, as a conjugate mean does, is no
         # sample from a population.

@@ -31,10 +31,7 @@ class GraphIntegrand(Integrand):
 
     place = ()
 
-    def __init__(
-        self, graph: Graph, starts: Array, drawn: Array, cost: float, has_effects: bool
-    ) -> None:
-        self.has_effects = has_effects
+    def __init__(self, graph: Graph, starts: Array, drawn: Array, cost: float) -> None:
         self.graph, self.cost, edged = graph, cost, graph.template.edged
         self.density = Density(graph.target(np.zeros(len(edged))), jacobian=True)
         best = starts[self.density.at_each(starts).argmax()]
@@ -62,11 +59,8 @@ class GraphIntegrand(Integrand):
         return self.density.at_each(self.origin + self.unit * points) + np.log(self.unit).sum()
 
     def objectives(self, estimate: str) -> list[Integrand]:
-        """For the MAP alone. The MLE's errors and notes need the graph's gradient.
-
-        With latent effects, the MAP is not this density's mode.
-        """
-        if estimate != "map" or self.has_effects:
+        """For the MAP alone. The MLE's errors and notes need the graph's gradient."""
+        if estimate != "map":
             return []
         own = copy(self)
         own.density = Density(self.density.target)

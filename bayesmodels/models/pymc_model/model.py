@@ -172,10 +172,12 @@ def from_pymc(
     """
     with lazy.graph_settings():
         copy, initial = graph_edits.snapshot(model)
-        names = tuple(each.name for each in model.free_RVs)
-        hierarchy = read_hierarchy(copy, names, known_effects(model), latent)
+        names = graph_edits.free_names(model)
+        found = graph_edits.free_shapes(copy)
+        shapes = {name: found[name] for name in names}
+        hierarchy = read_hierarchy(copy, shapes, known_effects(model), latent)
         own_priors = {name: described(copy, copy[name]) for name in names}
-        new_data = DataContainers.of(model, copy, hierarchy.latent + hierarchy.suspected)
+        new_data = DataContainers.of(model, copy, shapes, hierarchy.latent + hierarchy.suspected)
     return PyMCModel(
         prior,
         graph_edits.check_potentials(copy, potentials),

@@ -10,6 +10,7 @@ from scipy import special, stats
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Parameters, Tensor, batch_size
 from bayesmodels.core.outcomes import Outcome
+from bayesmodels.engine.density import unpack
 from bayesmodels.errors import DataError, UndefinedError, listing
 from bayesmodels.models.pymc_model import graph_edits
 from bayesmodels.models.pymc_model.batching import Batched, Function
@@ -75,7 +76,7 @@ class GraphOutcome(Outcome):
             )
         with lazy.graph_settings():
             self._vector = lazy.pt.dvector()
-            parts = graph_edits.unpacked(self._vector, self._shapes)
+            parts = unpack(self._vector, self._shapes.items())
             self._values = {rows.free[name][0]: own for name, own in parts.items()}
         self.classes = None
         self.size = int(sum(map(np.prod, [self.shape, *self._shapes.values()])))

@@ -310,8 +310,7 @@ class PyMCProblem(Portable, Problem, BlindStarts, Integrable, Predictors, OwnDes
 
     def integrands(self) -> Iterator[GraphIntegrand]:
         starts = np.array([each[POSITION] for each in self.random_starts(3 * STARTS)])
-        drawn, cost = self._screened[0], self.n_observations
-        yield GraphIntegrand(self.graph, starts, drawn, cost, bool(self.effects))
+        yield GraphIntegrand(self.graph, starts, self._screened[0], self.n_observations)
 
     def target(self, around: Parameters) -> Target:
         return self.graph.target(around[POSITION], centring=around.get(CENTRING, 0.0))

@@ -70,10 +70,10 @@ class FreeVariable(NamedTuple):
 def free_variables(original: Original) -> dict[str, FreeVariable]:
     model = original.model
     with lazy.graph_settings():
-        shapes = model.eval_rv_shapes()
+        shapes = graph_edits.free_shapes(model)
         return {
             each.name: FreeVariable(
-                tuple(map(int, shapes[each.name])),
+                shapes[each.name],
                 graph_edits.support_of(model, each.name).bounds,
                 getattr(model.rvs_to_transforms[each], "name", None),
                 own_prior(model, each, LIFTED) if len(model.free_RVs) <= MOST_LIFTED else None,

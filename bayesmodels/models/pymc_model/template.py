@@ -11,6 +11,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
 from bayesmodels.core.parameters import REAL
 from bayesmodels.core.targets import MAX_FREE_PARAMETERS, Tensors, Terms
+from bayesmodels.engine.density import unpack
 from bayesmodels.errors import LimitError
 from bayesmodels.models.pymc_model import graph_edits, hierarchy
 from bayesmodels.models.pymc_model.batching import Batched, Function
@@ -297,9 +298,8 @@ class Template:
         pt, model, parts = lazy.pt, self.model, []
         with lazy.graph_settings():
             vector, numbers = pt.dvector(), self._numbers.type()
-            values = graph_edits.unpacked(
-                vector, {v: self.variable_shapes[v.name] for v in model.free_RVs}
-            )
+            named = unpack(vector, ((name, self.variable_shapes[name]) for name in self.places))
+            values = {model[name]: own for name, own in named.items()}
             for variable, value in values.items():
                 if (transform := model.rvs_to_transforms[variable]) is not None:
                     value = transform.forward(value, *variable.owner.inputs)
