@@ -204,9 +204,11 @@ def _by_type(frame: pd.DataFrame, position: int, dtype: Any) -> str:
         return "bernoulli" if dtype.kind == "b" else "gaussian"
     column = frame.iloc[:, position].reset_index(drop=True).dropna()
     advice = f"or pass families={{{show(frame.columns[position])}: 'categorical'}}"
-    if pd.api.types.infer_dtype(column) == "boolean":
+    if (inferred := pd.api.types.infer_dtype(column)) == "boolean":
         return "bernoulli"
-    is_text = column.map(lambda value: isinstance(value, str)).to_numpy(bool)
+    is_text = np.ones(len(column), bool)
+    if inferred != "string":
+        is_text = column.map(lambda value: isinstance(value, str)).to_numpy(bool)
     for row, value in column[~is_text].items():
         if not isinstance(value, numbers.Number | np.bool_):
             error = DataError if pd.api.types.is_scalar(value) else DataTypeError
@@ -216,11 +218,14 @@ def _by_type(frame: pd.DataFrame, position: int, dtype: Any) -> str:
             )
     if not is_text.any():
         return "gaussian"
-    parsed = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
-    measured = (parsed.dropna() % 1 != 0).any() or parsed.nunique() > 20
+    codes, distinct = pd.factorize(column if inferred == "string" else column.astype(str))
+    read = pd.to_numeric(pd.Series(distinct, dtype=str).str.replace(",", "."), errors="coerce")
+    measured, parsed = (read.dropna() % 1 != 0).any() or read.nunique() > 20, read.take(codes)
     if not is_text.all() or (parsed.notna().mean() > 0.5 and measured):
         row = column.index[
-            (is_text & parsed.isna()).argmax() if parsed.isna().any() else is_text.argmax()
+            (is_text & parsed.isna().to_numpy()).argmax()
+            if parsed.isna().any()
+            else is_text.argmax()
         ]
         raise DataError(
             f"The column looks numeric, but {cell(frame, row, position)} holds the text "
