@@ -114,6 +114,9 @@ def report(results: Results, split: Split, classifiers: Mapping[str, BayesClassi
         scores,
         f"On {scope}. A realised loss above the expected one shows overconfidence.",
     )
+    if first.estimate == "posterior" and (pool := first.pool_) is not None:
+        how = "The default adds up these models' log likelihoods, weighted by cross-validation."
+        results.table("pool", "Weights of the pooled models", pool, how)
     caption = "Row numbers are the data file's." + " These rows were also used for training." * (
         not held_out
     )

@@ -1,17 +1,22 @@
 """A fitted ``BayesClassifier``."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from bayesmodels.data.labels import plain
 from bayesmodels.decisions.probabilities import class_probabilities
 from bayesmodels.models.classifier.estimator import BayesClassifier
-from bayesmodels.models.classifier.stacking import Stack
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.models.network.structure import as_edges
 from bayesmodels.priors import as_prior
-from bayesmodels.saving.arrays import labelled
 from bayesmodels.saving.fits import describe_fit, restore_fit
+from bayesmodels.saving.pools import (
+    describe_pool,
+    describe_shrinkage,
+    restore_pool,
+    restore_shrinkage,
+)
 from bayesmodels.storage.schema import results as schema
 from bayesmodels.storage.written_values import (
     describe_edges,
@@ -24,17 +29,22 @@ from bayesmodels.storage.written_values import (
 
 
 def describe_classifier(classifier: BayesClassifier) -> schema.Classifier:
-    trained = classifier.trained
+    trained, family = classifier.trained, classifier.fit_.data[0].family
+    stack, pool = trained.stack, trained.pool
     return schema.Classifier(
         kind="classifier",
         arguments=_describe_arguments(classifier),
         fit=describe_fit(trained.fit),
-        shrinkage=_describe_shrinkage(trained),
+        shrinkage=describe_shrinkage(stack, family.groups, family.columns) if stack else None,
+        pool=describe_pool(pool, family.groups) if pool else None,
     )
 
 
 def restore_classifier(saved: schema.Classifier) -> BayesClassifier:
-    trained = Trained(restore_fit(saved.fit), _restore_shrinkage(saved.shrinkage))
+    stack = restore_shrinkage(saved.shrinkage) if saved.shrinkage else None
+    trained = Trained(restore_fit(saved.fit), stack)
+    if saved.pool:
+        trained = replace(trained, saved_pool=restore_pool(saved.pool, trained))
     return _restore_arguments(saved.arguments)._adopt(trained)
 
 
@@ -101,39 +111,3 @@ def _pairs(mapping: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
 
 def _mapping(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     return {restore_label(label): value for label, value in pairs}
-
-
-def _describe_shrinkage(trained: Trained) -> schema.Shrinkage | None:
-    if (stack := trained.stack) is None:
-        return None
-    family = trained.fit.data[0].family
-    classes, columns = family.groups, family.columns
-    return schema.Shrinkage(
-        varying=labelled(stack.varies, columns),
-        centre=labelled(stack.centre, columns),
-        scale=labelled(stack.unit, columns),
-        count=labelled(stack.count, classes),
-        mean=labelled(stack.mean, classes, "varying_column"),
-        scatter=labelled(stack.scatter, classes, "varying_column", "varying_column"),
-        kappa=stack.kappa,
-        diagonal=labelled(stack.diagonal, "diagonal"),
-        pooling=labelled(stack.pooling, "pooling"),
-        weights=labelled(stack.weights, "diagonal", "pooling", "tails"),
-    )
-
-
-def _restore_shrinkage(saved: schema.Shrinkage | None) -> Stack | None:
-    if saved is None:
-        return None
-    return Stack(
-        varies=saved.varying.values,
-        centre=saved.centre.values,
-        unit=saved.scale.values,
-        kappa=saved.kappa,
-        count=saved.count.values,
-        mean=saved.mean.values,
-        scatter=saved.scatter.values,
-        diagonal=saved.diagonal.values,
-        pooling=saved.pooling.values,
-        weights=saved.weights.values,
-    )

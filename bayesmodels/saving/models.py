@@ -85,6 +85,7 @@ def describe_model(model: Specification) -> schema.BuiltInModel:
                 n_components=model.n_components,
                 bandwidth=model.bandwidth,
                 edges=None if model.edges is None else describe_edges(model.edges),
+                may_pool=model.may_pool,
             )
     name = next(name for name, kind in PLAIN_MODELS.items() if type(model) is kind)
     return schema.PlainModel(name=name, prior=prior)
@@ -113,6 +114,7 @@ def restore_model(saved: schema.BuiltInModel) -> Model:
                 n_components=saved.n_components,
                 bandwidth=saved.bandwidth,
                 edges=None if saved.edges is None else restore_edges(saved.edges),
+                may_pool=saved.may_pool,
             )
 
 

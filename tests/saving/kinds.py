@@ -228,6 +228,8 @@ KINDS = {
     ),
     "sampled_classifier": lambda: classifier(TABLE[["u", "tint"]], method="pymc"),
     "streamed": lambda: streamed(NUMBERS.assign(tint=TABLE["tint"], flag=TABLE["n"] > 1)),
+    "pooled_columns": lambda: classifier(TABLE.drop(columns="v").assign(flag=TABLE["n"] > 1)),
+    "pooled_terms": lambda: classifier(WORDS, list("aababbab")),
     "classifier_fit": lambda: classifier(NUMBERS).fit_,
     # Studies
     "named_priors": lambda: coin_study(

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from dataclasses import replace
 from typing import get_args
 
 import arviz as az
@@ -12,6 +13,7 @@ import pytest
 import bayesmodels as bm
 from bayesmodels.core.notes import Code, Note
 from bayesmodels.errors import UndefinedError
+from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.saving.solutions import CODES
 from bayesmodels.storage import format1
 from bayesmodels.storage.schema import fits as schema
@@ -133,7 +135,11 @@ def test_an_old_fit_updates_and_refits_as_a_new_one(name, more, prior):
     ],
 )
 def test_an_old_classifier_learns_on_as_a_new_one(name, X):
+    """It stays the model that it was, and does not begin to pool."""
     old, new = opened(name), KINDS[name.rpartition("/")[2]]()
+    if new.pool_ is not None:
+        model = replace(new.trained.model, may_pool=False)
+        new._adopt(Trained.of(replace(new.fit_, model=model)))
     before = old.predict_proba(X)
     for each in (old, new):
         each.partial_fit(X, CLASSES[::-1])

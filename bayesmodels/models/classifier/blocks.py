@@ -81,6 +81,9 @@ class Block:
         """The kept columns of some rows. A category that training never saw counts as missing."""
         if len(self.kept) < self.width:
             return replace(rows, values=rows.values[:, self.kept])
+        return self.with_seen_labels(rows)
+
+    def with_seen_labels(self, rows: Rows) -> Rows:
         if not self._seen_states:
             return rows
         pairs = zip(rows.values.T, self._seen_states, strict=True)

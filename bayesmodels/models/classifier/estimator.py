@@ -22,6 +22,7 @@ from bayesmodels.decisions.surfaces import Surface
 from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import DataError, OptionError, check_choice, listing
 from bayesmodels.models.classifier import evaluation, explanation, figures, performance_plots
+from bayesmodels.models.classifier.intervals import intervals
 from bayesmodels.models.classifier.model import ClassConditional, class_labels, sample_weights
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.models.network.family import NetworkFamily
@@ -64,7 +65,8 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
     ----------
     covariance : {"auto", "full", "shared", "diagonal", "spherical"}, default "auto"
         That of the Gaussian columns: ``"full"`` is QDA, ``"shared"`` LDA and ``"diagonal"`` naive
-        Bayes. ``"auto"`` lets the data weigh priors that shrink between them.
+        Bayes. ``"auto"`` lets the data weigh priors that shrink between them; and with no
+        ``families``, ``structure`` or ``prior``, models of how discrete columns depend on others.
     families : str or dict, optional
         One name for all columns, or ``{column: name}``, from "gaussian", "bernoulli",
         "categorical", "multinomial", "poisson", "complement", "mixture" and "kernel". By default
@@ -111,6 +113,10 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         With a ``structure``, the network's edges.
     shrinkage_ : DataFrame or None
         Under ``covariance="auto"``, the weight of each prior.
+    pool_ : DataFrame or None
+        For the default on discrete columns or counts, the weight of each model that it pools.
+    column_weights_ : Series or None
+        In that pool, each discrete column's weight: below 1 if others say the same.
 
     Examples
     --------
@@ -309,6 +315,21 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         """Under ``covariance="auto"``, the ``weight`` of each prior; otherwise None."""
         return self.trained.stack.table() if self.trained.stack else None
 
+    @property
+    def pool_(self) -> pd.DataFrame | None:
+        """For the default on discrete columns, each model's ``weight`` and its ``sd``; or None."""
+        return self.trained.pool.table() if self.trained.pool else None
+
+    @property
+    def column_weights_(self) -> pd.Series | None:
+        """With a ``pool_``, the share of a vote that each discrete column has; otherwise None."""
+        if not (pool := self.trained.pool):
+            return None
+        layout, shown = self.trained.model.layout, pool.members[0].votes()
+        positions = np.concatenate([own for _, own in layout.blocks])[list(shown)]
+        weights = pd.Series([*shown.values()], positions, name="weight").sort_index()
+        return weights.set_axis(label_index([layout.columns.labels[at] for at in weights.index]))
+
     # Prediction
 
     def matched_loss(self, loss: Any = None) -> Loss:
@@ -426,7 +447,7 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         """
         trained, rows = self.trained, self.trained.rows(X)
         centre = trained.probabilities(rows, "posterior", self.class_prior)
-        bounds = explanation.intervals(trained, rows, self.class_prior, ci_prob)
+        bounds = intervals(trained, rows, self.class_prior, ci_prob)
         own = row_index(X)
         cases = pd.RangeIndex(len(centre)) if own is None else own.to_flat_index()
         index = pd.MultiIndex.from_product(
@@ -436,7 +457,7 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         return pd.DataFrame(values, index, ["probability", *Interval(ci_prob).names])
 
     def score_samples(self, X: FeaturesLike) -> Array:
-        """Compute log p(x), summed over all the classes.
+        """Compute log p(x), summed over all the classes, under ``fit_``'s model.
 
         Parameters
         ----------
@@ -551,7 +572,8 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         -------
         DataFrame
             The two classes, as ``class`` and ``against``; the terms, of ``class prior`` and of each
-            column; and their sum, ``log_odds``. Columns that depend on each other share one term.
+            column; and their sum, ``log_odds``. The numeric columns share one term, and a pool
+            has one for its ``interactions``.
         """
         trained, rows = self.trained, self.trained.rows(X)
         if (first is None) != (second is None) or len(trained.classes) < 2:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmodels.arrays import Array, divide
+from bayesmodels.arrays import Array
 from bayesmodels.console import progress
 from bayesmodels.core.observed import Observed
 from bayesmodels.core.protocols import MissingCells
@@ -19,6 +19,7 @@ from bayesmodels.decisions.scores import SCORES, scores
 from bayesmodels.engine.methods import solve
 from bayesmodels.errors import DataError, LimitError, OptionError, UndefinedError, check_whole
 from bayesmodels.models.classifier.model import ClassifierFit, class_labels, sample_weights
+from bayesmodels.models.classifier.stand_ins import fold_weights
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.results.selection import group_positions
 
@@ -124,8 +125,8 @@ def cross_validated(trained: Trained, folds: int | None, class_prior: Any) -> Pr
             f"Leave-one-out refits once for each row, {MAX_LEFT_OUT:,} at most, and there are "
             f"{len(truth):,}. Pass folds=10, or held-out X and y."
         )
-    units = np.ceil(weight)
-    count = len(truth) if folds is None else min(check_whole("folds", folds, 2), int(units.sum()))
+    units = int(np.ceil(weight).sum())
+    count = len(truth) if folds is None else min(check_whole("folds", folds, 2), units)
     first = np.arange(count) if folds is None else _ranks(trained, truth) * count // len(truth)
     parts, notes = [], dict[str, str]()
     with progress(None, "Cross-validating", count) as update:
@@ -133,9 +134,8 @@ def cross_validated(trained: Trained, folds: int | None, class_prior: Any) -> Pr
             if folds is None:
                 judged = weight * (first == fold)
                 removed = np.minimum(judged, 1)
-            else:  # a weighted row is dealt round the folds, as its copies would be
-                dealt = units // count + ((fold - first) % count < units % count)
-                judged = removed = weight * divide(dealt, units, 0)
+            else:
+                judged = removed = fold_weights(weight, first, fold, count)
             if len(out := np.flatnonzero(judged)):
                 found, failed = _predict(
                     _retrain(trained, weight - removed),

@@ -1,4 +1,4 @@
-"""Why a classifier says what it says: surfaces, log odds by column, intervals and outliers."""
+"""Why a classifier says what it says: surfaces, log odds by column, and outliers."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from bayesmodels.arrays import Array, chunks
+from bayesmodels.arrays import Array
 from bayesmodels.data.labels import Axis
 from bayesmodels.data.rows import Rows
-from bayesmodels.decisions.probabilities import normalise
 from bayesmodels.decisions.surfaces import Surface, gaussian_surface
 from bayesmodels.engine.solution import ESTIMATES
 from bayesmodels.errors import (
@@ -18,30 +17,21 @@ from bayesmodels.errors import (
     OptionError,
     UndefinedError,
     check_choice,
-    check_probability,
     listing,
 )
-from bayesmodels.models.classifier.blocks import Block
 from bayesmodels.models.classifier.kinds import GAUSSIAN
+from bayesmodels.models.classifier.pool.member import pair_odds
+from bayesmodels.models.classifier.pool.pool import side_by_side
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.models.gaussian.family import GaussianFamily
 from bayesmodels.results.selection import group_positions
 
-INTERVAL_DRAWS = 1_000
-INTERVAL_VALUES = 20_000_000  # draws x rows x classes at a time
 MAX_EXPLAINED_COLUMNS = 5_000
 SIMULATED_ROWS, SIMULATED_DRAWS = 100, 40
 
 
 def class_position(trained: Trained, label: Any) -> int:
     return int(group_positions(Axis("class", trained.classes), [label], 1)[0])
-
-
-def _require_likelihood(trained: Trained) -> None:
-    if not trained.is_generative:
-        raise UndefinedError(
-            "Complement naive Bayes has no generative model. Use families='multinomial'."
-        )
 
 
 def boundary(trained: Trained, pair: list[int], estimate: str, class_prior: Any) -> Surface:
@@ -71,41 +61,55 @@ def boundary(trained: Trained, pair: list[int], estimate: str, class_prior: Any)
 def explain(
     trained: Trained, rows: list[Rows], pair: Array, estimate: str, class_prior: Any
 ) -> pd.DataFrame:
-    """``pair`` holds each row's two classes. Columns that depend on each other share one term."""
-    each_row = np.arange(len(pair))
-
-    def odds(scores: Array) -> Array:
-        scores = np.broadcast_to(scores, (len(pair), len(trained.classes)))
-        with np.errstate(invalid="ignore"):
-            return scores[each_row, pair[:, 0]] - scores[each_row, pair[:, 1]]
-
-    terms: list[tuple[Any, Array]] = [
-        ("class prior", odds(trained.log_class_prior(estimate, class_prior)))
-    ]
-    for index, own in enumerate(rows):
-        labels = trained.fit.solutions[index].family.columns.labels
-        if len(labels) > 1 and not _independent(trained, index, estimate):
-            name = (
-                " + ".join(map(str, labels))
-                if len(labels) <= 6
-                else f"{len(labels)} {trained.kinds[index].name} columns"
-            )
-            terms.append((name, odds(trained.block_scores(index, own, estimate).values)))
-            continue
-        if len(labels) > MAX_EXPLAINED_COLUMNS:
-            raise LimitError(
-                f"explain takes {MAX_EXPLAINED_COLUMNS:,} columns at most, not {len(labels):,}."
-            )
-        values = own.dense
-        absent = 0 if trained.kinds[index].given_total else np.nan
-        for position, label in enumerate(labels):
-            alone = Rows(np.where(np.arange(len(labels)) == position, values, absent))
-            terms.append((label, odds(trained.block_scores(index, alone, estimate).values)))
-    table = pd.DataFrame(
-        np.column_stack([term for _, term in terms]), columns=[name for name, _ in terms]
-    )
-    table.insert(len(terms), "log_odds", table.sum(axis=1, skipna=False), allow_duplicates=True)
+    """``pair`` holds each row's two classes. Columns that are modelled jointly share one term."""
+    terms = [("class prior", pair_odds(trained.log_class_prior(estimate, class_prior), pair))]
+    blocks = [_block_terms(trained, index, own, pair, estimate) for index, own in enumerate(rows)]
+    terms += [term for block in blocks for term in block]
+    names, odds = [name for name, _ in terms], np.column_stack([term for _, term in terms])
+    if pool := trained.pool_of(estimate):
+        values, term_of = side_by_side(trained.informative(rows)), list[int]()
+        for block, own in zip(trained.blocks, blocks, strict=True):  # the term of each column
+            first = term_of[-1] + 1 if term_of else 1
+            term_of += [first + position % len(own) for position in range(block.width)]
+        interactions = np.zeros(len(pair))
+        for member, weight in pool.weighted_members:
+            if (by_column := member.column_odds(values, pair)) is not None:
+                np.add.at(odds.T, term_of, weight * by_column.T)
+            else:
+                interactions += weight * pair_odds(member.scores(values), pair)
+        if len(names) == 2 and trained.kinds[0].given_total:
+            odds[:, 1] += interactions
+        else:
+            names, odds = [*names, "interactions"], np.column_stack([odds, interactions])
+    table = pd.DataFrame(odds, columns=names)
+    table.insert(len(names), "log_odds", table.sum(axis=1, skipna=False), allow_duplicates=True)
     return table
+
+
+def _block_terms(
+    trained: Trained, index: int, rows: Rows, pair: Array, estimate: str
+) -> list[tuple[Any, Array]]:
+    """The log odds from a block's own likelihood: one term for each column, or one for all."""
+    weight, kind = trained.block_weights(estimate).get(index), trained.kinds[index]
+
+    def odds(own: Rows) -> Array:
+        if weight is None:
+            return np.zeros(len(pair))
+        return weight * pair_odds(trained.finite_scores(index, own, estimate).values, pair)
+
+    labels = trained.fit.solutions[index].family.columns.labels
+    if len(labels) > 1 and not _independent(trained, index, estimate):
+        many = f"{len(labels)} {kind.name} columns"
+        return [(" + ".join(map(str, labels)) if len(labels) <= 6 else many, odds(rows))]
+    if len(labels) > MAX_EXPLAINED_COLUMNS:
+        raise LimitError(
+            f"explain takes {MAX_EXPLAINED_COLUMNS:,} columns at most, not {len(labels):,}."
+        )
+    values, absent = rows.dense, 0 if kind.given_total else np.nan
+    return [
+        (label, odds(Rows(np.where(np.arange(len(labels)) == position, values, absent))))
+        for position, label in enumerate(labels)
+    ]
 
 
 def _independent(trained: Trained, index: int, estimate: str) -> bool:
@@ -116,48 +120,9 @@ def _independent(trained: Trained, index: int, estimate: str) -> bool:
     return kind.is_product(solution.family, estimate != "posterior", solution.posterior.is_exact)
 
 
-def intervals(trained: Trained, rows: list[Rows], class_prior: Any, probability: float) -> Array:
-    """Quantiles of p(class | x, parameters) over the posterior: (2, rows, classes)."""
-    _require_likelihood(trained)
-    tail, classes = (1 - check_probability("ci_prob", probability)) / 2, len(trained.classes)
-    last, size = trained.fit.solutions[-1].posterior, min(trained.fit.options.size, INTERVAL_DRAWS)
-    last.require_draws()
-    if class_prior is None:
-        log_prior = np.vstack(
-            [trained.log_class_draws(each) for each in last.draws_in_blocks(size)]
-        )
-    else:
-        log_prior = np.tile(trained.log_class_prior("posterior", class_prior), (size, 1))
-    bounds = np.empty((2, len(rows[0]), classes))
-    for part in chunks(len(rows[0]), size * classes, INTERVAL_VALUES):
-        joint = np.repeat(log_prior[:, None], part.stop - part.start, axis=1)
-        for block, own in zip(trained.blocks, rows, strict=True):
-            joint += _drawn_log_densities(trained, block, own[part], size)
-        bounds[:, part] = np.quantile(
-            normalise(joint), [tail, 1 - tail], axis=0, overwrite_input=True
-        )
-    return bounds
-
-
-def _drawn_log_densities(trained: Trained, block: Block, rows: Rows, size: int) -> Array:
-    """Under the same ``size`` draws at every call: (draws, rows, classes)."""
-    if block.index == 0 and trained.sampled_stack:
-        rng = trained.fit.solutions[0].posterior.rng("intervals")
-        return trained.sampled_stack.drawn_log_densities(rows.values, size, rng)
-    if not block.kind.has_parameters or not len(block.kept):  # no uncertainty to add
-        return block.log_predictive(rows, "posterior").values
-    solution, rows = block.solution, block.informative(rows)
-    return np.concatenate(
-        [
-            solution.family.log_density(draws, rows)
-            for draws in solution.posterior.draws_in_blocks(size)
-        ]
-    )
-
-
 def log_density(trained: Trained, rows: list[Rows], estimate: str, class_prior: Any) -> Array:
     """log p(x), over all classes."""
-    _require_likelihood(trained)
+    trained.require_likelihood()
     check_choice("estimate", estimate, ESTIMATES)
     joint = trained.log_class_prior(estimate, class_prior)
     with np.errstate(over="ignore"):
@@ -169,7 +134,7 @@ def log_density(trained: Trained, rows: list[Rows], estimate: str, class_prior: 
 
 def outlier_scores(trained: Trained, rows: list[Rows], class_prior: Any) -> Array:
     """The share of simulated rows that are more probable. They get each row's missing cells."""
-    _require_likelihood(trained)
+    trained.require_likelihood()
     rng = trained.fit.options.rng("outliers")
     if any(sparse.issparse(own.values) for own in rows) or any(
         kind.given_total for kind in trained.kinds

@@ -93,6 +93,10 @@ class ColumnKind(ABC):
         """For columns of labels, each one's codes that occurred in training."""
         return []
 
+    def label_counts(self, trained: Observed) -> list[Array]:
+        """For independent columns of labels or booleans, each one's counts: (classes, labels)."""
+        return []
+
     def is_product(self, family: Any, plug_in: bool, exact: bool) -> bool:
         """Whether the predictive density is a product over the columns."""
         return False
@@ -194,6 +198,9 @@ class BernoulliColumns(Numbers):
     def read(self, part: Table, to_fit: bool) -> Any:
         return outcomes(part)
 
+    def label_counts(self, trained: Observed) -> list[Array]:
+        return list(np.stack([trained.statistics.tails.T, trained.statistics.heads.T], axis=-1))
+
     def constant_columns(self, trained: Observed) -> Array:
         flips = trained.statistics
         return np.asarray(~(flips.heads.any(axis=0) & flips.tails.any(axis=0)))
@@ -273,6 +280,9 @@ class CategoricalColumn(Labels):
 
     def seen_states(self, trained: Observed) -> list[Array]:
         return [np.flatnonzero(trained.statistics.counts.sum(axis=0))]
+
+    def label_counts(self, trained: Observed) -> list[Array]:
+        return [trained.statistics.counts]
 
     def constant_columns(self, trained: Observed) -> Array:
         return np.array([len(self.seen_states(trained)[0]) < 2])

@@ -32,8 +32,15 @@ from bayesmodels.models.base import Model
 from bayesmodels.models.categorical.family import CategoricalFamily
 from bayesmodels.models.classifier.kinds import GAUSSIAN, ColumnKind
 from bayesmodels.models.classifier.layout import Layout, as_table, infer_layout, take, with_network
+from bayesmodels.models.classifier.pool.learning import (
+    label_counts,
+    pool_of_columns,
+    pool_of_terms,
+)
+from bayesmodels.models.classifier.pool.pool import Pool
 from bayesmodels.models.classifier.priors import CLASS_PRIOR, needs_independent_columns, share_out
 from bayesmodels.models.classifier.stacking import Stack, pooled_worth, stack, thin
+from bayesmodels.models.classifier.stand_ins import stand_ins
 from bayesmodels.models.gaussian.covariance import (
     MAX_MATRIX_COLUMNS,
     STRUCTURES,
@@ -81,6 +88,7 @@ class ClassConditional(Model):
     n_components: int = 2
     bandwidth: Any = "scott"
     edges: Edges | None = None  # of a network block; None to learn a tree
+    may_pool: bool = False  # the user named neither families nor a structure
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,7 +119,8 @@ class ClassConditional(Model):
                     f"class. Here those are: {listing(others) or 'none'}."
                 )
             layout = with_network(layout, table, nodes, families)
-        return cls(layout=layout, edges=edges, **settings)
+        may_pool = not families and structure is None
+        return cls(layout=layout, edges=edges, may_pool=may_pool, **settings)
 
     def with_tree(self, data: Data) -> Data:
         """The data with any tree learned from these very rows."""
@@ -176,6 +185,34 @@ class ClassConditional(Model):
         return _stacks[observed]
 
     @property
+    def pools(self) -> bool:
+        """Whether all is left to the default, and some columns are discrete."""
+        is_default = self.may_pool and self.covariance == "auto" and self.prior is None
+        numeric = self.layout.families.count(GAUSSIAN.name)
+        return is_default and numeric < len(self.layout.families) and numeric <= MAX_MATRIX_COLUMNS
+
+    def pool(self, data: Data) -> Pool | None:
+        """The default's weighted models. None where there is no dependence to weigh."""
+        if not self.pools:
+            return None
+        kinds = [kind for kind, _ in self.layout.blocks]
+        if kinds[0].given_total:
+            return pool_of_terms(self._stand_ins(data), data[0].statistics.counts)
+        counts, stacked = label_counts(kinds, data), self.stack(data)
+        if len(counts) < (1 if stacked else 2):
+            return None
+        return pool_of_columns(self._stand_ins(data), counts, stacked)
+
+    def _stand_ins(self, data: Data) -> list[Rows]:
+        """Of each block."""
+        kinds = [kind for kind, _ in self.layout.blocks]
+        kept: Any = [each.rows or each.row_subsample for each in data[: len(kinds)]]
+        if None in kept:
+            raise OptionError("The default prior needs the rows, and only statistics were kept.")
+        continuous = [kind.is_continuous for kind in kinds]
+        return stand_ins(kept, continuous, len(data[0].family.groups))
+
+    @property
     def _families(self) -> list[str]:
         """Of each part of the data; the last holds the classes."""
         return [*(kind.name for kind, _ in self.layout.blocks), CLASS_PRIOR]
@@ -199,7 +236,10 @@ class ClassConditional(Model):
     def forget_rows(self, data: Data) -> Data:
         """Only what a stream of batches must keep."""
         lean = [each.without_rows() for each in data]
-        if self.stack(data) and (rows := data[0].rows or data[0].row_subsample):
+        if self.pools:
+            for index, own in enumerate(self._stand_ins(data)):
+                lean[index] = replace(lean[index], row_subsample=own)
+        elif self.stack(data) and (rows := data[0].rows or data[0].row_subsample):
             lean[0] = replace(lean[0], row_subsample=thin(rows, data[0].statistics))
         return tuple(lean)
 

@@ -25,6 +25,7 @@ from bayesmodels.arrays import (
 )
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.classifier.averaging import Average, Students
+from bayesmodels.models.classifier.stand_ins import evenly
 from bayesmodels.models.classifier.threads import for_each
 from bayesmodels.models.gaussian.completion import at_mean
 from bayesmodels.models.gaussian.conjugate import NormalWishart
@@ -84,7 +85,8 @@ class Stack:
         pooled = self.scatter.sum(axis=-3)
         return (pooled + diagonal * np.eye(pooled.shape[-1])) / (self._spare_rows + diagonal)
 
-    def _standard(self, values: Array) -> Array:
+    def standard(self, values: Array) -> Array:
+        """Rows in the stack's units and columns."""
         standard = values - self.centre
         standard /= self.unit
         return standard if self.varies.all() else standard[:, self.varies]
@@ -136,7 +138,7 @@ class Stack:
         incomplete, width = np.zeros(len(values), bool), values.shape[1] + len(self.count)
 
         def score_complete_rows(part: slice) -> None:
-            standard = self._standard(values[part])
+            standard = self.standard(values[part])
             if has_missing(standard):
                 incomplete[part] = gaps = np.isnan(standard).any(axis=1)
                 scores[:, part][:, ~gaps] = self._complete(standard[~gaps])
@@ -146,7 +148,7 @@ class Stack:
         for_each(score_complete_rows, list(chunks(len(values), width)))
         gapped = np.flatnonzero(incomplete)
         for part in chunks(len(gapped), width, DRAWN_VALUES):
-            scores[:, gapped[part]] = self._by_pattern(self._standard(values[gapped[part]]))
+            scores[:, gapped[part]] = self._by_pattern(self.standard(values[gapped[part]]))
         np.log(np.maximum(scores, TINY, out=scores), out=scores)
         scores -= self._log_share
         return scores.T
@@ -232,12 +234,12 @@ class Stack:
         return np.array(parts)
 
     def leave_one_out(self, rows: Rows) -> Array:
-        """Each row's log probability of its own class, had it been left out: (priors, rows).
+        """Each row's log class probabilities, had it been left out: (priors, classes, rows).
 
         Removing a row changes its class's scatter and the pooled one by the same rank-one term.
         """
         standard, own = (
-            self._standard(rows.values),
+            self.standard(rows.values),
             np.arange(len(self.count))[:, None] == rows.groups,
         )
         removed, kappa = np.minimum(rows.weights, 1), self.count[rows.groups] + self.kappa
@@ -261,14 +263,19 @@ class Stack:
                 )
                 volume[:, group] = np.log(kept) - np.log(inverse).sum(axis=1, keepdims=True)
             joint = self._densities(distance, volume, self.pooling, count) + np.log(count + 1)
-            scores.append(
-                special.log_softmax(joint, axis=2)[:, :, rows.groups, np.arange(len(rows))]
-            )
-        return np.reshape(scores, (self.weights.size, len(rows)))
+            scores.append(special.log_softmax(joint, axis=2))
+        return np.reshape(scores, (self.weights.size, *own.shape))
+
+    def left_out_scores(self, rows: Rows) -> Array:
+        """``class_scores`` for complete training rows, had each been left out."""
+        averaged = np.tensordot(self.weights.ravel(), np.exp(self.leave_one_out(rows)), 1).T
+        count = np.tile(self.count, (len(rows), 1))
+        count[np.arange(len(rows)), rows.groups] -= np.minimum(rows.weights, 1)
+        return np.asarray(np.log(np.maximum(averaged, TINY)) - np.log(count + 1))
 
     def drawn_log_densities(self, values: Array, size: int, rng: np.random.Generator) -> Array:
         """Under draws of a prior by its weight, then of parameters: (draws, rows, classes)."""
-        standard, parts, side = self._standard(values), [], self.mean.shape[-1]
+        standard, parts, side = self.standard(values), [], self.mean.shape[-1]
         shares = np.diff(np.round(np.cumsum(self.weights) * size), prepend=0).astype(int)
         for (diagonal, pooling, heavy), share in zip(
             np.ndindex(self.weights.shape), shares, strict=True
@@ -337,7 +344,8 @@ def stack(moments: Moments, rows: Rows) -> Stack | None:
     has_others = count[rows.groups, 0] >= 1.5 * np.minimum(rows.weights, 1)  # in its class
     rows = rows[has_others]
     if len(rows):
-        scores = [result.leave_one_out(rows[part]) for part in chunks(len(rows), groups)]
+        parts = (rows[part] for part in chunks(len(rows), groups))
+        scores = [result.leave_one_out(own)[:, own.groups, np.arange(len(own))] for own in parts]
         equal[:] = stacking_weights(np.hstack(scores), rows.weights).reshape(equal.shape)
     return result
 
@@ -384,9 +392,5 @@ def thin(rows: Rows, moments: Moments) -> Rows:
     if len(usable) <= most:
         return rows[usable]
     order = usable[np.argsort(rows.groups[usable] - 1 / (2 + distance[usable]))]
-    reached = np.cumsum(rows.weights[order])
-    step = reached[-1] / most
-    chosen, times = np.unique(
-        np.searchsorted(reached, (np.arange(most) + 0.5) * step), return_counts=True
-    )
-    return replace(rows[order[chosen]], weight=times * step)
+    chosen, weights = evenly(order, rows.weights, most)
+    return replace(rows[chosen], weight=weights)

@@ -21,6 +21,7 @@ from bayesmodels.models.classifier.blocks import Block
 from bayesmodels.models.classifier.imputed_stack import ImputedStack, with_expected_statistics
 from bayesmodels.models.classifier.kinds import ColumnKind, Measurements
 from bayesmodels.models.classifier.model import ClassConditional, ClassifierFit
+from bayesmodels.models.classifier.pool.pool import Pool
 from bayesmodels.models.classifier.stacking import Stack
 from bayesmodels.models.gaussian.moments import Moments
 from bayesmodels.models.gaussian.priors import column_scales
@@ -34,6 +35,7 @@ FAR_SCORE = -1e16  # beyond this, rounding hides the differences between classes
 class Trained:
     fit: Fit
     stack: Stack | None
+    saved_pool: Pool | None = None
 
     @classmethod
     def on(cls, model: ClassConditional, data: Data, options: Options) -> Self:
@@ -70,6 +72,21 @@ class Trained:
     @property
     def features(self) -> Data:
         return self.fit.data[: len(self.kinds)]
+
+    @cached_property
+    def pool(self) -> Pool | None:
+        """What the default's posterior probabilities come from, if some columns are discrete."""
+        return self.saved_pool or self.model.pool(self.fit.data)
+
+    def pool_of(self, estimate: str) -> Pool | None:
+        """The plug-ins are never pooled."""
+        return self.pool if estimate == "posterior" else None
+
+    def block_weights(self, estimate: str) -> dict[int, float]:
+        """Of the blocks whose own likelihoods count: all, or in a pool only the numeric one."""
+        if pool := self.pool_of(estimate):
+            return {0: pool.numeric_weight} if pool.numeric_weight else {}
+        return dict.fromkeys(range(len(self.kinds)), 1.0)
 
     @cached_property
     def sampled_stack(self) -> Stack | None:
@@ -109,12 +126,20 @@ class Trained:
             )
         if not self.is_generative:
             self._complement_weights(estimate)
-        elif estimate != "posterior":
+        elif estimate == "posterior":
+            _ = self.pool  # so that fit does the work, and no copy of the classifier repeats it
+        else:
             for solution in (
                 *(block.solution for block in used),
                 *self.fit.solutions[len(self.blocks) :],
             ):
                 solution.plug_in(estimate)
+
+    def require_likelihood(self) -> None:
+        if not self.is_generative:
+            raise UndefinedError(
+                "Complement naive Bayes has no generative model. Use families='multinomial'."
+            )
 
     def log_class_prior(self, estimate: str, class_prior: Any) -> Array:
         if class_prior is not None or not self.is_generative:
@@ -149,18 +174,29 @@ class Trained:
                 return Predictive(self._classifying_stack.class_scores(rows.values))
             return block.log_predictive(rows, estimate, to_classify=True)
 
+    def finite_scores(self, index: int, rows: Rows, estimate: str) -> Predictive:
+        """``block_scores``, which tell the classes apart however far out a row lies."""
+        scores, weak = self.block_scores(index, rows, estimate)
+        if self.kinds[index].is_continuous and (far := ~(scores.max(axis=1) > FAR_SCORE)).any():
+            scores[far] = self.block_scores(index, self._nearer(index, rows[far]), estimate).values
+        return Predictive(scores, weak)
+
+    def informative(self, rows: list[Rows]) -> list[Rows]:
+        """The rows of every block, in which a label that training never saw is missing."""
+        return [block.with_seen_labels(own) for block, own in zip(self.blocks, rows, strict=True)]
+
     def log_joint(
         self, rows: list[Rows], estimate: str, class_prior: Any, checked: bool = True
     ) -> Array:
         """Log prior plus log likelihood, up to a term for each row: (rows, classes)."""
         check_choice("estimate", estimate, ESTIMATES)
         total: Any = self.log_class_prior(estimate, class_prior)
+        if pool := self.pool_of(estimate):
+            total = total + pool.scores(self.informative(rows), len(self.classes))
         low_ess: Any = False
-        for index, own in enumerate(rows):
-            scores, weak = self.block_scores(index, own, estimate)
-            if self.kinds[index].is_continuous and (far := ~(scores.max(axis=1) > FAR_SCORE)).any():
-                nearer = self._nearer(index, own[far])
-                scores[far] = self.block_scores(index, nearer, estimate).values
+        for index, weight in self.block_weights(estimate).items():
+            scores, weak = self.finite_scores(index, rows[index], estimate)
+            scores *= weight
             scores += total
             total, low_ess = scores, low_ess | weak
         # A class that is far behind may rest on few draws without harm.

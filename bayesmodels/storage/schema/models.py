@@ -51,7 +51,10 @@ class BayesNetwork(Model):
 
 
 class BayesClassifier(Model):
-    """As it was fitted: each column has its family. Without ``edges``, a network is a tree."""
+    """As it was fitted: each column has its family. Without ``edges``, a network is a tree.
+
+    ``may_pool`` says that the default prior pools several models where columns are discrete.
+    """
 
     name: Literal["BayesClassifier"]
     covariance: str
@@ -60,6 +63,7 @@ class BayesClassifier(Model):
     n_components: int
     bandwidth: Bandwidth
     edges: Edges | None = None
+    may_pool: bool = False
 
 
 type BuiltInModel = Annotated[

@@ -53,11 +53,57 @@ class Shrinkage(Entry):
     weights: Array
 
 
+class PooledColumns(Entry):
+    """The pool's models of a table. A column is given by its position among those of the parts.
+
+    Attributes
+    ----------
+    numeric, knots, normal_scores : the numeric columns that have a code, and its curve
+    discrete, label, height, share : each indicator's column and label, its height, and its mean
+    compared, overlap : some columns, and the share of each one's variance that each explains
+    count, mean, psi, freedom : the linear model of the codes, whose covariance is psi / freedom
+    quadratic : the model of the codes in which each class has its own covariance
+    """
+
+    kind: Literal["columns"]
+    numeric: Array
+    knots: Array
+    normal_scores: Array
+    discrete: Array
+    label: Array
+    height: Array
+    share: Array
+    compared: Array
+    overlap: Array
+    count: Array
+    mean: Array
+    psi: Array
+    freedom: float
+    quadratic: Shrinkage
+
+
+class PooledTerms(Entry):
+    """The pool's model of counts: each term's weight, and the mean weighted length of a row."""
+
+    kind: Literal["terms"]
+    term_weights: Array
+    usual_length: float
+
+
+class Pool(Entry):
+    """The ``weights`` are in the order of ``BayesClassifier.pool_``."""
+
+    members: Annotated[PooledColumns | PooledTerms, Field(discriminator="kind")]
+    weights: Array
+    covariance: Array
+
+
 class Classifier(Entry):
     kind: Literal["classifier"]
     arguments: ClassifierArguments
     fit: Fit
     shrinkage: Shrinkage | None = None
+    pool: Pool | None = None
 
 
 class KnownNetwork(Entry):

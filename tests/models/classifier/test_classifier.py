@@ -325,7 +325,7 @@ def test_closed_form_leave_one_out_equals_refitting():
     X, y = IRIS[0][::5], IRIS[1][::5]
     classifier = bm.BayesClassifier().fit(X, y)
     stack, rows = classifier.trained.stack, classifier.fit_.data[0].rows
-    found = stack.leave_one_out(rows[12:13]).reshape(stack.weights.shape)[1, 2, 0]
+    found = stack.leave_one_out(rows[12:13]).reshape(*stack.weights.shape, 3)[1, 2, 0]
     standard = (X - stack.centre) / stack.unit
     kept, labels = np.delete(standard, 12, axis=0), np.delete(y, 12)
     parts = [kept[labels == k] for k in range(3)]
@@ -338,7 +338,7 @@ def test_closed_form_leave_one_out_equals_refitting():
         0, stack.kappa, 16 + 5, 16 * (pooled + np.eye(4)) / (29 - 3 + 1)
     )
     refit = bm.BayesClassifier(prior=prior).fit(kept, labels)
-    assert found == pytest.approx(refit.predict_log_proba(standard[12:13])[0, y[12]], rel=1e-7)
+    assert found == pytest.approx(refit.predict_log_proba(standard[12:13])[0], rel=1e-7)
     assert classifier.shrinkage_["weight"].sum() == pytest.approx(1)
 
 

@@ -1,0 +1,1 @@
+"""The default classifier on discrete columns: a weighted pool of class-conditional models."""

@@ -1,0 +1,47 @@
+"""The weights of a logarithmic pool: a multinomial logistic regression on held-out scores."""
+
+import numpy as np
+from scipy import linalg, optimize, special
+
+from bayesmodels.arrays import Array
+from bayesmodels.data.rows import Rows
+
+PRIOR_SD = 0.2  # of each weight about its usual value
+MAX_STEPS = 200
+
+
+def pool_weights(scores: Array, rows: Rows, log_prior: Array, usual: Array) -> tuple[Array, Array]:
+    """The most probable weights that are at least 0, and their covariance.
+
+    Parameters
+    ----------
+    scores : (rows, classes, members), each row's from models that have not seen it
+    rows : their classes and weights
+    log_prior : (classes,)
+    usual : (members,), the prior's mean
+    """
+    scores = scores - scores[np.arange(len(rows)), rows.groups][:, None]
+    counts = rows.weights
+
+    def loss(weights: Array) -> float:
+        misfit = counts @ special.logsumexp(log_prior + scores @ weights, axis=1)
+        return float(misfit + np.sum((weights - usual) ** 2) / (2 * PRIOR_SD**2))
+
+    weights = usual
+    for _ in range(MAX_STEPS):  # Newton's, each to the least of the quadratic within the bounds
+        shares = special.softmax(log_prior + scores @ weights, axis=1)
+        expected = np.einsum("rc,rcm->rm", shares, scores)
+        gaps = (scores - expected[:, None]) * np.sqrt(shares * counts[:, None])[..., None]
+        gaps = gaps.reshape(-1, len(usual))
+        gradient = counts @ expected + (weights - usual) / PRIOR_SD**2
+        root = np.linalg.qr(np.vstack([gaps, np.eye(len(usual)) / PRIOR_SD]), mode="r")
+        aim = root @ weights - linalg.solve_triangular(root, gradient, trans="T")
+        step = optimize.nnls(root, aim)[0] - weights
+        worst = loss(weights) + 1e-13 * counts.sum()
+        while abs(step).max() > 1e-12 and loss(weights + step) > worst:
+            step /= 2
+        weights = np.maximum(weights + step, 0)
+        if abs(step).max() < 1e-9:
+            break
+    inverse = linalg.solve_triangular(root, np.eye(len(usual)))
+    return weights, inverse @ inverse.T
