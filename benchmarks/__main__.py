@@ -9,6 +9,7 @@ TOPICS = (
     "fits",
     "classifier",
     "accuracy",
+    "tables",
     "studies",
     "mixed",
     "mixture",
