@@ -7,7 +7,7 @@ from bayesmodels.models.classifier.pool.learning import label_counts
 from bayesmodels.models.classifier.pool.member import Member
 from bayesmodels.models.classifier.pool.naive import Naive
 from bayesmodels.models.classifier.pool.pool import Pool
-from bayesmodels.models.classifier.pool.terms import Terms
+from bayesmodels.models.classifier.pool.terms import ClassSizes, Terms
 from bayesmodels.models.classifier.stacking import Stack
 from bayesmodels.models.classifier.trained import Trained
 from bayesmodels.saving.arrays import labelled
@@ -47,7 +47,7 @@ def restore_shrinkage(saved: schema.Shrinkage) -> Stack:
 def describe_pool(pool: Pool, classes: Axis) -> schema.Pool:
     members: schema.PooledColumns | schema.PooledTerms
     match pool.members:
-        case [Terms() as terms]:
+        case [Terms() as terms, ClassSizes()]:
             members = schema.PooledTerms(
                 kind="terms",
                 term_weights=labelled(terms.term_weights, "weighted_term"),
@@ -84,7 +84,8 @@ def restore_pool(saved: schema.Pool, trained: Trained) -> Pool:
     own, data = saved.members, trained.fit.data
     members: tuple[Member, ...]
     if own.kind == "terms":
-        members = (Terms(data[0].statistics.counts, own.term_weights.values, own.usual_length),)
+        terms = Terms(data[0].statistics.counts, own.term_weights.values, own.usual_length)
+        members = terms, ClassSizes(terms)
     else:
         encoding = Encoding(
             numeric=own.numeric.values,

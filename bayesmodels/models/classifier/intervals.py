@@ -15,6 +15,7 @@ from bayesmodels.models.classifier.trained import Trained
 
 INTERVAL_DRAWS = 1_000
 INTERVAL_VALUES = 20_000_000  # draws x rows x classes at a time
+CERTAIN = 1e6  # log odds; infinite ones have no quantiles
 
 
 def intervals(trained: Trained, rows: list[Rows], class_prior: Any, probability: float) -> Array:
@@ -48,40 +49,38 @@ def _pooled_bounds(
 ) -> Array:
     """``joint`` starts as the draws of the log class prior: (draws, rows, classes).
 
-    The weights, and the members of separate columns, vary independently. A member that shares its
-    columns has learned from the same cells as the others, so it is taken to err with them: its
-    quantiles add to theirs, on the scale of the log odds.
+    All is on the scale of the log odds. Members of separate columns vary independently. One that
+    shares its columns has learned from the same cells as the others, so it is taken to err with
+    them: its quantiles add to theirs. The weights' own uncertainty adds in quadrature.
     """
     values, size = side_by_side(trained.informative(rows)), len(joint)
     rng = trained.fit.solutions[-1].posterior.rng
-    scores = [member.scores(values) for member in pool.members]
+    by_member = {member: member.scores(values) for member in pool.members}
+    scores = list(by_member.values())
     if pool.has_numeric:
         scores.insert(0, trained.finite_scores(0, rows[0], "posterior").values)
-    centre = np.median(joint, axis=0) + np.tensordot(pool.weights, scores, 1)
-    weights = rng("pool").multivariate_normal(pool.weights, pool.covariance, size)
-    joint += np.tensordot(np.maximum(weights, 0), scores, 1)
+    log_prior, pooled = np.median(joint, axis=0), np.tensordot(pool.weights, scores, 1)
+    centre = _log_odds(log_prior + pooled)
+
+    def shifts(drawn: Array) -> Array:
+        return np.asarray(np.quantile(_log_odds(drawn), levels, axis=0) - centre)
+
+    of_weights = shifts(log_prior + np.tensordot(pool.drawn_weights(size, rng("pool")), scores, 1))
+    joint, shared = joint + pooled, np.zeros((2, *centre.shape))
     if pool.numeric_weight:
         drawn = _drawn_log_densities(trained, trained.blocks[0], rows[0], size)
-        joint += pool.numeric_weight * _deviations(drawn)
-    shifts = np.zeros((2, *centre.shape))
+        # Where a row is so far out that no draw has a density, the predictive stands.
+        drawn = np.where(np.isfinite(drawn).all(axis=-1, keepdims=True), drawn, scores[0])
+        joint += pool.numeric_weight * (drawn - scores[0])
     for member, weight in pool.weighted_members:
-        deviations = weight * _deviations(member.drawn_scores(values, size, rng(member.name)))
+        change = weight * (member.drawn_scores(values, size, rng(member.name)) - by_member[member])
         if member.shares_columns:
-            with np.errstate(invalid="ignore"):  # a class may have the prior 0
-                odds = _log_odds(centre + deviations) - _log_odds(centre)
-            shifts += np.quantile(np.nan_to_num(odds), levels, axis=0)
+            shared += shifts(log_prior + pooled + change)
         else:
-            joint += deviations
-    certain = 1e3  # infinite odds have no quantiles
-    odds = np.quantile(np.clip(_log_odds(joint), -certain, certain), levels, axis=0)
-    return np.asarray(special.expit(odds + shifts))
-
-
-def _deviations(drawn: Array) -> Array:
-    """Drawn scores less their median, and less the term that all of a row's classes share."""
-    with np.errstate(invalid="ignore"):  # a row so far out that no draw has a density there
-        drawn = np.nan_to_num(drawn - drawn.mean(axis=-1, keepdims=True), posinf=0, neginf=0)
-    return np.asarray(drawn - np.median(drawn, axis=0))
+            joint += change
+    outward = np.reshape([-1, 1], (2, 1, 1))
+    arms = (np.maximum(outward * each, 0) for each in (shifts(joint) + shared, of_weights))
+    return np.asarray(special.expit(centre + outward * np.hypot(*arms)))
 
 
 def _log_odds(joint: Array) -> Array:
@@ -93,7 +92,7 @@ def _log_odds(joint: Array) -> Array:
     rest = special.logsumexp(behind, axis=-1, keepdims=True)
     odds = joint - np.log1p(np.maximum(np.exp(rest) - np.exp(behind), 0))
     np.put_along_axis(odds, first, -rest, -1)
-    return np.asarray(odds)
+    return np.asarray(np.clip(odds, -CERTAIN, CERTAIN))
 
 
 def _drawn_log_densities(trained: Trained, block: Block, rows: Rows, size: int) -> Array:

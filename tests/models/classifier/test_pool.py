@@ -188,7 +188,7 @@ def test_word_counts_are_explained_and_have_intervals(documents):
         classifier.explain(words[500:520])["log_odds"], logs[:, -1] - logs[:, -2]
     )
     centre, low, high = classifier.predict_interval(words[500:520]).to_numpy().T
-    assert np.all((low < centre) & (centre < high))
+    assert np.all((low <= centre) & (centre <= high) & (low < high))
 
 
 def test_intervals_surround_the_probability_and_mostly_hold_the_true_one():
@@ -199,11 +199,39 @@ def test_intervals_surround_the_probability_and_mostly_hold_the_true_one():
         classifier = C(random_state=1, draws=100).fit(table, y)
         centre, low, high = classifier.predict_interval(new).xs(1, level="class").to_numpy().T
         np.testing.assert_allclose(centre, classifier.predict_proba(new)[:, 1])
-        assert np.all((low < centre) & (centre < high))
+        assert np.all((low <= centre) & (centre <= high) & (low < high))
         held.append((low < truth) & (truth < high))
         widths[size] = np.mean(high - low)
     assert 0.92 < np.mean(held) < 1
     assert widths[1500] < 0.55 * widths[150] < 0.25
+
+
+def test_a_confident_row_has_a_confident_interval(penguins):
+    table, y = (each[penguins[0].notna().all(axis=1)] for each in penguins)
+    found = C(random_state=1, draws=50).fit(table[::2], y[::2]).predict_interval(table[1::2])
+    assert found.query("probability > 0.999")["eti95_lb"].min() > 0.9
+    table, y, _ = mixed(5000)
+    telling = C(random_state=1, draws=50).fit(table.assign(tells=y == 1), y)
+    assert telling.predict_interval(NEW.assign(tells=True)).xs(1, level=1)["eti95_lb"].min() > 0.99
+
+
+def test_a_class_without_rows_leaves_the_others_intervals_alone():
+    two, three = (C(random_state=1, draws=100).partial_fit(X, Y, range(n)) for n in (2, 3))
+    found = three.predict_interval(X[:10]).drop(2, level="class")
+    np.testing.assert_allclose(found, two.predict_interval(X[:10]), atol=0.1)
+
+
+def test_a_rare_class_of_documents_gets_its_share():
+    rng, y = np.random.default_rng(0), (np.arange(4000) % 20 == 0).astype(int)
+    topics = rng.gamma(8, size=(2, 20_000)) / np.arange(5, 20_005)
+    words = sparse.csr_array(rng.multinomial(30, (topics / topics.sum(axis=1)[:, None])[y]))
+    found = C().fit(words[:2000], y[:2000]).predict_proba(words[2000:])[:, 1]
+    assert found.mean() == pytest.approx(0.05, abs=0.01)
+
+
+def test_rows_of_next_to_no_weight_leave_the_prior():
+    found = C().fit(X, Y, np.full(200, 1e-14)).predict_proba(NEW.assign(dose=np.nan))
+    np.testing.assert_allclose(found, 0.5, atol=1e-6)
 
 
 def test_an_impossible_class_and_a_far_row_have_intervals():

@@ -16,7 +16,7 @@ from bayesmodels.models.classifier.pool.joint import Linear, Quadratic
 from bayesmodels.models.classifier.pool.moments import filled_moments
 from bayesmodels.models.classifier.pool.naive import NEAR_COPY, Naive, overlaps
 from bayesmodels.models.classifier.pool.pool import Pool, side_by_side
-from bayesmodels.models.classifier.pool.terms import Terms
+from bayesmodels.models.classifier.pool.terms import ClassSizes, Terms
 from bayesmodels.models.classifier.pool.weights import pool_weights
 from bayesmodels.models.classifier.stacking import SCORED_PAIRS, Stack, with_prior_on_means
 from bayesmodels.models.classifier.stand_ins import class_quota, evenly_by_class, fold_weights
@@ -58,7 +58,8 @@ class Sample:
     def training(self) -> Rows:
         """A stand-in holds the information of one row, however many it stands for."""
         step = np.maximum(self.sizes / class_quota(self.classes), 1)
-        return replace(self.rows, weight=np.round(self.rows.weights / step[self.rows.groups], 12))
+        times = self.rows.weights / step[self.rows.groups]
+        return replace(self.rows, weight=np.where(times > 0.5, np.round(times, 12), times))
 
     @cached_property
     def scored(self) -> tuple[Array, Array]:
@@ -81,7 +82,9 @@ class Sample:
 
     def pool(self, members: Any, scores: Sequence[Array], rows: Rows, usual: Any) -> Pool:
         log_prior = np.log(self.sizes + 1)
-        return Pool(members, *pool_weights(np.stack(scores, -1), rows, log_prior, np.array(usual)))
+        signed = [False] * (len(scores) - len(members)) + [each.is_correction for each in members]
+        found = pool_weights(np.stack(scores, -1), rows, log_prior, np.array(usual), signed)
+        return Pool(members, *found)
 
 
 def pool_of_terms(blocks: Sequence[Rows], counts: Array) -> Pool | None:
@@ -92,7 +95,9 @@ def pool_of_terms(blocks: Sequence[Rows], counts: Array) -> Pool | None:
         return None
     usual = min(USUAL_WORTH / np.sqrt(terms.usual_length), 1)
     scored = Rows(positions, sample.rows.groups[positions], weights)
-    return sample.pool((terms,), [sample.left_out(terms.leave_one_out)], scored, [usual])
+    sizes, sample = ClassSizes(terms), replace(sample, rows=terms.without_own_terms(sample.rows))
+    scores = sample.left_out(terms.leave_one_out), sizes.scores(sample.rows.values[positions])
+    return sample.pool((terms, sizes), scores, scored, [usual, 0])
 
 
 def pool_of_columns(

@@ -15,10 +15,12 @@ class Member(ABC):
     ----------
     name : as users see it
     shares_columns : it models columns that another member models too, so their errors are alike
+    is_correction : it is no model but corrects one, and its weight may have either sign
     """
 
     name: ClassVar[str]
     shares_columns: ClassVar[bool] = False
+    is_correction: ClassVar[bool] = False
 
     @abstractmethod
     def scores(self, values: Any) -> Array:

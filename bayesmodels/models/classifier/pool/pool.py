@@ -41,7 +41,13 @@ class Pool:
     def weighted_members(self) -> list[tuple[Member, float]]:
         """Those whose weight is not 0."""
         pairs = zip(self.members, self.weights[-len(self.members) :], strict=True)
-        return [(member, float(weight)) for member, weight in pairs if weight > 0]
+        return [(member, float(weight)) for member, weight in pairs if weight]
+
+    def drawn_weights(self, size: int, rng: np.random.Generator) -> Array:
+        """From their normal approximation, folded at 0: (draws, weights)."""
+        drawn = rng.multivariate_normal(self.weights, self.covariance, size)
+        signed = [False] * self.has_numeric + [each.is_correction for each in self.members]
+        return np.where(signed, drawn, abs(drawn))
 
     def table(self) -> pd.DataFrame:
         names = [*([NUMERIC] if self.has_numeric else []), *(each.name for each in self.members)]

@@ -1,6 +1,6 @@
 """Counts of words. The words of one document repeat each other, so their evidence is damped."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -36,7 +36,10 @@ class Terms(Member):
         in_rows = values.T @ rng.random(len(rows))
         marks = in_rows + 1j * (rng.random((len(counts), 1)) * counts).sum(axis=0)
         _, mark, copies = np.unique(marks, return_inverse=True, return_counts=True)
-        weights = np.where(in_rows > 0, 1 / copies[mark], counts.any(axis=0))
+        # Terms that only one row has are alike by chance, so they get the others' usual weight.
+        recurs, copies = values.sign().T @ rows.weights > 1.5, copies[mark]
+        usual = np.median(copies[recurs]) if recurs.any() else 1
+        weights = counts.any(axis=0) / np.where(recurs, copies, usual)
         return cls(counts, weights, float(np.average(values @ weights, weights=rows.weights)))
 
     @cached_property
@@ -63,6 +66,13 @@ class Terms(Member):
     def scores(self, values: Any) -> Array:
         return np.asarray(self._scores(values, self._concentration[None])[0])
 
+    def without_own_terms(self, rows: Rows) -> Rows:
+        """Training rows without the terms that no other row has, which in a new row say nothing."""
+        counts = as_sparse(rows.values).copy()
+        removed = np.repeat(np.minimum(rows.weights, 1), np.diff(counts.indptr))
+        counts.data *= self.counts.sum(axis=0)[counts.indices] > counts.data * removed * (1 + 1e-9)
+        return replace(rows, values=counts)
+
     def leave_one_out(self, rows: Rows) -> Array:
         """The scores of training rows, had each been left out of the counts."""
         counts, removed = as_sparse(rows.values), np.minimum(rows.weights, 1)
@@ -88,3 +98,24 @@ class Terms(Member):
             rates = self._concentration * np.exp(noise / np.sqrt(self.counts + 1))
             parts.append(self._scores(values, rates))
         return np.concatenate(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassSizes(Member):
+    """A class of few words has never seen many of a new row's, and ``Terms`` holds that against it.
+
+    The score is the log of the class's number of words, and it grows with a row as those do.
+    """
+
+    name, is_correction = "class sizes", True
+
+    terms: Terms
+
+    def scores(self, values: Any) -> Array:
+        weights = self.terms.term_weights
+        sizes = np.log1p(self.terms.counts @ weights)
+        lengths = as_sparse(values) @ weights / self.terms.usual_length
+        return np.outer(np.sqrt(lengths), sizes - sizes.mean())
+
+    def drawn_scores(self, values: Any, size: int, rng: np.random.Generator) -> Array:
+        return self.scores(values)[None]
