@@ -74,6 +74,11 @@ def listing(values: Iterable[Any], most: int = 12) -> str:
     return ", ".join(show(value) for value in values[:most]) + more
 
 
+def counted(number: float, noun: str, plural: str = "") -> str:
+    """As in "1 row" and "1,200 rows"."""
+    return f"{number:,.10g} {noun if number == 1 else plural or noun + 's'}"
+
+
 def suggestion(value: Any, known: Iterable[Any]) -> str:
     """What to try in place of an unknown name."""
     known = list(known)

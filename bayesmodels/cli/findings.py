@@ -10,8 +10,8 @@ from bayesmodels.data.display import number
 from bayesmodels.diagnostics import summary
 from bayesmodels.diagnostics.report import Diagnosis, Status, abbreviate_labels
 from bayesmodels.plots.style import percent
+from bayesmodels.results.selection import describe_claim
 from bayesmodels.results.table import Interval
-from bayesmodels.studies.sensitivity import describe_claim
 
 SURVIVES = "Does the conclusion survive the priors?"
 MAX_STATED = 4

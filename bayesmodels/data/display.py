@@ -72,7 +72,7 @@ def as_html(table: pd.DataFrame, most: int = 60) -> str:
 def notebook_view(headline: str, table: pd.DataFrame | None) -> str:
     """The classes keep Jupyter from reading a ``$`` as the start of mathematics."""
     body = "" if table is None else as_html(table)
-    heading = f"<p><b>{html.escape(printable(headline))}</b></p>"
+    heading = f"<p><b>{html.escape(printable(headline))}</b></p>" if headline else ""
     return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{body}</div>'
 
 

@@ -10,14 +10,18 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.console import quiet
 from bayesmodels.diagnostics.power_scaling import FEWEST_DRAWS, max_pareto_k
-from bayesmodels.diagnostics.report import Check, Status, abbreviate_labels
+from bayesmodels.diagnostics.report import Check, Replication, Status, abbreviate_labels
+from bayesmodels.errors import counted
 
 SURPRISING = 0.01
 STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "minimum": np.min, "maximum": np.max}
 
 
-def check_influence(log_likelihood: Array, subsampled: bool) -> Check:
-    """Pareto k of leave-one-out, from pointwise values of shape (chains, draws, rows)."""
+def check_influence(log_likelihood: Array, subsampled: bool, refits_cheaply: bool = False) -> Check:
+    """Pareto k of leave-one-out, from pointwise values of shape (chains, draws, rows).
+
+    A high one limits ``az.loo``, and says nothing against the posterior.
+    """
     values = np.unique(
         log_likelihood.reshape(-1, log_likelihood.shape[-1]).T, axis=0, return_counts=True
     )
@@ -31,12 +35,19 @@ def check_influence(log_likelihood: Array, subsampled: bool) -> Check:
     with quiet():
         pareto_k = np.array([_pareto_k(each) for each in distinct[varies]])
     if high := counts[varies][~(pareto_k <= max_pareto_k(distinct.shape[1]))].sum():
-        message = (
-            f"{high} observation(s){scope} sway the posterior strongly (Pareto k up to "
-            f"{pareto_k.max():.2f}), so az.loo is unreliable. Look for outliers, or add data."
+        remedy = (
+            "fit.loo() leaves such rows out exactly."
+            if refits_cheaply
+            else "No other result is affected."
         )
-        return Check("Pareto k", Status.PROBLEM, message)
-    message = f"No observation{scope} sways the posterior (Pareto k at most {pareto_k.max():.2f})."
+        message = (
+            f"az.loo is unreliable for {counted(int(high), 'observation')}{scope} (Pareto k up to "
+            f"{pareto_k.max():.2f}). {remedy}"
+        )
+        return Check("Pareto k", Status.CAUTION, message)
+    message = (
+        f"az.loo is reliable for all observations{scope} (Pareto k at most {pareto_k.max():.2f})."
+    )
     return Check("Pareto k", Status.OK, message)
 
 
@@ -47,9 +58,16 @@ def _pareto_k(log_likelihood: Array) -> float:
         return 0.0
 
 
-def check_replicates(comparisons: Sequence[tuple[str, Array, Array, bool]]) -> Check:
-    """Compare statistics of each (name, observed, replicated, discrete) with their replicates'."""
-    found = []
+def check_replicates(
+    comparisons: Sequence[tuple[str, Array, Array, bool]],
+) -> tuple[Check, Replication | None]:
+    """Compare statistics of each (name, observed, replicated, discrete) with their replicates'.
+
+    Returns
+    -------
+    The check, and the statistic that is reproduced worst.
+    """
+    found, hardest, least = [], None, np.inf
     for name, seen, copies, discrete in comparisons:
         present = ~np.isnan(seen)
         if present.sum() < 2:
@@ -59,8 +77,13 @@ def check_replicates(comparisons: Sequence[tuple[str, Array, Array, bool]]) -> C
             with np.errstate(all="ignore"):
                 own, others = function(seen - seen[0]), function(copies - seen[0], axis=1)
                 found.append((_two_sided(own, others, discrete), f"{statistic} of {name}"))
+            if found[-1][0] < least and np.ptp(others) > 0:
+                origin, least = 0 if statistic == "sd" else seen[0], found[-1][0]
+                hardest = Replication(found[-1][1], own + origin, others + origin)
     if not found:
-        return Check("predictive check", Status.UNKNOWN, "There are too few rows to replicate.")
+        return Check(
+            "predictive check", Status.UNKNOWN, "There are too few rows to replicate."
+        ), None
     failed = [text for p_value, text in sorted(found) if p_value * len(found) < SURPRISING]
     if failed:
         message = (
@@ -68,9 +91,9 @@ def check_replicates(comparisons: Sequence[tuple[str, Array, Array, bool]]) -> C
             f"{abbreviate_labels(failed)}. "
             "Look for outliers or skew, or a prior that is far off."
         )
-        return Check("predictive check", Status.PROBLEM, message)
+        return Check("predictive check", Status.PROBLEM, message), hardest
     message = "Simulated data reproduce the observed mean, sd, minimum and maximum."
-    return Check("predictive check", Status.OK, message)
+    return Check("predictive check", Status.OK, message), hardest
 
 
 def _two_sided(own: float, others: Array, discrete: bool) -> float:

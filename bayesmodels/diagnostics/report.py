@@ -4,9 +4,11 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 import pandas as pd
 
+from bayesmodels.arrays import Array
 from bayesmodels.console import printable
 from bayesmodels.data.display import notebook_view
 
@@ -18,6 +20,24 @@ class Status(StrEnum):
     CAUTION = "caution"
     PROBLEM = "problem"
     UNKNOWN = "cannot judge"
+
+
+class Question(StrEnum):
+    """What the checks answer. A poor MAP says nothing against the posterior, or the model."""
+
+    TRUST = "Can these numbers be trusted?"
+    FIT = "Does the model fit?"
+    POINT = "Is a point estimate enough?"
+
+
+# Any other check is one of the computation.
+QUESTIONS = {
+    "prior-data conflict": Question.FIT,
+    "predictive check": Question.FIT,
+    "MAP as a summary": Question.POINT,
+}
+ANSWERS = {True: "Yes.", False: "No.", None: "That cannot be judged."}
+SUPPORTING = ("prior-data conflict", "Pareto k")  # passing these alone answers no question
 
 
 @dataclass(frozen=True)
@@ -32,6 +52,23 @@ class Check:
     def is_problem(self) -> bool:
         return self.status == Status.PROBLEM
 
+    @property
+    def question(self) -> Question:
+        return QUESTIONS.get(self.name, Question.TRUST)
+
+    @property
+    def says_no(self) -> bool:
+        """To its question. A point estimate is not enough even where it only needs caution."""
+        return self.is_problem or (self.question, self.status) == (Question.POINT, Status.CAUTION)
+
+
+class Replication(NamedTuple):
+    """A statistic of the data, and its values in data that the posterior simulates."""
+
+    name: str
+    observed: float
+    replicated: Array
+
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
@@ -43,10 +80,13 @@ class Diagnosis:
         Each has a ``name``, a ``status`` and a ``message``.
     power_scaling : DataFrame or None
         ArviZ's sensitivity of each element to the prior and to the likelihood.
+    hardest : Replication or None
+        The statistic that the predictive check reproduces worst.
     """
 
     checks: tuple[Check, ...]
     power_scaling: pd.DataFrame | None = None
+    hardest: Replication | None = None
 
     @property
     def ok(self) -> bool:
@@ -63,10 +103,22 @@ class Diagnosis:
         -------
         DataFrame
             By ``check``, its ``status`` (``"ok"``, ``"caution"``, ``"problem"`` or
-            ``"cannot judge"``) and its ``message``.
+            ``"cannot judge"``), its ``message``, and the ``question`` that it answers.
         """
-        rows = [(check.name, str(check.status), check.message) for check in self.checks]
-        return pd.DataFrame(rows, columns=["check", "status", "message"]).set_index("check")
+        rows = [(c.name, str(c.question), str(c.status), c.message) for c in self.checks]
+        table = pd.DataFrame(rows, columns=["check", "question", "status", "message"])
+        return table.set_index("check")
+
+    @property
+    def answers(self) -> dict[str, bool | None]:
+        """The answer to each of the three questions; None where no check could judge."""
+        answers = {}
+        for question in Question:
+            own = [c for c in self.checks if c.question == question]
+            decisive = [c for c in own if c.name not in SUPPORTING and c.status != Status.UNKNOWN]
+            refuted = any(check.says_no for check in own)
+            answers[str(question)] = False if refuted else True if decisive else None
+        return answers
 
     @property
     def verdict(self) -> str:
@@ -75,9 +127,13 @@ class Diagnosis:
         return f"Problems: {', '.join(problems)}." if problems else "No check found a problem."
 
     def __repr__(self) -> str:
-        lines = [printable(f"[{c.status}] {c.name}: {c.message}") for c in self.checks]
-        wrapped = [textwrap.fill(line, 100, subsequent_indent="    ") for line in lines]
-        return "\n".join([self.verdict, *wrapped])
+        lines = [self.verdict]
+        for question, answer in self.answers.items():
+            lines.append(f"{question} {ANSWERS[answer]}")
+            own = (c for c in self.checks if c.question == question)
+            texts = (printable(f"  [{c.status}] {c.name}: {c.message}") for c in own)
+            lines += [textwrap.fill(text, 100, subsequent_indent="      ") for text in texts]
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         return notebook_view(self.verdict, self.table())

@@ -26,7 +26,7 @@ def check_map(table: pd.DataFrame, on_boundary: Array, several_modes: Array) -> 
         if where.any():
             return Check(
                 NAME,
-                Status.PROBLEM,
+                Status.CAUTION,
                 f"{text.format(abbreviate_labels(table.index[where]))}. Report the posterior.",
             )
     if (heavy := table["sd"].isna() & table["eti95_lb"].notna()).any():

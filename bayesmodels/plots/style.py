@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 from bayesmodels import lazy
@@ -60,6 +61,11 @@ def legend(figure: Any, columns: int = 4, title: str | None = None) -> None:
             fontsize="small",
             title=title,
         )
+
+
+def thresholds(panel: Any, values: Iterable[float]) -> None:
+    for value in values:
+        panel.axvline(value, color="black", linestyle="--", linewidth=1, label="threshold")
 
 
 def percent(probability: float) -> str:

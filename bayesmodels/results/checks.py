@@ -9,10 +9,11 @@ from bayesmodels.arrays import element_of, take
 from bayesmodels.core.notes import Code
 from bayesmodels.core.observations import Observations
 from bayesmodels.diagnostics import convergence, power_scaling, predictive, summary
-from bayesmodels.diagnostics.report import Check, Diagnosis, Status
+from bayesmodels.diagnostics.report import Check, Diagnosis, Replication, Status
 from bayesmodels.engine.solution import Solution
 from bayesmodels.errors import LimitError
 from bayesmodels.results import datatree
+from bayesmodels.results.leave_one_out import refits_cheaply
 from bayesmodels.results.quantities import Element, ModelParameter, model_parameters
 from bayesmodels.results.selection import elements
 from bayesmodels.results.table import Interval, quick_table, rows_noted
@@ -42,8 +43,9 @@ def diagnose(solutions: Sequence[Solution]) -> Diagnosis:
             power_scaling.NAME, Status.UNKNOWN, f"Only the chains were checked. {error}"
         )
         return Diagnosis((*sampling(solutions), skipped, fairness))
-    checks = [*sampling(solutions), _prior(solutions, scaling), fairness, *_row_checks(solutions)]
-    return Diagnosis(tuple(checks), scaling.table())
+    of_rows, hardest = _row_checks(solutions)
+    checks = [*sampling(solutions), _prior(solutions, scaling), fairness, *of_rows]
+    return Diagnosis(tuple(checks), scaling.table(), hardest)
 
 
 def sampling(solutions: Sequence[Solution]) -> list[Check]:
@@ -103,12 +105,13 @@ def _prior(solutions: Sequence[Solution], scaling: power_scaling.PowerScaling) -
     return power_scaling.check_prior(scaling, pairs, deviance, free)
 
 
-def _row_checks(solutions: Sequence[Solution]) -> list[Check]:
+def _row_checks(solutions: Sequence[Solution]) -> tuple[list[Check], Replication | None]:
     observations = datatree.observations_of(solutions)
     if observations.lack or not (observations.count or solutions[0].log_likelihoods.any()):
         message = "The fit holds no rows, so Pareto k and the predictive check cannot run."
-        return [Check("predictive check", Status.UNKNOWN, message)]
-    return [*_influence(solutions, observations), _replication(solutions, observations)]
+        return [Check("predictive check", Status.UNKNOWN, message)], None
+    replication, hardest = _replication(solutions, observations)
+    return [*_influence(solutions, observations), replication], hardest
 
 
 def _influence(solutions: Sequence[Solution], observations: Observations) -> list[Check]:
@@ -121,10 +124,16 @@ def _influence(solutions: Sequence[Solution], observations: Observations) -> lis
     values = np.hstack([each.values.reshape(first.options.size, -1) for each in found.values()])
     values = values[:, :: -(-values.shape[1] // MAX_LOO_ROWS)]
     subsampled = values.shape[1] < observations.count
-    return [predictive.check_influence(first.require_sample().by_chain(values), subsampled)]
+    return [
+        predictive.check_influence(
+            first.require_sample().by_chain(values), subsampled, refits_cheaply(solutions)
+        )
+    ]
 
 
-def _replication(solutions: Sequence[Solution], observations: Observations) -> Check:
+def _replication(
+    solutions: Sequence[Solution], observations: Observations
+) -> tuple[Check, Replication | None]:
     first, replicates = solutions[0].posterior, {}
     if observations.n_values:
         width = observations.n_values / observations.count
@@ -136,5 +145,5 @@ def _replication(solutions: Sequence[Solution], observations: Observations) -> C
         replicates = observations.replicate(draws, lambda name: first.options.rng(name, "check"))
     if not replicates:
         message = "The observations cannot be replicated, or are too many."
-        return Check("predictive check", Status.UNKNOWN, message)
+        return Check("predictive check", Status.UNKNOWN, message), None
     return predictive.check_replicates(list(observations.series(replicates)))

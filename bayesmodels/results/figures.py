@@ -57,6 +57,12 @@ def by_default(found: Sequence[Element[Quantity]]) -> list[Element[Quantity]]:
     return sorted(found, key=lambda e: (e.is_latent, e.parameter.support != Support.REAL))
 
 
+def main_elements(quantities: Sequence[Quantity]) -> list[Element[Quantity]]:
+    """What the model is about, which latent effects are not."""
+    found = by_default(elements(quantities))
+    return [each for each in found if not each.is_latent] or found
+
+
 def _is_worth_a_panel(element: Element[Quantity]) -> bool:
     parameter, quantity, index = element.parameter, element.quantity, element.index
     if parameter.support == Support.COVARIANCE:

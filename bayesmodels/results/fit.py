@@ -20,13 +20,14 @@ from bayesmodels.data.containers import is_one_value, result_index
 from bayesmodels.data.display import notebook_view
 from bayesmodels.data.labels import NO_GROUPS, label_index
 from bayesmodels.data.matching import column_names, with_companions
+from bayesmodels.data.paper_table import PaperTable
 from bayesmodels.data.rows import Rows
 from bayesmodels.diagnostics.convergence import warn_of_failures
 from bayesmodels.diagnostics.report import Check, Diagnosis
 from bayesmodels.engine.methods import solve
 from bayesmodels.engine.posteriors import Predictive
 from bayesmodels.engine.solution import ESTIMATES, Solution
-from bayesmodels.errors import OptionError, SamplingWarning, check_choice, listing, warn
+from bayesmodels.errors import OptionError, SamplingWarning, check_choice, counted, listing, warn
 from bayesmodels.priors import Prior, PriorLike, as_prior
 from bayesmodels.results import (
     actions,
@@ -34,9 +35,12 @@ from bayesmodels.results import (
     contrasts,
     datatree,
     figures,
+    leave_one_out,
+    nulls,
     outcomes,
     prediction,
     selection,
+    summary,
 )
 from bayesmodels.results.approximations import Approximations, approximations
 from bayesmodels.results.derived.definitions import (
@@ -58,10 +62,12 @@ from bayesmodels.types import (
     LabelLike,
     LossExpressions,
     NumbersLike,
+    ParameterValues,
     TableLike,
 )
 
 if TYPE_CHECKING:
+    from arviz import ELPDData
     from matplotlib.figure import Figure
 
 MAX_DISPLAYED_ELEMENTS = 5_000
@@ -251,6 +257,51 @@ class Fit(Saveable):
         """
         return as_table(summarise(self.quantities, Interval(ci_prob, ci_kind)), "parameter")
 
+    def summary(
+        self,
+        ci_prob: float = 0.95,
+        ci_kind: IntervalKind = "eti",
+        *,
+        var_names: str | Sequence[str] | None = None,
+        above: Mapping[str, float] | None = None,
+        below: Mapping[str, float] | None = None,
+        null: ParameterValues | None = None,
+    ) -> PaperTable:
+        """Write the table for a paper, with a row for each parameter.
+
+        The digits follow the posterior's spread, and stop above the Monte Carlo error.
+
+        Parameters
+        ----------
+        ci_prob, ci_kind : optional
+            As in ``compare``.
+        var_names : str or list of str, optional
+            The parameters or single elements to show. By default all.
+        above, below : dict, optional
+            ``{element: value}``. They add the probability that the element lies above the one
+            value and below the other.
+        null : dict, optional
+            As in ``bayes_factor``. It adds the Bayes factor against that null.
+
+        Returns
+        -------
+        PaperTable
+            A DataFrame of text, whose ``to_latex`` and ``to_markdown`` are ready to paste.
+
+        Examples
+        --------
+        >>> from bayesmodels import Coin
+        >>> Coin("Beta(2, 2)").fit(heads=6, trials=10).summary()
+        Parameter    Median [95% interval]    MLE (standard error)    MAP
+        -----------  -----------------------  ----------------------  -----
+        theta        0.57 [0.32, 0.81]        0.60 (0.15)             0.58
+        """
+        claims = selection.read_claims(self.quantities, above, below)
+        tested = None if null is None else nulls.read_null(self.solutions, self.derived, null)
+        return summary.of_fit(
+            self.solutions, self.quantities, var_names, Interval(ci_prob, ci_kind), claims, tested
+        )
+
     def derive(self, /, **expressions: str) -> Self:
         """Add quantities that are functions of the parameters. Nothing is fitted again.
 
@@ -340,7 +391,8 @@ class Fit(Saveable):
         Returns
         -------
         Diagnosis
-            It prints as advice, and its ``ok`` says whether no check found a problem.
+            It prints as advice under three questions, which ``answers`` holds. Its ``ok`` says that
+            the numbers can be trusted and the model fits, as far as any check can tell.
 
         Examples
         --------
@@ -351,6 +403,19 @@ class Fit(Saveable):
         False
         """
         return checks.diagnose(self.parametric)
+
+    def loo(self) -> "ELPDData":
+        """Estimate how well each observation is predicted from the others.
+
+        This is ``az.loo``. But where Pareto k is high, a built-in model that needs no sampler is
+        refitted without that observation, whose k is then 0. Any k that stays high gives a warning.
+
+        Returns
+        -------
+        arviz.ELPDData
+            With pointwise values, as ``az.compare`` takes it.
+        """
+        return leave_one_out.loo(self.parametric, self.idata)
 
     def plot(self, var_names: str | Sequence[str] | None = None, ci_prob: float = 0.95) -> "Figure":
         """Draw the prior, the likelihood and the posterior, with the estimates marked.
@@ -791,7 +856,7 @@ class Fit(Saveable):
 
     def _headline(self) -> str:
         missing = f", {self.n_missing:,} missing" if self.n_missing else ""
-        size = f"{self.n_observations:,.10g} observations{missing}"
+        size = counted(self.n_observations, "observation") + missing
         return printable(f"{self.model!r:.200} on {size}; method {self.method}")
 
     def __repr__(self) -> str:
@@ -812,7 +877,8 @@ def warn_of_few_draws(low_ess: Any) -> None:
     if np.any(low_ess):
         rows = np.unique(np.nonzero(low_ess)[0])
         warn(
-            f"The predictive density of {len(rows)} row(s), the first at position {rows[0]}, rests "
+            f"The predictive density of {counted(len(rows), 'row')}, the first at position "
+            f"{rows[0]}, rests "
             "on few effective draws and is probably too low. Use more draws, or a conjugate prior.",
             SamplingWarning,
         )

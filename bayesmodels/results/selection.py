@@ -1,7 +1,7 @@
 """Finding parameters, their elements and groups by the labels that users type."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from bayesmodels.data.containers import as_series
 from bayesmodels.data.labels import Axis, factorize, place
 from bayesmodels.errors import DataError, OptionError, UndefinedError, show, suggestion
 from bayesmodels.results.quantities import Element, Quantity
+
+type Claims = dict[str, tuple[float | None, float | None]]  # (above, below) by element
 
 
 def elements[Q: Quantity](quantities: Sequence[Q], names: Any = None) -> list[Element[Q]]:
@@ -48,6 +50,23 @@ def check_claim(above: Any, below: Any) -> None:
             raise OptionError(f"{name} must be a number, not {show(value)}.")
     if above is not None and below is not None and above >= below:
         raise OptionError(f"Nothing lies above {show(above)} and below {show(below)}. Swap them.")
+
+
+def read_claims(quantities: Sequence[Quantity], above: Any, below: Any) -> Claims:
+    """From two mappings of elements to values, either of which may be None."""
+    if not all(isinstance(each, Mapping | None) for each in (above, below)):
+        raise OptionError("above and below map a parameter to a value, as in below={'theta': 0.5}.")
+    above, below, claims = above or {}, below or {}, {}
+    for name in {**above, **below}:
+        check_claim(above.get(name), below.get(name))
+        claims[one_element(quantities, name).label] = above.get(name), below.get(name)
+    return claims
+
+
+def describe_claim(label: str, above: float | None, below: float | None) -> str:
+    if above is None or below is None:
+        return f"{label} < {below:.10g}" if above is None else f"{label} > {above:.10g}"
+    return f"{above:.10g} < {label} < {below:.10g}"
 
 
 def probabilities(found: Sequence[Element[Any]], above: Any, below: Any) -> list[Estimate]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from bayesmodels.errors import check_choice, check_probability
 from bayesmodels.results.quantities import Quantity
 
 MAX_CHECKED_EXACT = 1_000  # past this many elements, independent draws get no R-hat or ESS
+QUANTILE_ERRORS = ("mcse_median", "mcse_lower", "mcse_upper")
 
 type Columns = dict[str, Array]
 
@@ -53,11 +55,14 @@ class Interval:
 
 
 def summarise(
-    quantities: Sequence[Quantity], interval: Interval, check_exact: bool = True
+    quantities: Sequence[Quantity],
+    interval: Interval,
+    check_exact: bool = True,
+    with_errors: bool = False,
 ) -> Columns:
-    """The table's columns, with the labels under ``parameter``."""
+    """The table's columns, with the labels under ``parameter``, and any ``QUANTILE_ERRORS``."""
     check_exact = check_exact and sum(q.parameter.size for q in quantities) <= MAX_CHECKED_EXACT
-    return concatenate([_rows(each, interval, check_exact) for each in quantities])
+    return concatenate([_rows(each, interval, check_exact, with_errors) for each in quantities])
 
 
 def concatenate(parts: Sequence[Columns]) -> Columns:
@@ -75,7 +80,7 @@ def quick_table(quantities: Iterable[Quantity], interval: Interval) -> pd.DataFr
     )
 
 
-def _rows(quantity: Quantity, interval: Interval, check_exact: bool) -> Columns:
+def _rows(quantity: Quantity, interval: Interval, check_exact: bool, with_errors: bool) -> Columns:
     """Those of one parameter."""
     name, parameter, marginal = quantity.key, quantity.parameter, quantity.marginal
     mle, errors, mode = quantity.point("mle"), quantity.standard_errors, quantity.point("map")
@@ -85,16 +90,20 @@ def _rows(quantity: Quantity, interval: Interval, check_exact: bool) -> Columns:
     notes += [each for each in mode.notes if not (by_laplace and each.code == Code.BY_LAPLACE)]
     notes += quantity.notes
     mean, sd, mcse, ess, r_hat = np.full((5, *[1] * len(parameter.shape)), np.nan)
-    quantiles = np.full(3, np.nan)
+    quantiles, quantile_errors = np.full(3, np.nan), np.zeros(3)
     if marginal is not None:
         mean, sd, order = marginal.mean(), marginal.sd(), marginal.tail_order()
         mcse = quantity.mcse_mean()
         quantiles = interval.with_median(marginal, len(parameter.shape))
         notes.append(Note(name, order <= 1, quantity.lacks[0]))
         notes.append(Note(name, (order > 1) & (order <= 2), quantity.lacks[1]))
+        if with_errors and marginal.is_sampled:
+            quantile_errors = _quantile_errors(quantity, marginal, interval)
         if (lacking := np.isnan(quantiles[0])).any() and quantity.can_draw:
             drawn = SampledMarginal(quantity.draws)
             quantiles = np.where(lacking, interval.with_median(drawn, lacking.ndim), quantiles)
+            if with_errors:
+                quantile_errors = lacking * _quantile_errors(quantity, drawn, interval)
         elif lacking.any():
             notes.append(Note(name, lacking, Code.NO_INTERVAL))
         for note in (note for note in notes if note.code == Code.WIDTH_UNKNOWN):
@@ -120,12 +129,33 @@ def _rows(quantity: Quantity, interval: Interval, check_exact: bool) -> Columns:
         "ess_bulk": ess,
         "r_hat": r_hat,
     }
+    if with_errors:
+        numbers |= dict(zip(QUANTILE_ERRORS, quantile_errors, strict=True))
     zeros = np.zeros(parameter.shape)
     return {
         "parameter": np.array(parameter.labels, dtype=object),
         **{column: (values + zeros).ravel() for column, values in numbers.items()},
         "note": texts(notes, parameter.shape),
     }
+
+
+def _quantile_errors(quantity: Quantity, marginal: Marginal, interval: Interval) -> Array:
+    """The Monte Carlo errors of the median and the ends (Vehtari et al. 2021, section 4.4).
+
+    The ends of a shortest interval converge more slowly, so theirs are doubled.
+    """
+    shape, size = quantity.parameter.shape, quantity.options.size
+    ess: Any = len(marginal.draws) if isinstance(marginal, SampledMarginal) else np.inf
+    if not quantity.is_exact:
+        ess = np.fmin(quantity.convergence.ess, ess)
+    errors = []
+    for level in interval.levels:
+        step = 3 * np.sqrt(level * (1 - level) / size)  # one level for all, as ``quantile`` needs
+        low, high = max(level - step, 0), min(level + step, 1)
+        slope = (marginal.quantile(high) - marginal.quantile(low)) / (high - low)
+        factor = 2 if interval.kind == "hdi" and level != 0.5 else 1
+        errors.append(np.broadcast_to(factor * slope * np.sqrt(level * (1 - level) / ess), shape))
+    return np.array(errors)
 
 
 def _sampling_notes(quantity: Quantity) -> list[Note]:

@@ -12,7 +12,14 @@ from bayesmodels.arrays import Array
 from bayesmodels.console import progress, quiet
 from bayesmodels.core.options import Options
 from bayesmodels.data.display import notebook_view
-from bayesmodels.errors import OptionError, SamplingError, UndefinedError, check_whole, show
+from bayesmodels.errors import (
+    OptionError,
+    SamplingError,
+    UndefinedError,
+    check_whole,
+    counted,
+    show,
+)
 from bayesmodels.models.mixture.model import GaussianMixture, MixtureFit
 from bayesmodels.priors import PriorLike
 from bayesmodels.results import datatree
@@ -157,7 +164,7 @@ def choose_components(
                 if failed:
                     notes.append(f"unreliable draws: {', '.join(failed)}")
                 if high:
-                    notes.append(f"unreliable LOO: Pareto k is high for {high} row(s)")
+                    notes.append(f"unreliable LOO: Pareto k is high for {counted(high, 'row')}")
                 if failed or high:
                     doubtful.append(size)
             rows[size] = row | {"note": "; ".join(notes)}

@@ -15,7 +15,9 @@ from bayesmodels.errors import (
     UndefinedError,
 )
 from bayesmodels.results.fit import Fit
-from bayesmodels.results.table import Interval, summarise
+from bayesmodels.results.nulls import read_null
+from bayesmodels.results.selection import Claims, read_claims
+from bayesmodels.results.table import QUANTILE_ERRORS, Interval, summarise
 from bayesmodels.studies.bayes_factors import factor_of
 from bayesmodels.studies.distance import Distribution, distance, marginal_of
 from bayesmodels.studies.subject import refit
@@ -25,8 +27,6 @@ FAILED = "failed"  # the verdict on a prior that gave no fit
 FAILURES = (BayesModelsError, ArithmeticError, np.linalg.LinAlgError)
 
 FACTOR_COLUMNS = ("bayes_factor", "bayes_factor_se", "log_bayes_factor")
-
-type Claims = dict[str, tuple[float | None, float | None]]  # (above, below) by element
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,21 @@ class Plan:
     claims: Claims
     amends: bool = False
     null: dict[str, Array] | None = None  # by parameter, NaN where an element stays free
+
+    @classmethod
+    def of(cls, fit: Fit, interval: Interval, above: Any, below: Any, null: Any) -> "Plan":
+        """From a user's arguments."""
+        claims = read_claims(fit.quantities, above, below)
+        tested = None if null is None else read_null(fit.solutions, fit.derived, null)
+        return cls(fit, interval.probability, interval.kind, claims, True, tested)
+
+    @property
+    def thresholds(self) -> dict[str, list[float]]:
+        """The finite ends of each claim."""
+        return {
+            label: [end for end in ends if end is not None and np.isfinite(end)]
+            for label, ends in self.claims.items()
+        }
 
     @property
     def interval(self) -> Interval:
@@ -75,7 +90,7 @@ class Plan:
         diagnostics = ["map_gap", "mcse_mean", "ess_bulk", "r_hat"]
         columns = [*estimates, *diagnostics, "distance", "log_evidence", "log_evidence_se"]
         columns += ["probability", "probability_se"] if self.claims else []
-        return [*columns, *FACTOR_COLUMNS] if self.null else columns
+        return [*columns, *(FACTOR_COLUMNS if self.null else ()), *QUANTILE_ERRORS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +148,7 @@ def _with_note(notes: Iterable[str], note: str) -> list[str]:
 
 
 def outcome_of(plan: Plan, fit: Fit) -> Outcome:
-    columns: dict[str, Any] = summarise(fit.quantities, plan.interval, check_exact=False)
+    columns: dict[str, Any] = summarise(fit.quantities, plan.interval, False, with_errors=True)
     labels = columns["parameter"].tolist()
     distances = []
     for quantity in fit.quantities:

@@ -11,6 +11,7 @@ import pandas as pd
 from bayesmodels.arrays import Array
 from bayesmodels.console import progress
 from bayesmodels.data.display import in_given_order, notebook_view
+from bayesmodels.data.paper_table import PaperTable
 from bayesmodels.diagnostics.report import abbreviate_labels
 from bayesmodels.errors import (
     BayesModelsError,
@@ -18,6 +19,7 @@ from bayesmodels.errors import (
     OptionError,
     SamplingWarning,
     UndefinedError,
+    counted,
     show,
     suggestion,
     warn,
@@ -27,13 +29,15 @@ from bayesmodels.priors import Prior, as_prior
 from bayesmodels.results import checks, selection
 from bayesmodels.results.figures import by_default
 from bayesmodels.results.fit import Fit
-from bayesmodels.results.table import Interval
+from bayesmodels.results.selection import describe_claim
+from bayesmodels.results.summary import numbers_of
+from bayesmodels.results.table import QUANTILE_ERRORS, Interval
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.storage.saveable import Saveable
 from bayesmodels.studies import figures as plots
-from bayesmodels.studies.bayes_factors import read_null
 from bayesmodels.studies.grids import PriorGrid, check_count
 from bayesmodels.studies.outcomes import FAILED, MAX_KEPT_FITS, Job, Outcome, Plan, measure
+from bayesmodels.studies.paper import by_prior
 from bayesmodels.studies.subject import FitLike, as_fit
 from bayesmodels.studies.sweep import sweep
 from bayesmodels.studies.workers import Workers
@@ -120,6 +124,37 @@ class Sensitivity(Saveable):
               "failed".
             - For a grid, the value of each of its names.
         """
+        return self.with_errors().drop(columns=list(QUANTILE_ERRORS))
+
+    def summary(self, var_names: str | Sequence[str] | None = None) -> PaperTable:
+        """Write the table for a paper, with a row for each prior.
+
+        Parameters
+        ----------
+        var_names : str or list of str, optional
+            The parameters or single elements to show. By default those in a claim, or else the
+            model's first four that are not latent.
+
+        Returns
+        -------
+        PaperTable
+            A DataFrame of text: each element's "median [lower, upper]", each claim's probability
+            and any Bayes factor. Its ``to_latex`` and ``to_markdown`` are ready to paste.
+
+        Examples
+        --------
+        >>> from bayesmodels import Coin
+        >>> fit = Coin().fit(heads=437, trials=980)
+        >>> sensitivity(fit, ["Flat", "Beta(97, 103)"], below={"theta": 0.485}).summary()
+        Prior          theta: median [95% interval]    Probability that theta < 0.485
+        -------------  ------------------------------  --------------------------------
+        Flat           0.446 [0.415, 0.477]            0.993
+        Beta(97, 103)  0.453 [0.424, 0.481]            0.987
+        """
+        return by_prior(self.plan, self.with_errors(), var_names)
+
+    def with_errors(self) -> pd.DataFrame:
+        """``table``, with the Monte Carlo errors of the median and of the interval's ends."""
         names = np.repeat(np.fromiter(self.priors, object), self.lengths)
         index = pd.MultiIndex.from_arrays([names, self.labels], names=["prior", "parameter"])
         table = in_given_order(pd.DataFrame(self.numbers, index, self.plan.columns, copy=True))
@@ -170,7 +205,8 @@ class Sensitivity(Saveable):
         Returns
         -------
         matplotlib.figure.Figure
-            A forest plot of named priors; for a grid, curves or a heat map.
+            A forest plot of named priors, over the original fit and any threshold;
+            for a grid, curves or a heat map.
         """
         found = selection.elements(self.plan.reference.quantities, var_names)
         shown = [each.label for each in found]
@@ -185,7 +221,7 @@ class Sensitivity(Saveable):
                 f"A study's figure holds {4 * MAX_PANELS} elements at most, and var_names names "
                 f"{len(shown):,}. Name fewer, as in var_names=[{shown[0]!r}]."
             )
-        if column is not None and column not in self.plan.columns:
+        if column is not None and (column not in self.plan.columns or column in QUANTILE_ERRORS):
             raise OptionError(
                 f"There is no column {show(column)}. {suggestion(column, self.plan.columns)}"
             )
@@ -209,10 +245,13 @@ class Sensitivity(Saveable):
         rows.index = [
             f"{name} (failed)" if v == FAILED else name for name, v in rows["diagnostics"].items()
         ]
-        return forest(rows, np.repeat(shown, len(self.priors)).tolist(), self.plan.ci_prob)
+        facets = np.repeat(shown, len(self.priors)).tolist()
+        own = selection.elements(self.plan.reference.quantities, shown)
+        original = numbers_of(own, self.plan.interval).rename(columns=ends)
+        return forest(rows, facets, self.plan.ci_prob, original, self.plan.thresholds)
 
     def __repr__(self) -> str:
-        return f"<Sensitivity to {len(self.priors):,} priors of {self.plan.reference!r}>"
+        return f"<Sensitivity to {counted(len(self.priors), 'prior')} of {self.plan.reference!r}>"
 
     def _repr_html_(self) -> str:
         return notebook_view(repr(self)[1:-1], self.table())
@@ -225,12 +264,6 @@ class Sensitivity(Saveable):
         verdicts = tuple(each.diagnostics for each in outcomes)
         lengths = np.array([len(each.notes) for each in outcomes])
         return cls(plan, priors, numbers, labels, notes, verdicts, lengths)
-
-
-def describe_claim(label: str, above: float | None, below: float | None) -> str:
-    if above is None or below is None:
-        return f"{label} < {below:.10g}" if above is None else f"{label} > {above:.10g}"
-    return f"{above:.10g} < {label} < {below:.10g}"
 
 
 def named_priors(priors: Any) -> Mapping[str, Any]:
@@ -305,7 +338,7 @@ def sensitivity(
     Returns
     -------
     Sensitivity
-        The study, with its ``table``, ``plot`` and ``fits``.
+        The study, with its ``table``, ``summary``, ``plot`` and ``fits``.
 
     Examples
     --------
@@ -318,17 +351,9 @@ def sensitivity(
     fit = as_fit(fit)
     named = named_priors(priors)
     workers = Workers(n_jobs, client, checkpoint, progressbar)
-    if not all(isinstance(each, Mapping | None) for each in (above, below)):
-        raise OptionError("above and below map a parameter to a value, as in below={'theta': 0.5}.")
     if not isinstance(reweight, bool | np.bool_):
         raise OptionError(f"reweight must be True or False, not {show(reweight)}.")
-    above, below = above or {}, below or {}
-    claims = {name: (above.get(name), below.get(name)) for name in {**above, **below}}
-    for name, claim in claims.items():
-        selection.check_claim(*claim)
-        selection.one_element(fit.quantities, name)
-    tested = None if null is None else read_null(fit, null)
-    job = Job(Plan(fit, ci_prob, Interval(ci_prob, ci_kind).kind, claims, True, tested))
+    job = Job(Plan.of(fit, Interval(ci_prob, ci_kind), above, below, null))
     if len(named) * sum(each.size for each in fit.problems) > MAX_TABLE_ROWS:
         raise LimitError(
             f"The table would have more than {MAX_TABLE_ROWS:,} rows. Use fewer priors."

@@ -26,9 +26,9 @@ from bayesmodels.priors import (
 from bayesmodels.results import selection
 from bayesmodels.results.fit import Fit
 from bayesmodels.results.quantities import Element, Quantity, model_parameters
+from bayesmodels.results.selection import describe_claim
 from bayesmodels.studies.crossings import Crossing, Search
 from bayesmodels.studies.grids import Template
-from bayesmodels.studies.sensitivity import describe_claim
 from bayesmodels.studies.subject import FitLike, as_fit, refit
 
 

@@ -22,8 +22,7 @@ def test_a_pareto_k_that_only_many_draws_could_bear():
         return predictive.check_influence(-np.log(weights).reshape(4, -1, 1), False)
 
     assert "Pareto k up to 0.6" in check(400).message
-    assert check(400).is_problem
-    assert not check(4000).is_problem
+    assert (check(400).status, check(4000).status) == ("caution", "ok")
 
 
 def test_sticky_tails_fail_where_the_bulk_passes(rng):

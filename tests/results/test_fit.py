@@ -165,7 +165,7 @@ def test_many_rows_never_allocate_rows_times_draws(rng):
 
 def test_the_predictive_check_exposes_newcombs_outliers():
     table = bm.Gaussian().fit(r_data("MASS", "newcomb")["dat"], random_seed=1).diagnose().table()
-    assert table.loc["predictive check", "status"] == table.loc["Pareto k", "status"] == "problem"
+    assert table.loc[["predictive check", "Pareto k"], "status"].tolist() == ["problem", "caution"]
     assert "minimum" in table.loc["predictive check", "message"]
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesmodels.cli.files.numerals import NOT_A_NUMBER, NUMBER_LIKE, Notation, bare, looks_numeric
 from bayesmodels.cli.files.sheet import Sheet
-from bayesmodels.errors import DataError, show, warn
+from bayesmodels.errors import DataError, counted, show, warn
 
 SPREADSHEET_ERROR = r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)"
 LEADING_ZERO = r"0\d+"
@@ -177,9 +177,9 @@ class Column:
         labels = labels if labels.nunique() == text.nunique() else text  # both are meant
         if (kept := labels[labels.str.lower().isin(NOT_A_NUMBER)]).size and not exact:
             warn(
-                f"{self.sheet.name}, column {show(self.name)}: {show(kept.iloc[0])} in {kept.size} "
-                f"row(s) is kept as a label. If it marks a missing value, say missing = "
-                f'["{kept.iloc[0]}"].'
+                f"{self.sheet.name}, column {show(self.name)}: {show(kept.iloc[0])} in "
+                f"{counted(kept.size, 'row')} is kept as a label. If it marks a missing value, "
+                f'say missing = ["{kept.iloc[0]}"].'
             )
         return labels
 

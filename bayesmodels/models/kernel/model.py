@@ -14,7 +14,7 @@ from bayesmodels.data.containers import is_one_value
 from bayesmodels.data.labels import Axis, label_index, plain
 from bayesmodels.data.matching import with_companions
 from bayesmodels.data.tables import measurements, numbers_of
-from bayesmodels.errors import OptionError, check_whole, show, suggestion, warn
+from bayesmodels.errors import OptionError, check_whole, counted, show, suggestion, warn
 from bayesmodels.models.base import grouped_rows, new_table, table_of
 from bayesmodels.models.kernel.family import KernelFamily, Kernels, check_bandwidth
 from bayesmodels.plots.densities import density
@@ -164,7 +164,7 @@ class KernelDensity:
         fit = KernelFit(Observed.of(KernelFamily(groups, columns), rows), self.bandwidth)
         _ = fit.covariance  # refuses, here and not later, data that have no density
         if incomplete := np.isnan(rows.values).any(axis=1).sum():
-            warn(f"{incomplete:,} row(s) with a missing cell were left out of the kernel density.")
+            warn(f"The kernel density left out {counted(incomplete, 'row')} with a missing cell.")
         return fit
 
 

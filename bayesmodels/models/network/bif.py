@@ -18,6 +18,7 @@ from bayesmodels.errors import (
     DataError,
     FileError,
     LimitError,
+    counted,
     listing,
     show,
     suggestion,
@@ -128,7 +129,9 @@ class Reader:
         parts = itertools.groupby(tokens, lambda token: token.type == "COMMA")
         joined = [" ".join(map(self.text, part)) for comma, part in parts if not comma]
         if len(joined) != count:
-            self.refuse(tokens[0].line, f"expected {count} name(s), but found {listing(words)}.")
+            self.refuse(
+                tokens[0].line, f"expected {counted(count, 'name')}, but found {listing(words)}."
+            )
         return joined
 
     def numbers(self, token: lark.Token, count: int, what: str) -> list[float]:

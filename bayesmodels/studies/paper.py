@@ -1,0 +1,53 @@
+"""A sensitivity study as the table for a paper."""
+
+from typing import Any
+
+import pandas as pd
+
+from bayesmodels.data.paper_table import PaperTable
+from bayesmodels.results import selection, summary
+from bayesmodels.results.figures import main_elements
+from bayesmodels.results.nulls import describe_null
+from bayesmodels.studies.outcomes import FAILED, Plan
+
+MOST_ELEMENTS = 4
+
+
+def rows_of(table: pd.DataFrame, label: str) -> pd.DataFrame:
+    """One element's row under every prior, which is NaN where a prior fixes it."""
+    own = table[table.index.get_level_values("parameter") == label].droplevel("parameter")
+    return own.reindex(table.index.unique("prior"))
+
+
+def first_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """One row for each prior, for the columns that describe a whole fit."""
+    return table[~table.index.get_level_values("prior").duplicated()].droplevel("parameter")
+
+
+def by_prior(plan: Plan, table: pd.DataFrame, var_names: Any) -> PaperTable:
+    """``table`` is the study's, with its errors."""
+    quantities, header = plan.reference.quantities, summary.interval_header(plan.interval)
+    if var_names is None and not plan.claims:
+        found = main_elements(quantities)[:MOST_ELEMENTS]
+    else:
+        found = selection.elements(
+            quantities, list(plan.claims) if var_names is None else var_names
+        )
+    labels, whole = [each.label for each in found], first_rows(table)
+    columns = {
+        f"{label}: median {header}": summary.estimates(rows_of(table, label), plan.interval)
+        for label in (labels if var_names is not None else sorted(labels, key=plan.labels.index))
+    }
+    for label in plan.claims:
+        columns[summary.claim_header(label, plan.claims)] = summary.chances(rows_of(table, label))
+    if plan.null:
+        columns[summary.factor_header(describe_null(quantities, plan.null))] = summary.factors(
+            whole
+        )
+    notes = [
+        "no fit" if each == FAILED else summary.UNRELIABLE if each.startswith("unreliable") else ""
+        for each in whole["diagnostics"]
+    ]
+    return PaperTable(
+        columns | ({"Note": notes} if any(notes) else {}), whole.index.rename("Prior")
+    )

@@ -1,0 +1,79 @@
+"""The three questions of ``diagnose``, and leave-one-out where Pareto k is high."""
+
+import arviz as az
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayesmodels as bm
+from tests.support import r_data
+
+SLEEP = np.array([1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4])
+
+
+def test_a_poor_map_answers_only_its_own_question():
+    schools = bm.HierarchicalGaussian({"mu": "Normal(0, 5)", "tau": "HalfCauchy(5)"}).fit(
+        [28, 8, -3, 7, -1, 1, 18, 12], se=[15, 10, 16, 11, 9, 11, 10, 18], random_seed=1
+    )
+    diagnosis = schools.diagnose()
+    assert diagnosis.ok
+    assert [*diagnosis.answers.values()] == [True, True, False]
+    assert "Is a point estimate enough? No.\n  [caution] MAP as a summary" in str(diagnosis)
+
+
+def test_the_penguins_pass(penguins):
+    X, y = penguins
+    assert bm.BayesClassifier(random_state=1).fit(X.filter(regex="_mm|_g"), y).fit_.diagnose().ok
+
+
+def test_outliers_and_a_conflict_fail_the_fit_and_not_the_computation():
+    newcomb = bm.Gaussian().fit(r_data("MASS", "newcomb")["dat"], random_seed=1).diagnose()
+    conflict = bm.Coin("Beta(2, 200)").fit(heads=58, trials=100, random_seed=1).diagnose()
+    for diagnosis in (newcomb, conflict):
+        assert not diagnosis.ok
+        assert [*diagnosis.answers.values()][:2] == [True, False]
+    assert newcomb.hardest[:2] == ("minimum of y", -44)
+
+
+def test_without_draws_nothing_is_said_to_fit():
+    assert [*bm.Coin().fit([1, 0], draws=0).diagnose().answers.values()][:2] == [None, None]
+
+
+def test_a_high_pareto_k_is_replaced_by_the_exact_value():
+    fit = bm.Gaussian("Jeffreys").fit(SLEEP, random_seed=1)
+    diagnosis, found = fit.diagnose(), fit.loo()
+    assert diagnosis.ok
+    assert "unreliable for 1 observation (" in str(diagnosis)
+    exact = [
+        stats.t(8, rest.mean(), rest.std(ddof=1) * np.sqrt(1 + 1 / 9)).logpdf(value)
+        for value, rest in zip(SLEEP, (np.delete(SLEEP, at) for at in range(10)), strict=True)
+    ]
+    assert found.elpd_i[8] == pytest.approx(exact[8])
+    assert found.elpd == pytest.approx(sum(exact), abs=0.1)
+    assert not found.warning
+    other = fit.refit("NormalInverseGamma(9, 99, 2, 2)").loo()
+    assert az.compare({"reference": found, "far": other}).index[0] == "reference"
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "known"),
+    [
+        (
+            bm.HierarchicalGaussian({"mu": "Normal(0, 5)", "tau": "HalfNormal(2)"}),
+            [0, 0.3, -0.2, 6],
+            {"se": 0.3},
+        ),
+        (bm.Poisson("Gamma(1, 1)"), [1, 0, 2, 30], {"exposure": 2}),
+    ],
+)
+def test_a_row_that_is_left_out_has_the_ratio_of_two_evidences(model, values, known):
+    fit = model.fit(values, **known, random_seed=1)
+    found, expected = fit.loo(), fit.log_evidence - model.fit(values[:3], **known).log_evidence
+    assert found.pareto_k[3] == 0
+    assert found.elpd_i[3] == pytest.approx(expected, abs=1e-4)
+
+
+def test_where_refits_are_not_exact_a_high_k_is_a_warning():
+    fit = bm.Gaussian("Jeffreys").fit([*SLEEP, 30], weights=[1.5] * 11, random_seed=1)
+    with pytest.warns(bm.SamplingWarning, match="high for 1 observation,"):
+        assert fit.loo().warning
