@@ -1,7 +1,8 @@
-"""The README's and the manual's examples run, and their links and names exist."""
+"""The README's and the manual's examples print what they show, and their links and names exist."""
 
 import re
 
+import pandas as pd
 import pytest
 
 import bayesmodels as bm
@@ -9,21 +10,32 @@ from bayesmodels.cli.config import Config, DataSection
 from tests.support import CONFIGS, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
 
 
 def blocks(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    """Each Python block, with the text block that directly follows it or None."""
+    return [match.groups() for match in EXAMPLE.finditer(page.read_text())]
+
+
+def words_by_line(text):
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
 
 
 @pytest.mark.parametrize(
     "page", [each for each in PAGES if blocks(each)], ids=lambda page: page.name
 )
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     (tmp_path / "configs").symlink_to(CONFIGS)
     monkeypatch.chdir(tmp_path)
     names = {}
-    for block in blocks(page):
-        exec(compile(block, page.name, "exec"), names)  # noqa: S102
+    for code, shown in blocks(page):
+        # pandas would otherwise fit its tables to the terminal that runs the tests.
+        with pd.option_context("display.width", 120, "display.max_columns", 20):
+            exec(compile(code, page.name, "exec"), names)  # noqa: S102
+        printed = capsys.readouterr().out
+        if shown is not None:
+            assert words_by_line(printed) == words_by_line(shown), f"{code}\nprints\n{printed}"
     assert names["bm"] is bm
 
 
