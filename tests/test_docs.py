@@ -4,9 +4,11 @@ import re
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import bayesmodels as bm
 from bayesmodels.cli.config import Config, DataSection
+from bayesmodels.cli.main import app
 from tests.support import CONFIGS, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,6 +39,16 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
         if shown is not None:
             assert words_by_line(printed) == words_by_line(shown), f"{code}\nprints\n{printed}"
     assert names["bm"] is bm
+
+
+def test_the_spreadsheet_is_refused_as_shown(tmp_path, monkeypatch):
+    text = (ROOT / "docs" / "data-files.md").read_text()
+    data, config, shown = re.findall(r"```\w+\n(.*?)```", text, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "batting.csv").write_text(data)
+    (tmp_path / "batting.toml").write_text(config)
+    result = CliRunner().invoke(app, ["run", "batting.toml", "--out", "results"])
+    assert (result.exit_code, result.output.split()) == (1, shown.split())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
