@@ -29,6 +29,7 @@ from .models.poisson.model import Poisson as Poisson
 from .models.pymc_model.model import from_pymc as from_pymc
 from .models.robust.model import RobustGaussian as RobustGaussian
 from .priors.elicitation import prior_from_interval as prior_from_interval
+from .reporting.report import report as report
 from .studies.bayes_factors import bayes_factor as bayes_factor
 from .studies.calibration import calibrate as calibrate
 from .studies.components import choose_components as choose_components

@@ -10,6 +10,7 @@ TOPICS = (
     "classifier",
     "accuracy",
     "tables",
+    "diagnostics",
     "studies",
     "mixed",
     "mixture",

@@ -10,15 +10,16 @@ import typer
 from bayesmodels.cli.config import FileSettings, config_error_context, validate
 from bayesmodels.cli.files.cells import Role
 from bayesmodels.cli.files.columns import read_table
-from bayesmodels.cli.writing import refuse_to_overwrite, write_csv
 from bayesmodels.console import printable
 from bayesmodels.data.labels import Label, label_index, original
 from bayesmodels.engine.solution import ESTIMATES
-from bayesmodels.errors import DataError, FileError, show
+from bayesmodels.errors import DataError, FileError, counted, show
 from bayesmodels.loading import load
 from bayesmodels.models.classifier.estimator import BayesClassifier
 from bayesmodels.models.hierarchical.model import HierarchicalFit
 from bayesmodels.models.poisson.model import Poisson
+from bayesmodels.reporting.classifying import decisions
+from bayesmodels.reporting.files import refuse_to_overwrite, write_csv
 from bayesmodels.results.fit import Fit
 from bayesmodels.storage.atomic import replacing
 from bayesmodels.types import EstimateName
@@ -46,7 +47,7 @@ def predict_file(
         named["exposure"] = read_table(data, settings, roles, None)[exposure]
     with config_error_context(data, "as new rows"):
         result = (
-            decisions(saved, table)
+            decisions(saved, saved.trained.rows(table), table.index)
             if isinstance(saved, BayesClassifier)
             else _densities(saved, table, named)
         )
@@ -54,14 +55,9 @@ def predict_file(
     with replacing(out) as aside:
         write_csv(result.rename_axis("row"), aside)
     missing = int(table.isna().to_numpy().sum())
-    typer.echo(printable(f"Wrote {len(result):,} rows to {out}. Missing cells: {missing:,}."))
-
-
-def decisions(classifier: BayesClassifier, table: pd.DataFrame) -> pd.DataFrame:
-    probabilities = classifier.predict_proba(table)
-    names = [f"p[{label}]" for label in classifier.trained.classes]
-    chosen = classifier.matched_loss().table(probabilities, table.index)
-    return chosen.join(pd.DataFrame(probabilities, table.index, names))
+    typer.echo(
+        printable(f"Wrote {counted(len(result), 'row')} to {out}. Missing cells: {missing:,}.")
+    )
 
 
 def _densities(fit: Fit, table: pd.DataFrame, named: dict[str, Any]) -> pd.DataFrame:

@@ -1,80 +1,83 @@
-"""``bayesmodels run``."""
+"""``bayesmodels run``: a config's model is fitted, and its questions go to ``report``."""
 
 import warnings
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import typer
 
 from bayesmodels import lazy
-from bayesmodels.cli import classifying, cross_check, extras, findings, questions, studying
-from bayesmodels.cli.catalogue import Inputs, model_type, read_inputs
+from bayesmodels.cli import studying
+from bayesmodels.cli.catalogue import Inputs, as_label, model_type, read_inputs
 from bayesmodels.cli.config import FIT_SETTINGS, Config, config_error_context, read_config
-from bayesmodels.cli.report import describe_data, write_report
-from bayesmodels.cli.results import OWN_NAMES, Results, messages
-from bayesmodels.cli.writing import file_stems, staged
-from bayesmodels.console import printable, progress
-from bayesmodels.data.display import as_text
-from bayesmodels.errors import LimitError, SamplingError, UndefinedError, warn
+from bayesmodels.cli.holdout import Split
+from bayesmodels.console import printable
+from bayesmodels.errors import LimitError, SamplingError, UndefinedError, counted
 from bayesmodels.priors import Prior, as_prior
+from bayesmodels.reporting.files import file_digest
+from bayesmodels.reporting.inquiry import MAX_NAMED_PRIORS, Source
+from bayesmodels.reporting.report import report
+from bayesmodels.reporting.sections import messages
 from bayesmodels.results.fit import Fit
-from bayesmodels.studies.sensitivity import sensitivity
 from bayesmodels.studies.subject import as_fit
 
-MAX_NAMED_PRIORS = 100  # each gets its own files
 
+def run_config(
+    path: Path,
+    out: Path,
+    jobs: int | None,
+    scheduler: str | None,
+    caught: list[warnings.WarningMessage],
+) -> None:
+    config = read_config(path)
+    kind, priors = model_type(config, path), _read_priors(config, path)
+    grid, inputs = studying.read_grid(config, path), read_inputs(config, path)
+    split = Split.of(config, path, inputs) if config.model == "classifier" else None
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    config: Config
-    source: Path
-    kind: Any
-    priors: dict[str, Prior | None]
-    inputs: Inputs
-    split: classifying.Split | None
+    def naming(key: str) -> AbstractContextManager[None]:
+        data = (inputs.path or f"{path}, data") if key.startswith("priors.") else None
+        return config_error_context(path, key, data)
 
-    def fit(self, prior: Prior | None) -> Any:
-        """A ``Fit``, or a classifier."""
-        config = self.config
-        if self.split:
-            return self.split.fit(config, prior)
-        with config_error_context(self.source, "options"):
-            model = self.kind(prior=prior, **config.options)
+    def fit(prior: Prior | None) -> Any:
+        if split:
+            return split.fit(config, prior)
+        with naming("options"):
+            model = kind(prior=prior, **config.options)
         settings = {name: getattr(config, name) for name in (*FIT_SETTINGS, "random_seed")}
-        return model.fit(self.inputs.data, **settings, **self.inputs.named)
+        return model.fit(inputs.data, **settings, **inputs.named)
 
-    def with_derived(self, fitted: dict[str, Any]) -> dict[str, Fit]:
-        """Each one's ``Fit``, with the config's derived quantities."""
-        fits, texts = {name: as_fit(each) for name, each in fitted.items()}, self.config.derive
-        with config_error_context(self.source, "derive"):
-            return {name: fit.derive(**texts) for name, fit in fits.items()} if texts else fits
-
-    def fit_all(self) -> dict[str, Any]:
-        """What a later prior leaves out keeps the first's.
-
-        A prior that gives no posterior is left out with a warning, unless all do.
-        """
-        fitted, failures = dict[str, Any](), []
-        with progress(None, "Fitting", len(self.priors)) as update:
-            for done, (name, prior) in enumerate(self.priors.items(), 1):
-                try:
-                    with config_error_context(
-                        self.source,
-                        f"priors.{name}",
-                        data=self.inputs.path or f"{self.source}, data",
-                    ):
-                        first = as_fit(next(iter(fitted.values()))) if fitted else None
-                        fitted[name] = self.fit(first.amended_prior(prior) if first else prior)
-                except (UndefinedError, SamplingError) as error:
-                    failures.append(error)
-                update(done)
-        if not fitted:
-            raise failures[0]
-        for failure in failures:
-            warn(str(failure))
-        return fitted
+    lazy.mpl.use("agg")
+    with studying.cluster(scheduler) as client:
+        fitted = _first_that_fits(priors, fit, naming)
+        if config.derive:
+            with naming("derive"):
+                derived = as_fit(fitted).derive(**config.derive)
+            fitted = fitted.with_fit(derived) if split else derived
+        rows = None if inputs.table is None else inputs.table.index
+        what = "the data file" if inputs.path else "the config, which holds the data"
+        source = Source(
+            description=_describe_data(config, inputs),
+            facts={f"SHA-256 of {what}": file_digest(inputs.path or path)},
+            text=path.read_text("utf-8-sig"),
+            files=[path, *filter(None, [inputs.path])],
+            rows=split.training_index if split else rows,
+            warnings=messages(caught),
+            naming=naming,
+        )
+        found = report(
+            fitted,
+            out,
+            priors=priors,
+            grid=grid,
+            **_questions(config, as_fit(fitted)),
+            **(split.held_out if split else {}),
+            title=config.title or path.stem,
+            n_jobs=jobs,
+            client=client,
+            source=source,
+        )
+    typer.echo(f"{found}\nThe report is {printable(found.path)}")
 
 
 def _read_priors(config: Config, source: Path) -> dict[str, Prior | None]:
@@ -89,133 +92,49 @@ def _read_priors(config: Config, source: Path) -> dict[str, Prior | None]:
     return priors
 
 
-def run_config(
-    source: Path,
-    out: Path,
-    jobs: int | None,
-    scheduler: str | None,
-    caught: list[warnings.WarningMessage],
-) -> None:
-    config = read_config(source)
-    kind, priors, grid = (
-        model_type(config, source),
-        _read_priors(config, source),
-        studying.read_grid(config, source),
-    )
-    inputs = read_inputs(config, source)
-    split = classifying.Split.of(config, source, inputs) if config.model == "classifier" else None
-    lazy.mpl.use("agg")
-    checkpoint = out.absolute().with_name(f".{out.absolute().name}.checkpoint")
-    with (
-        staged(out, [source, *filter(None, [inputs.path])]) as folder,
-        studying.cluster(scheduler) as client,
-    ):
-        results, run = Results(folder), Run(config, source, kind, priors, inputs, split)
-        fitted = run.fit_all()
-        fits = run.with_derived(fitted)
-        checkpoint.parent.mkdir(parents=True, exist_ok=True)
-        workers = {"n_jobs": jobs, "client": client, "checkpoint": checkpoint}
-        table = _report_fits(results, run, fitted, fits, grid, workers)
-        beside = cross_check.report(results, fits, config.ci_prob) if config.cross_check else None
-        studying.run_studies(results, config, source, fits, workers)
-        write_report(results, config, source, inputs, fits, messages(caught))
-    checkpoint.unlink(missing_ok=True)
-    typer.echo(printable(describe_data(inputs, next(iter(fits.values())))))
-    typer.echo(f"\n{as_text(table, 12 if split else 60)}")
-    if beside is not None:
-        typer.echo(f"\n{as_text(beside, 60)}")
-    for finding in results.findings:
-        typer.echo(f"\n{printable(finding.question)}\n  {printable(finding.answer)}")
-    typer.echo(f"\nThe report is {printable(out / 'report.html')}")
+def _first_that_fits(priors: dict[str, Prior | None], fit: Any, naming: Any) -> Any:
+    """The reference. The report says which priors give no posterior, unless none gives one."""
+    failures = []
+    for name, prior in priors.items():
+        try:
+            with naming(f"priors.{name}"):
+                return fit(prior)
+        except (UndefinedError, SamplingError) as error:
+            failures.append(error)
+    raise failures[0]
 
 
-def _report_fits(
-    results: Results,
-    run: Run,
-    fitted: dict[str, Any],
-    fits: dict[str, Fit],
-    grid: Any,
-    workers: dict[str, Any],
-) -> pd.DataFrame:
-    """Everything that compares the priors. Returns the main table."""
-    config = run.config
-    (first_name, first), stems = next(iter(fits.items())), file_stems(fitted, OWN_NAMES)
-    tipping = studying.tipping_sentence(config, run.source, first)
-    settings = {"ci_prob": config.ci_prob, **studying.claim_arguments(config)}
-    with (
-        warnings.catch_warnings(action="ignore"),
-        config_error_context(run.source, "claim"),
-    ):  # the fits have given theirs
-        study = sensitivity(first, run.priors, reweight=False, n_jobs=1, **settings)
-    spread = study.table()
-    tables = {name: fit.compare(config.ci_prob) for name, fit in fits.items()}
-    columns = tables[first_name].columns
-    table = pd.concat(
-        {name: tables[name] if name in fits else spread.loc[name, columns] for name in run.priors},
-        names=["prior"],
-    )
-    diagnoses = {name: fit.diagnose() for name, fit in fits.items()}
+def _questions(config: Config, fit: Fit) -> dict[str, Any]:
+    """The config's keys as arguments of ``report``, with groups as the data spell them."""
+    plain = {
+        "null",
+        "ci_prob",
+        "approximations",
+        "queries",
+        "components",
+        "cross_check",
+        "sequential",
+    }
+    asked = config.model_dump(include=plain | {"contrast", "predict", "simulate", "calibrate"})
+    labels = fit.data[0].family.groups.labels
+    if claim := config.claim:
+        sides = claim.model_dump(include={"above", "below"})
+        asked |= {side: {claim.parameter: value} for side, value in sides.items()}
+        sceptic = claim.model_dump(include={"prior", "prior_mean"}, exclude_none=True)
+        asked |= {"level": claim.level, "sceptic": sceptic}
+    for side in ("first", "second"):
+        if config.contrast and asked["contrast"][side] is not None:
+            asked["contrast"][side] = as_label(asked["contrast"][side], labels)
+    if config.predict and (groups := config.predict.groups) is not None:
+        listed = groups if isinstance(groups, list) else [groups]
+        asked["predict"]["groups"] = [as_label(each, labels) for each in listed]
+    return asked | {"losses": config.decide}
 
-    if run.split:
-        classifying.report(results, run.split, fitted)
-    elif not config.queries:
-        findings.estimates(results, first_name, tables[first_name], config.ci_prob)
-    questions.report(results, config, run.source, fits)
-    extras.report(results, config, run.source, run.inputs, fits)
-    results.table(
-        "compare",
-        "MLE, MAP and posterior",
-        table,
-        "map_gap is the MAP less the mean, in posterior sds. mcse_mean is the mean's Monte Carlo "
-        "error.",
-        12 if run.split else 100,
-    )
-    for name, each in fitted.items():
-        (each if run.split else fits[name]).save(results.folder / f"{stems[name]}.nc")
-        if config.draws or fits[name].is_exact:
-            results.figure(
-                stems[name],
-                f"The parameters under the prior {name}",
-                fits[name].plot(ci_prob=config.ci_prob),
-            )
-    if len(run.priors) > 1:
-        caption = (
-            "distance is the most by which a probability about the parameter differs from that "
-            f"under {first_name}."
-        )
-        shown = spread.drop(columns=["mle", "mle_se", "map_gap", "ess_bulk", "r_hat", "note"])
-        results.table(
-            "sensitivity", "Sensitivity to the prior", shown, caption, 12 if run.split else 100
-        )
-        results.figure("sensitivity", "The posterior under each prior", study.plot())
-    if grid is not None:
-        with config_error_context(run.source, "grid"):
-            study = sensitivity(first, grid, null=config.null, **settings, **workers)
-        study.save(results.folder / "grid.nc")
-        results.table("grid", "The grid of priors", study.table(), most=10)
-        results.figure("grid", f"Over the priors {grid.template}", study.plot())
-        spread = pd.concat([spread, study.table()[spread.columns]])
 
-    findings.map_distance(results, diagnoses)
-    if not run.split:
-        findings.survival(results, spread, config.claim, tipping)
-    elif config.claim or grid is not None:  # beside the verdict on the decisions
-        question = "Do the parameters survive the priors?"
-        findings.survival(results, spread, config.claim, tipping, question)
-    findings.diagnostics(results, diagnoses)
-    results.table(
-        "diagnostics",
-        "Diagnostics",
-        pd.concat({k: each.table() for k, each in diagnoses.items()}, names=["prior"]),
-    )
-    if scalings := {
-        k: each.power_scaling for k, each in diagnoses.items() if each.power_scaling is not None
-    }:
-        caption = (
-            "ArviZ's local sensitivity. It flags any informative prior; the diagnostics test for "
-            "real conflict."
-        )
-        results.table(
-            "power_scaling", "Power-scaling", pd.concat(scalings, names=["prior"]), caption, 12
-        )
-    return table
+def _describe_data(config: Config, inputs: Inputs) -> str:
+    if inputs.table is None:
+        return ""
+    missing = inputs.table.isna().sum()
+    by_column = ", ".join(f"{name} {count:,}" for name, count in missing[missing > 0].items())
+    rows, cells = counted(len(inputs.table), "row"), counted(missing.sum(), "missing cell")
+    return f"{config.data.path}: {rows}, {cells}{f' ({by_column})' if by_column else ''}."

@@ -1,12 +1,17 @@
 """Tables for people to read: in a terminal, a notebook or a report. Users' text stays text."""
 
 import html
+import io
 import re
 from typing import Any
 
 import pandas as pd
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
 from bayesmodels.console import printable
+from bayesmodels.errors import counted
 
 READ_BY_DIFFERENCES = ("log_evidence", "log_likelihood", "bic", "elpd_loo")
 
@@ -52,20 +57,28 @@ def number(value: float, spread: float | None = None) -> str:
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 and not extra else f"{value:.{4 + extra}g}"
 
 
-def as_text(table: pd.DataFrame, most: int = 60) -> str:
+def as_text(table: pd.DataFrame, most: int, width: int) -> str:
+    """Cells are wrapped so that no line is wider than ``width``."""
     shown = map_text(rounded(flat(table.head(most))), printable)
-    notes = shown.pop("note") if "note" in shown else None
-    lines = shown.to_string(index=False).splitlines()
-    if notes is not None and notes.any():
-        lines = [
-            f"{line}  {note}".rstrip() for line, note in zip(lines, ["note", *notes], strict=True)
-        ]
-    return "\n".join(lines + [f"... and {len(table) - most:,} more rows"] * (len(table) > most))
+    columns = (Column(Text(name), overflow="fold") for name in shown.columns)
+    grid = Table(*columns, box=None, pad_edge=False)
+    for row in shown.itertuples(index=False):
+        grid.add_row(*(Text(str(cell)) for cell in row))
+    Console(
+        file=(page := io.StringIO()), width=width, color_system=None, force_jupyter=False
+    ).print(grid)
+    return "\n".join(
+        [*(line.rstrip() for line in page.getvalue().splitlines()), *_rest(table, most)]
+    )
+
+
+def _rest(table: pd.DataFrame, most: int) -> list[str]:
+    return [f"... and {counted(len(table) - most, 'more row')}"] if len(table) > most else []
 
 
 def as_html(table: pd.DataFrame, most: int = 60) -> str:
     shown = map_text(rounded(flat(table.head(most))), printable)
-    more = f"<p>... and {len(table) - most:,} more rows</p>" * (len(table) > most)
+    more = "".join(f"<p>{line}</p>" for line in _rest(table, most))
     return shown.to_html(index=False, border=0, escape=True) + more
 
 

@@ -137,6 +137,11 @@ class Model(ABC):
         """Each part of the data under its prior. The parts are independent."""
         return [each.under(prior) for each, prior in zip(data, self.priors(data), strict=True)]
 
+    @property
+    def description(self) -> str:
+        """In words, to follow "We fitted"."""
+        return f"the model {type(self).__name__}"
+
     def named_priors(self, problems: Sequence[Problem]) -> Mapping[str, Prior | str]:
         """Each part's prior, under the names of the parameters that it describes."""
         return {

@@ -55,11 +55,14 @@ class Approximations(pd.DataFrame):
     ----------
     verdict : str
         In one sentence, whether the MLE with its standard error may stand for the posterior.
+    will_do : bool or None
+        The same as a truth value; None if there is no posterior interval to judge by.
     """
 
-    _metadata = ["verdict", "ci_prob", "curves"]
+    _metadata = ["verdict", "will_do", "ci_prob", "curves"]
 
     verdict: str
+    will_do: bool | None
     ci_prob: float
     curves: dict[str, tuple[Array, Array | None]]
 
@@ -116,7 +119,7 @@ def approximations(
     result = Approximations(in_given_order(pd.DataFrame(list(rows.values()), index)))
     result.columns = pd.Index(COLUMNS)
     result.ci_prob = interval.probability
-    result.verdict = _verdict(rows, judged, interval.probability)
+    result.will_do, result.verdict = _verdict(rows, judged, interval.probability)
     shown = approximation_plot.chosen(result, judged or [each.label for each in found])
     result.curves = {
         each.label: approximation_plot.curve(each, result.loc[each.label])
@@ -241,10 +244,12 @@ def _serves(row: Row, posterior: Row, probability: float) -> bool:
     return bool(holds and moved <= allowed * (posterior.ub - posterior.lb) and not row.note)
 
 
-def _verdict(rows: dict[tuple[str, str], Row], labels: list[str], probability: float) -> str:
+def _verdict(
+    rows: dict[tuple[str, str], Row], labels: list[str], probability: float
+) -> tuple[bool | None, str]:
     labels = [each for each in labels if rows[each, "posterior"].ub > rows[each, "posterior"].lb]
     if not labels:
-        return "There is no posterior interval to judge the MLE by."
+        return None, "There is no posterior interval to judge the MLE by."
     level, wald = percent(probability), {each: rows[each, "wald"] for each in labels}
 
     def failing(kind: str, among: list[str]) -> list[str]:
@@ -254,7 +259,7 @@ def _verdict(rows: dict[tuple[str, str], Row], labels: list[str], probability: f
         least = min(each.mass for each in wald.values())
         which = "its" if len(labels) == 1 else "each"
         held = f"{least:.1%}" if len(labels) == 1 else f"at least {least:.1%}"
-        return (
+        return True, (
             f"The MLE with its standard error will do: {which} {level} Wald interval is close to "
             f"the posterior's, and holds {held} of it."
         )
@@ -270,7 +275,7 @@ def _verdict(rows: dict[tuple[str, str], Row], labels: list[str], probability: f
             fault += ", but its ends are not where the posterior's are"
     other = "" if failing("profile", poor) else " or the profile interval"
     rest = "; for the others it will do" if len(poor) < len(labels) else ""
-    return (
+    return False, (
         f"Do not report the MLE with its standard error for {abbreviate_labels(poor)}: {fault}, so "
         f"give the posterior interval{other}{rest}."
     )

@@ -31,7 +31,7 @@ def contrast(
 ) -> pd.DataFrame:
     """``found`` are the elements of one parameter."""
     check_choice("kind", kind, LINKS)
-    parameter, axes = found[0].parameter.name, found[0].parameter.axes
+    parameter = found[0].parameter.name
     if len(found) < 2:
         raise OptionError(
             f"{show(found[0].label)} has one element, so nothing to contrast. Name a parameter "
@@ -56,6 +56,23 @@ def contrast(
             "rope must be two increasing numbers on the contrast's scale, such as (-0.02, 0.02) "
             f"or (0.9, 1.1), not {show(rope)}."
         )
+    rows = {}
+    for label, pair in pairs_of(found, first, second, kind).items():
+        greater = scope.quantity(label, call(">", *map(element, pair)))
+        quantity = between(scope, label, pair, kind)
+        rows[label] = _row(quantity, greater, kind == "difference", rope, interval)
+    return pd.DataFrame(list(rows.values()), pd.Index(rows, name=kind))
+
+
+def between(scope: Scope, label: str, pair: tuple[str, str], kind: str) -> Derived:
+    return scope.quantity(label, contrast_of(kind, *pair))
+
+
+def pairs_of(
+    found: list[Element[Quantity]], first: Any, second: Any, kind: str
+) -> dict[str, tuple[str, str]]:
+    """By each contrast's label, those of its two elements."""
+    axes = found[0].parameter.axes
     place = next(position for position, axis in enumerate(axes) if len(axis) > 1)
     sides = [
         range(len(axes[place])) if side is None else group_positions(axes[place], [side], 1)
@@ -70,16 +87,14 @@ def contrast(
     ]
     if not pairs:
         raise OptionError(f"first and second are both {show(first)}. Name two different ones.")
-    by_index, rows = {each.index: each for each in found}, {}
+    by_index, labelled = {each.index: each for each in found}, {}
     for (_, b), own in (
         (pair, each) for pair in pairs for each in found if each.index[place] == pair[0]
     ):
         other = by_index[(*own.index[:place], b, *own.index[place + 1 :])]
         label = f"{own.label} {'-' if kind == 'difference' else '/'} {other.label}"
-        quantity = scope.quantity(label, contrast_of(kind, own.label, other.label))
-        greater = scope.quantity(label, call(">", element(own.label), element(other.label)))
-        rows[label] = _row(quantity, greater, kind == "difference", rope, interval)
-    return pd.DataFrame(list(rows.values()), pd.Index(rows, name=kind))
+        labelled[label] = own.label, other.label
+    return labelled
 
 
 def _row(

@@ -50,7 +50,7 @@ from bayesmodels.results.derived.definitions import (
     without_records,
 )
 from bayesmodels.results.derived.quantity import Derived
-from bayesmodels.results.quantities import Quantity, model_parameters
+from bayesmodels.results.quantities import Element, Quantity, model_parameters
 from bayesmodels.results.table import Interval, as_table, summarise
 from bayesmodels.storage.saveable import Saveable
 from bayesmodels.types import (
@@ -83,6 +83,10 @@ class Specification(Protocol):
 
     @property
     def holds_its_data(self) -> bool: ...
+
+    @property
+    def description(self) -> str:
+        """In words, to follow "We fitted"."""
 
     def with_prior(self, prior: PriorLike | None) -> Self: ...
 
@@ -181,6 +185,12 @@ class Fit(Saveable):
     def quantities(self) -> list[Quantity]:
         """All that the table has rows for."""
         return [*model_parameters(self.solutions), *self.derived]
+
+    @property
+    def main_elements(self) -> dict[str, Element[Any]]:
+        """What the model is about, most important first, by the title that a report gives it."""
+        found = figures.main_elements(self.quantities)
+        return {e.label: e for e in sorted(found, key=lambda e: e.label.startswith("Intercept"))}
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the scope, which may hold compiled code and is made again on first use."""

@@ -43,7 +43,9 @@ def numbers_of(found: list[Element[Any]], interval: Interval) -> pd.DataFrame:
     """The rows of ``compare`` for some elements, with the errors of their quantiles."""
     quantities = [*dict.fromkeys(each.quantity for each in found)]
     table = as_table(summarise(quantities, interval, False, with_errors=True), "parameter")
-    return table.loc[[each.label for each in found]]
+    table = table.loc[[each.label for each in found]]
+    at_an_end = [mle in each.bounds for each, mle in zip(found, table["mle"], strict=True)]
+    return table.assign(mle_on_boundary=at_an_end)
 
 
 def estimates(table: pd.DataFrame, interval: Interval) -> list[str]:
@@ -73,7 +75,9 @@ def by_parameter(
     for _, row in table.iterrows():
         spread = spread_of(*row[["median", *interval.names]])
         spread = spread if spread > 0 else row["mle_se"]
-        mle, error = (to_digits(row[name], spread) for name in ("mle", "mle_se"))
+        finest = min(spread, 10 * row["mle_se"]) if row["mle_se"] > 0 else spread
+        mle, error = (to_digits(row[name], finest) for name in ("mle", "mle_se"))
+        error = "boundary" if row["mle_on_boundary"] else error
         mles.append(mle if error == ABSENT else f"{mle} ({error})")
         modes.append(to_digits(row["map"], spread))
     columns = {

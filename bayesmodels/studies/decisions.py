@@ -179,14 +179,21 @@ def _by_row(
             update(done)
     if clash := actions.keys() & {"stable", "regret"}:
         raise OptionError(f"{show(clash.pop())} is a column of the result. Choose another name.")
-    table = pd.DataFrame(actions, pd.RangeIndex(len(rows.index)))
+    return agreement(actions, risks, rows.index)
+
+
+def agreement(
+    actions: dict[Any, Any], risks: dict[Any, pd.DataFrame], index: pd.Index
+) -> pd.DataFrame:
+    """Columns of actions, with whether they agree, and the regret of trusting the wrong one."""
+    table = pd.DataFrame(actions, pd.RangeIndex(len(index)))
     taken = table[list(risks)]
     regret = np.zeros(len(table))
     for risk in risks.values():
         excess = risk.sub(risk.min(axis=1), axis=0)
         for action in risk:
             regret = np.maximum(regret, excess[action] * taken.isin([action]).any(axis=1))
-    return table.assign(stable=taken.nunique(axis=1) == 1, regret=regret).set_axis(rows.index)
+    return table.assign(stable=taken.nunique(axis=1) == 1, regret=regret).set_axis(index)
 
 
 def _of_one_decision(fit: Fit, priors: Any, losses: Any, progressbar: bool | None) -> pd.DataFrame:

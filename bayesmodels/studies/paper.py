@@ -33,11 +33,18 @@ def by_prior(plan: Plan, table: pd.DataFrame, var_names: Any) -> PaperTable:
         found = selection.elements(
             quantities, list(plan.claims) if var_names is None else var_names
         )
-    labels, whole = [each.label for each in found], first_rows(table)
+    labels = [each.label for each in found]
     columns = {
         f"{label}: median {header}": summary.estimates(rows_of(table, label), plan.interval)
         for label in (labels if var_names is not None else sorted(labels, key=plan.labels.index))
     }
+    priors = table.index.unique("prior").rename("Prior")
+    return PaperTable(columns | question_columns(plan, table), priors)
+
+
+def question_columns(plan: Plan, table: pd.DataFrame) -> dict[str, list[str]]:
+    """Each claim's probability, any Bayes factor, and a note if a prior needs one."""
+    quantities, whole, columns = plan.reference.quantities, first_rows(table), {}
     for label in plan.claims:
         columns[summary.claim_header(label, plan.claims)] = summary.chances(rows_of(table, label))
     if plan.null:
@@ -48,6 +55,4 @@ def by_prior(plan: Plan, table: pd.DataFrame, var_names: Any) -> PaperTable:
         "no fit" if each == FAILED else summary.UNRELIABLE if each.startswith("unreliable") else ""
         for each in whole["diagnostics"]
     ]
-    return PaperTable(
-        columns | ({"Note": notes} if any(notes) else {}), whole.index.rename("Prior")
-    )
+    return columns | ({"Note": notes} if any(notes) else {})

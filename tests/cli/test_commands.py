@@ -10,7 +10,7 @@ import bayesmodels as bm
 from bayesmodels.cli.catalogue import MODELS, model_type, read_inputs
 from bayesmodels.cli.config import read_config
 from bayesmodels.cli.main import app
-from bayesmodels.cli.writing import file_stems
+from bayesmodels.reporting.files import file_stems
 from tests.support import CONFIGS
 
 COIN = 'model = "coin"\n[data]\nheads = 6\ntrials = 10\n'
@@ -42,12 +42,10 @@ def test_init_and_michelson(tmp_path):
         each.name for each in out.iterdir()
     }
     page = (out / "report.html").read_text()
-    assert (
-        page.index("How far is the MAP")
-        < page.index("survive the priors")
-        < page.index("<table")
-        < page.index("<img")
-    )
+    parts = "What do the data", "<img", "<table", "<details>", "How far do the estimates", "Methods"
+    assert [page.index(each) for each in parts] == sorted(page.index(each) for each in parts)
+    assert "conclusion" not in result.stdout
+    assert max(map(len, result.stdout.splitlines()[:-1])) <= 100
     assert hashlib.sha256((CONFIGS / "data/michelson.csv").read_bytes()).hexdigest() in page
     assert "HalfNormal(100)" in page
     assert not re.search(r'(src|href)="(?!data:)', page)
@@ -99,14 +97,14 @@ def test_penguins_then_predict(tmp_path):
         ("faithful", "BIC prefers 2"),
         ("indomethacin", "holds for sd above 0.219344"),
         ("sleep", "The Bayes factor is 17.3 to 18.4"),
-        ("bcg", "has the median -0.707 (95% interval -1.956 to 0.5188)"),
+        ("bcg", "the pooled mean mu is -0.71 [-1.09, -0.35]"),
     ],
 )
 def test_the_examples(name, expected, tmp_path):
     text = (CONFIGS / f"{name}.toml").read_text().replace('"data/', f'"{CONFIGS.as_posix()}/data/')
     result = run_text(tmp_path, "draws = 0\n" * (name == "faithful") + text)
     assert result.exit_code == 0
-    assert expected in result.stdout
+    assert expected in " ".join(result.stdout.split())
 
 
 def test_every_model_has_a_valid_example():
@@ -128,8 +126,8 @@ def test_a_decision_and_a_derived_claim_from_a_config(tmp_path):
         predict = { trials = 20 }
     """
     said = " ".join(run_text(tmp_path, text).stdout.split())
-    assert "the best action is retest. The MLE says ship, which adds 33.33" in said
-    assert "Another action is best under hopeful" in said
+    assert "the best action is retest. The MLE says ship, which adds 33.3 " in said
+    assert "No. The best action is retest under flat, but ship under hopeful" in said
     assert "Do not report the MLE" in said
     assert pd.read_csv(tmp_path / "out/predictions.csv")["mean"][0] == pytest.approx(20 / 12)
     assert "failures" in bm.load(tmp_path / "out/hopeful.nc").compare().index
@@ -216,7 +214,7 @@ def test_users_text_stays_text(tmp_path):
     assert "\x1b" not in result.output
     assert "<script" not in (out / "report.html").read_text()
     assert pd.read_csv(out / "compare.csv")["prior"].iloc[-1] == "'=1+1"
-    assert r"\$\textbackslash input\{x\}\_\&" in (out / "compare.tex").read_text()
+    assert r"\$\textbackslash{}input\{x\}\_\&" in (out / "compare.tex").read_text()
 
 
 def test_file_names_are_distinct_whatever_the_case():
@@ -255,8 +253,8 @@ def test_a_table_of_counts_is_held_out_by_observation(tmp_path):
         "holdout = 0.5\n[loss]\ntrue = { false = 1 }\nfalse = { true = 1 }\n"
         '[claim]\nparameter = "class_prior[True]"\nabove = 0.5\n',
     )
-    assert "On 1,000 held-out rows" in result.stdout
-    assert "P(class_prior[True] > 0.5) is" in result.stdout
+    assert "on 1,000 held-out rows" in result.stdout
+    assert "P(class_prior[True] > 0.5) is" in " ".join(result.stdout.split())
     errors = pd.read_csv(tmp_path / "out/evaluation.csv")["error"]
     assert errors.tolist() == pytest.approx([0.15] * 3, abs=0.03)
 
@@ -291,7 +289,14 @@ def test_a_second_run_moves_only_the_first_ones_leftovers(tmp_path):
     (out / "contrasts.tex").write_text("edited for the paper")
     assert "earlier-run-1" in run_text(tmp_path, text).stderr
     moved = sorted(each.name for each in (out / "earlier-run-1").iterdir())
-    assert moved == ["contrasts.csv", "old.nc", "old.pdf", "old.png"]
+    assert moved == [
+        "contrasts.csv",
+        "contrasts.pdf",
+        "contrasts.png",
+        "old.nc",
+        "old.pdf",
+        "old.png",
+    ]
     assert {"notes.csv", "contrasts.tex", "default.nc"} <= {each.name for each in out.iterdir()}
     assert not any((out / name).exists() for name in moved)
 
@@ -323,7 +328,7 @@ def test_a_run_keeps_the_settings_of_nuts_and_states_monte_carlo_errors(tmp_path
         '[claim]\nparameter = "mu[u]"\nabove = -0.2\nbelow = 0.2\n'
     )
     said = " ".join(run_text(tmp_path, config).stdout.split())
-    assert re.search(r"larger with probability 0\.\d+ \N{PLUS-MINUS SIGN} 0\.00", said)
+    assert re.search(r"larger with probability 0\.\d\d?\. ", said)
     assert "(Monte Carlo error 0.00" in said
     assert (pd.read_csv(tmp_path / "out/compare.csv")["mcse_mean"] > 0).all()
     options = bm.load(tmp_path / "out/own.nc").options

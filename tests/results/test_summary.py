@@ -51,7 +51,10 @@ def test_a_fit_has_a_row_for_each_parameter_in_the_models_order():
 
 def test_what_does_not_exist_is_a_dash_and_a_failed_prior_says_so():
     fit = bm.Coin("Jeffreys").fit(heads=0, trials=10)
-    assert fit.summary().loc["theta", "MLE (standard error)":].tolist() == ["0.000", "\N{EN DASH}"]
+    assert fit.summary().loc["theta", "MLE (standard error)":].tolist() == [
+        "0.000 (boundary)",
+        "\N{EN DASH}",
+    ]
     with pytest.warns(bm.BayesModelsWarning, match="failed"):
         table = bm.sensitivity(fit, ["Flat", "LKJ(2)"]).summary()
     assert table.loc["LKJ(2)"].tolist() == ["\N{EN DASH}", "no fit"]

@@ -51,6 +51,10 @@ class Categorical(Model):
 
     prior: PriorLike | None = Dirichlet(1)
 
+    @property
+    def description(self) -> str:
+        return "a categorical model"
+
     @takes_data
     def fit(
         self,

@@ -1,6 +1,7 @@
 """``BayesClassifier``: the class-conditional model as a scikit-learn estimator."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -15,7 +16,6 @@ from bayesmodels.core.options import Options
 from bayesmodels.data.containers import row_index
 from bayesmodels.data.labels import label_index, original, plain
 from bayesmodels.data.matching import check_rows_match
-from bayesmodels.decisions import scores
 from bayesmodels.decisions.loss import Loss, as_loss
 from bayesmodels.decisions.probabilities import class_probabilities
 from bayesmodels.decisions.surfaces import Surface
@@ -287,6 +287,15 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         """
         model = self._model(X)
         return model.graph(self._read(model, X, y, sample_weight))
+
+    def with_fit(self, fit: Fit) -> Self:
+        """A copy that predicts from a refit of ``fit_``, such as one under another prior."""
+        trained = (
+            replace(self.trained, fit=fit)
+            if fit.solutions is self.fit_.solutions
+            else Trained.of(fit)
+        )
+        return copy(self).set_params(prior=fit.model.prior)._adopt(trained)
 
     @property
     def trained(self) -> Trained:
@@ -609,7 +618,7 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
 
     # Evaluation
 
-    def _predictions(
+    def predictions(
         self, X: Any, y: Any, weights: Any, folds: int | None
     ) -> evaluation.Predictions:
         class_probabilities(self.class_prior, self.trained.classes)
@@ -653,7 +662,7 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
             overconfidence.
         """
         matched = self.matched_loss(loss)
-        return self._predictions(X, y, sample_weight, folds).table(matched)
+        return self.predictions(X, y, sample_weight, folds).table(matched)
 
     def plot_calibration(
         self,
@@ -675,11 +684,8 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         matplotlib.figure.Figure
             A curve for each estimate: of the second of two classes, or else of all together.
         """
-        classes = self.trained.classes
-        tables = self._predictions(X, y, sample_weight, folds).each(scores.calibration)
-        return performance_plots.calibration(
-            tables, str(classes[1]) if len(classes) == 2 else "a class"
-        )
+        found = self.predictions(X, y, sample_weight, folds)
+        return performance_plots.calibration_of(found, self.trained.classes)
 
     def plot_rejection(
         self,
@@ -702,10 +708,8 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         matplotlib.figure.Figure
             The realised and the expected loss, against the share rejected.
         """
-        matched = self.matched_loss(loss).among_classes()
-        return performance_plots.rejection(
-            self._predictions(X, y, sample_weight, folds).each(scores.rejection, matched)
-        )
+        matched = self.matched_loss(loss)
+        return performance_plots.rejection_of(self.predictions(X, y, sample_weight, folds), matched)
 
     def learning_curve(self, sizes: Sequence[int] | None = None, repeats: int = 20) -> pd.DataFrame:
         """Refit to ever more of the training rows, and score on a held-out quarter of them.

@@ -79,7 +79,7 @@ def held_out(trained: Trained, X: Any, y: Any, weights: Any, class_prior: Any) -
     )
 
 
-def _training_rows(trained: Trained) -> list[Rows]:
+def training_rows(trained: Trained) -> list[Rows]:
     rows = [each.rows for each in trained.fit.data if each.rows is not None]
     if len(rows) < len(trained.fit.data):
         raise DataError(
@@ -93,7 +93,7 @@ def _retrain(trained: Trained, weight: Array) -> Trained:
     used = np.flatnonzero(weight)
     data = tuple(
         Observed.of(each.family, replace(rows, weight=weight)[used], each.name)
-        for each, rows in zip(trained.fit.data, _training_rows(trained), strict=True)
+        for each, rows in zip(trained.fit.data, training_rows(trained), strict=True)
     )
     model, options = trained.model, replace(trained.fit.options, method="auto")
     data, solutions = model.with_tree(data), []
@@ -118,7 +118,7 @@ def _ranks(trained: Trained, truth: Array, *purpose: object) -> Array:
 
 def cross_validated(trained: Trained, folds: int | None, class_prior: Any) -> Predictions:
     """Leave-one-out, which takes one observation from a weighted row; or stratified folds."""
-    rows = _training_rows(trained)
+    rows = training_rows(trained)
     truth, weight = rows[0].groups, rows[0].weights
     if folds is None and len(truth) > MAX_LEFT_OUT:
         raise LimitError(
@@ -154,7 +154,7 @@ def learning_curve(
     trained: Trained, sizes: Sequence[int] | None, repeats: int, class_prior: Any, loss: Loss
 ) -> pd.DataFrame:
     """Scores on a held-out quarter of the training rows, after fitting ever more of the rest."""
-    rows, classes = _training_rows(trained), len(trained.classes)
+    rows, classes = training_rows(trained), len(trained.classes)
     truth, weight = rows[0].groups, rows[0].weights
     if np.any(weight > 1):
         raise DataError(

@@ -90,6 +90,11 @@ class ClassConditional(Model):
     edges: Edges | None = None  # of a network block; None to learn a tree
     may_pool: bool = False  # the user named neither families nor a structure
 
+    @property
+    def description(self) -> str:
+        names = ", ".join(kind.name for kind in self.layout.kinds)
+        return f"a class-conditional classifier ({names} columns)"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("covariance", self.covariance, ("auto", *STRUCTURES))

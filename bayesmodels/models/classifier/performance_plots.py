@@ -1,11 +1,15 @@
 """A classifier's calibration, risk against rejection, and learning curve, for each estimate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesmodels.data.labels import Label
+from bayesmodels.decisions import scores
+from bayesmodels.decisions.loss import Loss
+from bayesmodels.models.classifier.evaluation import Predictions
 from bayesmodels.plots import style
 
 
@@ -62,3 +66,13 @@ def learning_curve(table: pd.DataFrame) -> Any:
         panels[0].set_title("gaps: no estimate, or an infinite loss", loc="right", fontsize="small")
     style.legend(figure)
     return figure
+
+
+def calibration_of(found: Predictions, classes: Sequence[Label]) -> Any:
+    return calibration(
+        found.each(scores.calibration), str(classes[1]) if len(classes) == 2 else "a class"
+    )
+
+
+def rejection_of(found: Predictions, loss: Loss) -> Any:
+    return rejection(found.each(scores.rejection, loss.among_classes()))

@@ -42,6 +42,10 @@ class Coin(Model):
 
     prior: PriorLike | None = Beta(1, 1)
 
+    @property
+    def description(self) -> str:
+        return "a binomial model"
+
     @takes_data
     def fit(
         self,

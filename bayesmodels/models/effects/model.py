@@ -62,6 +62,10 @@ class TwoProportions(Model):
 
     settings = ("reference",)
 
+    @property
+    def description(self) -> str:
+        return "a model of two binomial arms, in their log odds ratio and the baseline risk,"
+
     @takes_data
     def fit(
         self,
@@ -196,6 +200,10 @@ class MeanDifference(Model):
     prior: PriorLike | None = None
 
     settings = ("paired", "reference")
+
+    @property
+    def description(self) -> str:
+        return "a normal model, in the standardised mean difference delta,"
 
     @takes_data
     def fit(

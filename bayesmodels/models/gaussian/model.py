@@ -48,6 +48,12 @@ class Gaussian(Model):
     prior: PriorLike | None = Jeffreys()
     covariance: CovarianceName = "full"
 
+    @property
+    def description(self) -> str:
+        return "a Gaussian model" + (
+            "" if self.covariance == "full" else f" with a {self.covariance} covariance"
+        )
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("covariance", self.covariance, STRUCTURES)

@@ -24,6 +24,7 @@ from bayesmodels.models.hierarchical.figures import shrinkage
 from bayesmodels.models.hierarchical.normal_means import NormalMeansFamily
 from bayesmodels.priors import PriorLike, SizePower
 from bayesmodels.results.fit import Fit
+from bayesmodels.results.quantities import Element
 from bayesmodels.results.table import Interval, quick_table
 from bayesmodels.types import ColumnLike, Method, Seed, TableLike
 
@@ -69,6 +70,19 @@ class HierarchicalFit(Fit):
                 {key: np.broadcast_to(each, len(groups)) for key, each in columns}, groups
             )
         return in_given_order(pd.concat(by_pooling, names=["pooling"]))
+
+    @property
+    def main_elements(self) -> dict[str, Element[Any]]:
+        """The pooled mean, and how far the groups differ."""
+        own, family = super().main_elements, self._family
+        texts = {"the pooled mean": family.pooled_mean, **{name: name for name in family.spreads}}
+        found = {}
+        for title, text in texts.items():
+            if text in own:
+                found[title if title == text else f"{title} {text}"] = own.pop(text)
+            elif (quantity := self.scope.quantity(title, self.scope.read(text))).terms:
+                found[title] = Element(quantity, (), title)
+        return found | {k: e for k, e in own.items() if e.quantity in self.derived} or own
 
     def _table(self, texts: Mapping[str, str], ci_prob: float) -> pd.DataFrame:
         found = [self.scope.quantity(name, self.scope.read(text)) for name, text in texts.items()]
@@ -164,6 +178,10 @@ class HierarchicalCoin(Model):
     prior: PriorLike | None = SizePower(-2.5)
 
     fit_type = HierarchicalFit
+
+    @property
+    def description(self) -> str:
+        return "a hierarchical beta-binomial model"
 
     @takes_data
     def fit(
@@ -281,6 +299,10 @@ class HierarchicalGaussian(Model):
     prior: PriorLike | None = None
 
     fit_type = HierarchicalFit
+
+    @property
+    def description(self) -> str:
+        return "a normal random-effects model with known standard errors"
 
     @takes_data
     def fit(

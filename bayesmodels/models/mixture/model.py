@@ -228,6 +228,10 @@ class GaussianMixture(Model):
 
     fit_type = MixtureFit
 
+    @property
+    def description(self) -> str:
+        return f"a mixture of {self.n_components} Gaussians with {self.covariance} covariances"
+
     def __init__(
         self,
         n_components: int,

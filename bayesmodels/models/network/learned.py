@@ -22,7 +22,15 @@ from bayesmodels.diagnostics import monte_carlo
 from bayesmodels.engine.posteriors import ExactPosterior
 from bayesmodels.engine.sample import check_size
 from bayesmodels.engine.solution import ESTIMATES
-from bayesmodels.errors import DataError, OptionError, check_choice, listing, show, suggestion
+from bayesmodels.errors import (
+    DataError,
+    OptionError,
+    check_choice,
+    counted,
+    listing,
+    show,
+    suggestion,
+)
 from bayesmodels.models.base import Model, takes_data
 from bayesmodels.models.network.family import NetworkFamily
 from bayesmodels.models.network.questions import Answering, Graphical
@@ -234,6 +242,10 @@ class BayesNetwork(Graphical, Model):
     nodes: tuple[Label, ...] | None = None
 
     fit_type = NetworkFit
+
+    @property
+    def description(self) -> str:
+        return f"a discrete Bayesian network of {counted(len(self.edges), 'edge')}"
 
     def __init__(
         self,

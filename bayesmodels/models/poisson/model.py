@@ -37,6 +37,10 @@ class Poisson(Model):
 
     prior: PriorLike | None = Jeffreys()
 
+    @property
+    def description(self) -> str:
+        return "a Poisson model"
+
     @takes_data
     def fit(
         self,

@@ -75,6 +75,12 @@ class PyMCModel(Portable, Model):
         title = self.layout.title or f"model of {', '.join(self.names)}"
         return f"{self.layout.door}(<{title}>{swapped})"
 
+    @property
+    def description(self) -> str:
+        if self.layout.title:
+            return f"the regression {self.layout.title}, built by Bambi,"
+        return f"a PyMC model of {', '.join(self.names)}"
+
     def problems(self, data: Data) -> list[Problem]:
         return [PyMCProblem(self)]
 

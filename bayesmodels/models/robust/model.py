@@ -43,6 +43,10 @@ class RobustGaussian(Model):
 
     nu: Any = 4.0
 
+    @property
+    def description(self) -> str:
+        return "a Student t model"
+
     def __init__(self, nu: float | PriorLike = 4, prior: PriorLike | None = None) -> None:
         object.__setattr__(self, "nu", as_prior({"nu": nu}).parameters["nu"])
         super().__init__(prior)

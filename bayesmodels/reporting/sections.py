@@ -1,7 +1,8 @@
-"""What a run has found, written to its folder as it comes."""
+"""What a report has found, written to its folder as it comes."""
 
 import base64
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,52 +10,21 @@ from typing import Any
 import pandas as pd
 
 from bayesmodels import lazy
-from bayesmodels.cli.writing import write_csv, write_latex
 from bayesmodels.data.display import as_html
 from bayesmodels.diagnostics.report import Status
 from bayesmodels.errors import BayesModelsWarning
+from bayesmodels.reporting.files import write_csv, write_latex
 
-MAX_LATEX_ROWS, MAX_REPORT_ROWS = 2_000, 100
+MAX_LATEX_ROWS, MAX_REPORT_ROWS, MAX_SMALL_ROWS = 2_000, 100, 12
 # The names of the files that are not a prior's own.
 OWN_NAMES = (
-    "actions",
-    "approximations",
-    "bayes_factor",
-    "calibration",
-    "compare",
-    "components",
-    "contrasts",
-    "cross_check",
-    "decisions",
-    "density",
-    "diagnostics",
-    "decision_sensitivity",
-    "evaluation",
-    "grid",
-    "network",
-    "heterogeneity",
-    "history",
-    "responsibilities",
-    "pooling",
-    "power_scaling",
-    "predictions",
-    "queries",
-    "ranks",
-    "regions",
-    "rejection",
-    "report",
-    "sensitivity",
-    "sequential",
-    "shrinkage",
-    "simulation",
+    *("actions", "approximations", "bayes_factor", "calibration", "compare", "components"),
+    *("contrasts", "cross_check", "decisions", "density", "diagnostics", "decision_sensitivity"),
+    *("evaluation", "grid", "network", "heterogeneity", "history", "methods", "responsibilities"),
+    *("pool", "pooling", "posteriors", "power_scaling", "predictions", "queries", "ranks"),
+    *("regions", "rejection", "replication", "report", "sensitivity", "sequential", "shrinkage"),
+    *("simulation", "summary", "trace"),
 )
-
-
-@dataclass(frozen=True)
-class Finding:
-    question: str
-    answer: str
-    status: Status | None = None
 
 
 @dataclass(frozen=True)
@@ -69,14 +39,20 @@ class Exhibit:
 
 
 @dataclass
-class Results:
+class Section:
+    """A question and its answer. The page folds all but ``small`` and the first figure."""
+
     folder: Path
-    findings: list[Finding] = field(default_factory=list)
+    question: str
+    answer: str
+    status: Status | None = None
+    small: pd.DataFrame | None = None
     tables: list[Exhibit] = field(default_factory=list)
     figures: list[Exhibit] = field(default_factory=list)
 
-    def find(self, question: str, answer: str, status: Status | None = None) -> None:
-        self.findings.append(Finding(question, answer, status))
+    @property
+    def small_html(self) -> str:
+        return "" if self.small is None else as_html(self.small, MAX_SMALL_ROWS)
 
     def table(
         self,
@@ -94,6 +70,7 @@ class Results:
     def figure(self, stem: str, title: str, figure: Any) -> None:
         try:
             figure.savefig(self.folder / f"{stem}.png", dpi=150)
+            figure.set_layout_engine("none")  # it is laid out, and doing so is most of the work
             with lazy.mpl.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
                 figure.savefig(self.folder / f"{stem}.pdf", metadata={"CreationDate": None})
         finally:
@@ -102,12 +79,15 @@ class Results:
         self.figures.append(Exhibit(stem, title, image, width=round(105 * figure.get_figwidth())))
 
 
-def messages(caught: list[warnings.WarningMessage]) -> list[str]:
+def messages(caught: Iterable[warnings.WarningMessage]) -> list[str]:
     """Our own warnings, each once."""
-    texts = [str(each.message) for each in caught if issubclass(each.category, BayesModelsWarning)]
-    if any("missing from font" in str(each.message) for each in caught):
-        texts.append(
-            "The figures' font lacks some characters of the labels. Set font.family in "
-            "matplotlibrc."
-        )
+    texts = []
+    for each in caught:
+        if issubclass(each.category, BayesModelsWarning):
+            texts.append(str(each.message))
+        elif "missing from font" in str(each.message):
+            texts.append(
+                "The figures' font lacks some characters of the labels. Set font.family in "
+                "matplotlibrc."
+            )
     return list(dict.fromkeys(texts))

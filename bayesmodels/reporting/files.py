@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesmodels.console import printable
 from bayesmodels.data.display import flat, map_text, rounded
-from bayesmodels.errors import FileError, warn
+from bayesmodels.data.paper_table import PaperTable
+from bayesmodels.errors import FileError, counted, warn
 
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
@@ -34,14 +34,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def write_latex(table: pd.DataFrame, path: Path) -> None:
     """For the booktabs package."""
-    style = map_text(rounded(flat(table)), printable).style.hide(axis="index")
-    text = style.format(escape="latex").format_index(escape="latex", axis=1).to_latex(hrules=True)
-    text = re.sub(
-        r"^([\[*])", r"{\1}", text, flags=re.MULTILINE
-    )  # or it would be read as part of \\
-    for character, name in {"<": "textless", ">": "textgreater", "|": "textbar"}.items():
-        text = text.replace(character, f"\\{name}{{}}")
-    path.write_text(text, "utf-8")
+    path.write_text(PaperTable(rounded(flat(table))).to_latex(index=False), "utf-8")
 
 
 def file_stems(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
@@ -61,11 +54,11 @@ def file_stems(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str
 
 def refuse_to_overwrite(target: Path, inputs: Iterable[Path]) -> None:
     if target.is_dir():
-        raise FileError(f"Cannot write {target}: it is a folder. Choose another --out.")
+        raise FileError(f"Cannot write {target}: it is a folder. Choose another path.")
     for each in inputs:
         if target.exists() and each.exists() and target.samefile(each):
             raise FileError(
-                f"Writing {target} would overwrite the input {each}. Choose another --out."
+                f"Writing {target} would overwrite the input {each}. Choose another path."
             )
 
 
@@ -77,7 +70,7 @@ def staged(out: Path, inputs: Iterable[Path]) -> Iterator[Path]:
     """
     nearest = next(each for each in (out.absolute(), *out.absolute().parents) if each.exists())
     if not nearest.is_dir():
-        raise FileError(f"Cannot write to {out}: {nearest} is a file. Choose another --out.")
+        raise FileError(f"Cannot write to {out}: {nearest} is a file. Choose another path.")
     stage, inputs = Path(tempfile.mkdtemp(prefix=".bayesmodels-", dir=nearest)), list(inputs)
     try:
         yield stage
@@ -119,4 +112,4 @@ def _move_leftovers(out: Path, written: set[str], inputs: list[Path]) -> None:
         (folder := next(each for each in folders if not each.exists())).mkdir()
         for each in leftovers:
             os.replace(each, folder / each.name)
-        warn(f"{len(leftovers)} file(s) that only an earlier run wrote were moved to {folder}.")
+        warn(f"Moved {counted(len(leftovers), 'file')} that only an earlier run wrote to {folder}.")

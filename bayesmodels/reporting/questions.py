@@ -1,0 +1,86 @@
+"""The questions that have an estimate for an answer: new data, and a network's queries."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from bayesmodels.data.digits import chance_text, interval_text
+from bayesmodels.data.paper_table import PaperTable
+from bayesmodels.errors import OptionError
+from bayesmodels.reporting import figures
+from bayesmodels.reporting.estimates import MAX_STATED
+from bayesmodels.reporting.inquiry import Inquiry
+from bayesmodels.results import summary
+
+
+def predictions(inquiry: Inquiry, settings: Mapping[str, Any]) -> None:
+    interval = inquiry.interval
+    tables = {
+        name: fit.predict(**{**settings, "ci_prob": interval.probability})
+        for name, fit in inquiry.fits.items()
+    }
+    table, first = pd.concat(tables, names=["prior"]), tables[inquiry.name]
+    if "median" not in first:  # the probability of each class
+        answer = f"{inquiry.under}, the table has each class's probability."
+        section = inquiry.ask("What will new data be?", answer, small=first.round(2))
+    else:
+        texts = {name: _predicted(each.head(MAX_STATED), inquiry) for name, each in tables.items()}
+        parts = (f"{label} is {text}" for label, text in texts[inquiry.name].items())
+        header = f"{{}}: median {summary.interval_header(interval)}"
+        small = PaperTable(pd.DataFrame(texts).T.rename(columns=header.format).rename_axis("Prior"))
+        answer = f"{inquiry.under}, a new {'; '.join(parts)}."
+        section = inquiry.ask("What will new data be?", answer, small=small)
+        section.figure(
+            "predictions", "New data under each prior", figures.intervals(table, interval)
+        )
+    section.table("predictions", "The posterior predictive", table)
+
+
+def _predicted(table: pd.DataFrame, inquiry: Inquiry) -> pd.Series:
+    """The quantiles' errors are taken as those of a normal distribution."""
+    errors = table.get("mcse_mean", pd.Series(0.0, table.index)).fillna(0)
+    rows = zip(table[["median", *inquiry.interval.names]].to_numpy(float), errors, strict=True)
+    texts = [interval_text(tuple(row), (1.25 * e, 2.7 * e, 2.7 * e)) for row, e in rows]
+    return pd.Series(texts, table.index.to_flat_index())
+
+
+def queries(inquiry: Inquiry, asked: Sequence[Mapping[str, Any]]) -> None:
+    fits: Mapping[str, Any] = inquiry.fits
+    if not hasattr(inquiry.fit, "query"):
+        raise OptionError("Only a network takes queries. Leave them out.")
+    interval, every = inquiry.interval, dict[tuple[str, str], pd.DataFrame]()
+    for query in asked:
+        target, evidence = query["target"], query.get("evidence") or {}
+        given = ", ".join(
+            f"{node} {'with the likelihoods' if isinstance(state, dict | list) else '='} {state}"
+            for node, state in evidence.items()
+        )
+        question = f"P({target} | {given})" if given else f"P({target})"
+        tables = {
+            name: fit.query(target, evidence, interval.probability).rename_axis("state")
+            for name, fit in fits.items()
+        }
+        every |= {(name, question): each for name, each in tables.items()}
+        texts = {
+            name: each.head(6).apply(_chance, axis=1, args=[inquiry])
+            for name, each in tables.items()
+        }
+        answer = "; ".join(f"{state}: {text}" for state, text in texts[inquiry.name].items())
+        small = PaperTable(pd.DataFrame(texts).T.add_prefix(f"{target} = ").rename_axis("Prior"))
+        section = inquiry.ask(f"What is {question}?", f"{inquiry.under}, {answer}.", small=small)
+        table = pd.concat(tables).rename(columns={"probability": "mean"})
+        if interval.names[0] in table:
+            states = {state: f"P({target} = {state})" for state in tables[inquiry.name].index}
+            table = table.rename(index=states, level=1)
+            stem = f"query_{len(every) // len(fits)}"
+            section.figure(stem, question, figures.intervals(table, interval))
+    section.table("queries", "Queries", pd.concat(every, names=["prior", "query"]))
+
+
+def _chance(row: pd.Series, inquiry: Inquiry) -> str:
+    """The interval is from draws, whose error leaves it two decimals."""
+    text, ends = chance_text(row["probability"], row["probability_se"]), inquiry.interval.names
+    return (
+        f"{text} [{row[ends[0]]:.2f}, {row[ends[1]]:.2f}]" if pd.notna(row.get(ends[0])) else text
+    )

@@ -1,0 +1,145 @@
+"""Whether the answers to the user's questions survive the priors; with none, how far they move."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from bayesmodels.data.digits import spread_of, to_digits
+from bayesmodels.data.paper_table import PaperTable
+from bayesmodels.diagnostics.report import Status, abbreviate_labels
+from bayesmodels.errors import counted
+from bayesmodels.reporting import estimates
+from bayesmodels.reporting.inquiry import Inquiry
+from bayesmodels.results.table import QUANTILE_ERRORS
+from bayesmodels.studies.outcomes import FAILED
+from bayesmodels.studies.paper import first_rows
+
+SURVIVES = "Does the conclusion survive the priors?"
+MOVES = "How far do the estimates move with the prior?"
+NOTABLE_DISTANCE = 0.1
+
+
+def by_outcome(outcomes: Mapping[str, str]) -> str:
+    """As in "holds under flat, and fails under sceptic"."""
+    groups: dict[str, list[str]] = {}
+    for prior, outcome in outcomes.items():
+        groups.setdefault(outcome, []).append(prior)
+    if len(groups) == 1:
+        scope = "both priors" if len(outcomes) == 2 else f"all {len(outcomes):,} priors"
+        return next(iter(groups)) + (f" under {scope}" if len(outcomes) > 1 else "")
+    return ", but ".join(
+        f"{own} under {abbreviate_labels(priors, 3)}" for own, priors in groups.items()
+    )
+
+
+def report(inquiry: Inquiry, most_rows: int) -> None:
+    whole = first_rows(inquiry.rows)["diagnostics"]
+    failed, count = whole.index[whole == FAILED], int((whole != FAILED).sum())
+    status: Status | None
+    if inquiry.verdicts:
+        question, (sentences, status) = SURVIVES, _conclusion(inquiry, whole)
+    else:
+        question, (sentences, status) = MOVES, _movement(inquiry, count)
+    if len(failed):
+        sentences.append(f"No answer came from {abbreviate_labels(failed)}; the table says why.")
+    section = inquiry.ask(question, " ".join(sentences), status, _small(inquiry))
+    if inquiry.grid is not None:
+        inquiry.grid.save(inquiry.folder / "grid.nc")
+        section.figure("grid", f"Over the priors {inquiry.grid_form}", inquiry.grid.plot())
+        section.table("grid", "The grid of priors", inquiry.grid.table(), most=10)
+    if len(inquiry.study.priors) > 1:
+        hidden = ["mle", "mle_se", "map_gap", "ess_bulk", "r_hat"]
+        caption = (
+            "distance is the most by which a probability about the parameter differs from that "
+            f"under {inquiry.name}."
+        )
+        table = inquiry.study.table().drop(columns=hidden)
+        section.table("sensitivity", "Sensitivity to the prior", table, caption, most_rows)
+        section.figure("sensitivity", "The estimates under each prior", inquiry.study.plot())
+
+
+def _conclusion(inquiry: Inquiry, diagnostics: pd.Series) -> tuple[list[str], Status]:
+    verdicts = inquiry.verdicts
+    sentences = [each.sentence for each in verdicts]
+    doubtful = dict.fromkeys(prior for each in verdicts for prior in each.doubtful)
+    if doubtful:
+        sentences.append(
+            f"Under {abbreviate_labels(doubtful)}, Monte Carlo error could change an answer, so "
+            "use more draws."
+        )
+    if len(unreliable := diagnostics.index[diagnostics.str.startswith("unreliable")]):
+        sentences.append(f"The draws under {abbreviate_labels(unreliable)} are unreliable.")
+    unsure = {*doubtful, *unreliable}
+    differing = [
+        each
+        for each in verdicts
+        if len({own for prior, own in each.outcomes.items() if prior not in unsure}) > 1
+    ]
+    is_partial = any(len(each.outcomes) < len(inquiry.study.priors) for each in verdicts)
+    if differing and all(each.is_of_rows for each in differing):
+        return ["Not for every row.", *sentences], Status.CAUTION
+    if differing:
+        return ["No.", *sentences], Status.PROBLEM
+    if len(diagnostics) == 1:
+        return ["Only one prior was tried.", *sentences], Status.UNKNOWN
+    if unsure or is_partial or (diagnostics == FAILED).any():
+        return ["That cannot be said.", *sentences], Status.UNKNOWN
+    if any(each.unsupported for each in verdicts):
+        return ["The priors agree, but against the claim.", *sentences], Status.CAUTION
+    return ["Yes.", *sentences], Status.OK
+
+
+def _movement(inquiry: Inquiry, count: int) -> tuple[list[str], Status | None]:
+    distances = inquiry.rows["distance"].dropna()
+    if count < 2 or distances.empty:
+        return ["There is no second posterior to compare with. Add priors."], Status.UNKNOWN
+    title, elements = next(iter(estimates.stated(inquiry).items()))
+    label, rows = elements[inquiry.name].label, inquiry.rows
+    if label in inquiry.plan.labels:
+        numbers = rows.xs(label, level="parameter").dropna(subset="median")
+    else:
+        numbers = estimates.under_each(inquiry, elements)
+    spread = spread_of(*numbers.iloc[0][["median", *inquiry.interval.names]])
+    low, high = (
+        to_digits(row["median"], spread, row[QUANTILE_ERRORS[0]])
+        for row in (numbers.iloc[at] for at in numbers["median"].to_numpy().argsort()[[0, -1]])
+    )
+    (prior, moved), largest = distances.idxmax(), _distance(inquiry, distances.max())
+    moves = f"stays at {low}" if low == high else f"runs from {low} to {high}"
+    return [
+        f"Across {counted(len(numbers), 'prior')}, the median of {title} {moves}.",
+        f"A probability about any one quantity changes by {largest} at most "
+        f"({moved}, under {prior}).",
+    ], Status.CAUTION if distances.max() >= NOTABLE_DISTANCE else None
+
+
+def _distance(inquiry: Inquiry, distance: float) -> str:
+    """Rounded up. Between two sets of draws it is a few hundredths even under one prior."""
+    decimals = 2 if inquiry.rows["diagnostics"].isin(["exact", "quadrature", FAILED]).all() else 1
+    return f"{math.ceil(distance * 10**decimals) / 10**decimals:.{decimals}f}"
+
+
+def _small(inquiry: Inquiry) -> Any:
+    priors = pd.Index(inquiry.study.priors, name="Prior")
+    if inquiry.verdicts:
+        columns = {
+            each.subject: [
+                f"{each.details[k]}: {each.outcomes[k]}".removeprefix(": ")
+                if k in each.outcomes
+                else "no answer"
+                for k in priors
+            ]
+            for each in inquiry.verdicts
+        }
+        return PaperTable(columns, priors)
+    distances = inquiry.named_rows["distance"].dropna()
+    if len(priors) < 2 or distances.empty:
+        return None
+    largest = distances.groupby("prior", sort=False).idxmax().drop(inquiry.name, errors="ignore")
+    columns = {
+        "Moves most": [label for _, label in largest],
+        "Largest change in a probability": [_distance(inquiry, distances[at]) for at in largest],
+    }
+    return PaperTable(columns, largest.index.rename("Prior"))
