@@ -79,4 +79,5 @@ def run() -> Iterator[str]:
         repeats = REPEATS // 2 if fitted is regression else 2 * REPEATS
         failed = sum(not fitted(rng).diagnose() for rng in np.random.default_rng(0).spawn(repeats))
         target = f"{MOST}{': MISSED' if failed > MOST * repeats else ''}"
-        yield f"| False alarms, {name} | {failed} | of {repeats} | {failed / repeats:.3g} | {target} |"
+        share = f"{failed / repeats:.3g}"
+        yield f"| False alarms, {name} | {failed} | of {repeats} | {share} | {target} |"

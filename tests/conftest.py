@@ -14,6 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 from hypothesis import HealthCheck, settings
 
+from bayesmodels.reporting.sections import Section
 from tests.support import CONFIGS
 
 settings.register_profile(
@@ -31,6 +32,15 @@ settings.load_profile("quick")
 def close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """A report's figures by name. They are made but not drawn, which takes most of its time."""
+    kept = {}
+    monkeypatch.setattr(Section, "figure", lambda _, stem, __, figure: kept.update({stem: figure}))
+    monkeypatch.setitem(plt.rcParams, "figure.max_open_warning", 0)
+    return kept
 
 
 @pytest.fixture

@@ -30,6 +30,12 @@ def headline(inquiry: Inquiry, fit: Fit) -> dict[str, Element[Any]]:
     return {titles.get(each.label, each.label): each for each in claimed} | main
 
 
+def headline_labels(inquiry: Inquiry, fit: Fit) -> list[str] | None:
+    """The first few that are rows of the fit's table, as a figure's ``var_names``."""
+    labels = (each.label for each in headline(inquiry, fit).values())
+    return [each for each in labels if each in inquiry.plan.labels][:MAX_STATED] or None
+
+
 def stated(inquiry: Inquiry) -> dict[str, dict[str, Element[Any]]]:
     """The reference's first few headline elements, each under every prior that leaves it free."""
     by_prior = {name: headline(inquiry, fit) for name, fit in inquiry.fits.items()}
@@ -122,13 +128,18 @@ def point_estimate(inquiry: Inquiry, stems: dict[str, str], approximations: Any)
         lead, status = "That cannot be judged.", Status.UNKNOWN
     else:
         lead, status = "Yes, as a summary of the centre.", Status.OK
-    small = side_by_side(inquiry, inquiry.fit, 8)
+    small = side_by_side(inquiry, inquiry.fits[worst], MAX_STATED)
     section = inquiry.ask(Question.POINT, " ".join([lead, *sentences]), status, small)
     if table is not None:
         title, caption = "Intervals from a point estimate", f"{inquiry.under}."
         section.table("approximations", title, pd.DataFrame(table), caption)
         section.figure("approximations", f"{title}, under the prior {inquiry.name}", table.plot())
-    for name, fit in inquiry.fits.items():
-        if fit.options.draws or fit.is_exact:
-            figure = fit.plot(ci_prob=inquiry.interval.probability)
-            section.figure(stems[name], f"The parameters under the prior {name}", figure)
+    drawn = {k: fit for k, fit in inquiry.fits.items() if fit.options.draws or fit.is_exact}
+    if worst in drawn and len(selection.elements(drawn[worst].quantities)) > MAX_STATED:
+        figure = drawn[worst].plot(
+            headline_labels(inquiry, drawn[worst]), inquiry.interval.probability
+        )
+        section.figure("estimates", f"The main quantities under the prior {worst}", figure)
+    for name, fit in sorted(drawn.items(), key=lambda each: each[0] != worst):
+        figure = fit.plot(ci_prob=inquiry.interval.probability)
+        section.figure(stems[name], f"The parameters under the prior {name}", figure)

@@ -97,12 +97,17 @@ def replication(hardest: Replication) -> Any:
     figure, (panel,) = style.grid(1, 6.4, 2.6)
     finite = hardest.replicated[np.isfinite(hardest.replicated)]
     low, high = np.quantile(finite, [0.005, 0.995])
-    values, counts = np.unique(finite[(finite >= low) & (finite <= high)], return_counts=True)
+    shown = finite[(finite >= low) & (finite <= high)]
+    # A statistic of counts has few values, which rounding errors must not split.
+    _, first, counts = np.unique(
+        np.round((shown - low) / np.ptp(finite), 9), return_index=True, return_counts=True
+    )
     look = {"color": style.POSTERIOR, "alpha": 0.4, "label": "in simulated data"}
-    if len(values) <= 40:
-        panel.bar(values, counts, 0.8 * np.diff(values).min(initial=np.ptp(finite) / 2), **look)
+    if len(first) <= 40:
+        width = np.diff(shown[first]).min(initial=np.ptp(finite) / 2)
+        panel.bar(shown[first], counts, 0.8 * width, **look)
     else:
-        panel.hist(values, 40, weights=counts, **look)
+        panel.hist(shown, 40, **look)
     panel.axvline(hardest.observed, color=style.MLE, linewidth=2, label="observed")
     panel.set(xlabel=style.text(hardest.name), ylabel="simulated data sets")
     panel.locator_params(nbins=6)

@@ -215,7 +215,8 @@ def report(
         if queries:
             with source.naming("queries"):
                 questions.queries(inquiry, queries)
-        stems, most_rows = file_stems(saved, OWN_NAMES), 100 if classifier is None else 12
+        taken = [*OWN_NAMES, *(each.stem for own in inquiry.sections for each in own.figures)]
+        stems, most_rows = file_stems(saved, taken), 100 if classifier is None else 12
         paper = estimates.report(inquiry, most_rows)
         conclusions.claims(inquiry, level, sceptic or {})
         if contrast is not None:

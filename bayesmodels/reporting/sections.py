@@ -20,7 +20,16 @@ MAX_LATEX_ROWS, MAX_REPORT_ROWS, MAX_SMALL_ROWS = 2_000, 100, 12
 OWN_NAMES = (
     *("actions", "approximations", "bayes_factor", "calibration", "compare", "components"),
     *("contrasts", "cross_check", "decisions", "density", "diagnostics", "decision_sensitivity"),
-    *("evaluation", "grid", "network", "heterogeneity", "history", "methods", "responsibilities"),
+    *(
+        "estimates",
+        "evaluation",
+        "grid",
+        "network",
+        "heterogeneity",
+        "history",
+        "methods",
+        "responsibilities",
+    ),
     *("pool", "pooling", "posteriors", "power_scaling", "predictions", "queries", "ranks"),
     *("regions", "rejection", "replication", "report", "sensitivity", "sequential", "shrinkage"),
     *("simulation", "summary", "trace"),

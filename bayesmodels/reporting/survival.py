@@ -57,7 +57,8 @@ def report(inquiry: Inquiry, most_rows: int) -> None:
         )
         table = inquiry.study.table().drop(columns=hidden)
         section.table("sensitivity", "Sensitivity to the prior", table, caption, most_rows)
-        section.figure("sensitivity", "The estimates under each prior", inquiry.study.plot())
+        figure = inquiry.study.plot(estimates.headline_labels(inquiry, inquiry.fit))
+        section.figure("sensitivity", "The estimates under each prior", figure)
 
 
 def _conclusion(inquiry: Inquiry, diagnostics: pd.Series) -> tuple[list[str], Status]:

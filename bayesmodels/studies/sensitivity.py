@@ -27,7 +27,7 @@ from bayesmodels.errors import (
 from bayesmodels.plots.forest import MAX_ROWS, forest
 from bayesmodels.priors import Prior, as_prior
 from bayesmodels.results import checks, selection
-from bayesmodels.results.figures import by_default
+from bayesmodels.results.figures import main_elements
 from bayesmodels.results.fit import Fit
 from bayesmodels.results.selection import describe_claim
 from bayesmodels.results.summary import numbers_of
@@ -198,7 +198,7 @@ class Sensitivity(Saveable):
         ----------
         var_names : str or list of str, optional
             The parameters or single elements to show, 24 elements at most. By default six: any in a
-            claim, and then those that the priors move most.
+            claim, and then those that the priors move most, latent effects apart.
         column : str, optional
             For a grid, the table's column to show, such as ``"distance"`` or ``"log_evidence"``.
 
@@ -212,7 +212,14 @@ class Sensitivity(Saveable):
         shown = [each.label for each in found]
         table = self.table()
         if var_names is None:
-            shown = list(dict.fromkeys([*(e.label for e in by_default(found)), *self.plan.claims]))
+            shown = list(
+                dict.fromkeys(
+                    [
+                        *(e.label for e in main_elements(self.plan.reference.quantities)),
+                        *self.plan.claims,
+                    ]
+                )
+            )
             moved = table["distance"].groupby("parameter").max().reindex(shown).fillna(0)
             chosen = set((moved + moved.index.isin(self.plan.claims)).nlargest(MAX_PANELS).index)
             shown = [label for label in shown if label in chosen]

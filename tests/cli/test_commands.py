@@ -100,6 +100,7 @@ def test_penguins_then_predict(tmp_path):
         ("bcg", "the pooled mean mu is -0.71 [-1.09, -0.35]"),
     ],
 )
+@pytest.mark.usefixtures("figures")
 def test_the_examples(name, expected, tmp_path):
     text = (CONFIGS / f"{name}.toml").read_text().replace('"data/', f'"{CONFIGS.as_posix()}/data/')
     result = run_text(tmp_path, "draws = 0\n" * (name == "faithful") + text)
@@ -116,6 +117,7 @@ def test_every_model_has_a_valid_example():
             assert kind(**config.options).read(inputs.data, None, inputs.named)[0].size > 0
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_decision_and_a_derived_claim_from_a_config(tmp_path):
     text = """model = "coin"
         approximations = true
@@ -137,6 +139,7 @@ def test_a_decision_and_a_derived_claim_from_a_config(tmp_path):
     assert "'thta'" in wrong.output
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_classifiers_parameters_and_soft_evidence_from_a_config(tmp_path):
     (tmp_path / "rows.csv").write_text("x,y\n" + "0,a\n1,a\n2,a\n5,b\n6,b\n8,b\n" * 2)
     text = 'model = "classifier"\nderive = { gap = "mu[b] - mu[a]" }\n'
@@ -183,6 +186,7 @@ def test_studies_from_a_config(tmp_path):
     ],
     ids=lambda value: value[-25:],
 )
+@pytest.mark.usefixtures("figures")
 def test_a_mistake_is_named_and_leaves_nothing(text, message, tmp_path):
     result = run_text(tmp_path, text)
     assert result.exit_code == 1
@@ -190,6 +194,7 @@ def test_a_mistake_is_named_and_leaves_nothing(text, message, tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["run.toml"]
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_run_never_overwrites_its_input(tmp_path):
     (data := tmp_path / "compare.csv").write_text("x\n1\n0\n")
     (tmp_path / "run.toml").write_text('model = "coin"\n[data]\npath = "compare.csv"')
@@ -223,6 +228,7 @@ def test_file_names_are_distinct_whatever_the_case():
     assert all(re.fullmatch(r"\w[^/]{0,130}", each) for each in stems.values())
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_study_on_a_scheduler_equals_one_run_here(tmp_path, client):
     text = COIN + '[grid]\nprior = "Beta(a, a)"\na = [1, 2, 3]\n'
     assert run_text(tmp_path, text).exit_code == 0
@@ -244,6 +250,7 @@ def test_predict_takes_an_exposure(tmp_path):
     assert pd.read_csv(tmp_path / "out.csv")["log_mle"][0] == pytest.approx(expected)
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_table_of_counts_is_held_out_by_observation(tmp_path):
     rows = "sign,ill,n\np,True,900\np,False,100\nn,True,200\nn,False,800\n"
     (tmp_path / "counts.csv").write_text(rows)
@@ -273,6 +280,7 @@ def test_a_column_of_names_is_named(tmp_path):
     assert "30,000 classes" in run_text(tmp_path, text + 'target = "patient"').stderr
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_later_prior_keeps_what_it_leaves_out(tmp_path):
     text = 'model = "gaussian"\ndraws = 100\n[data]\nvalues = [1, 3]\n[priors]\n'
     text += 'first = { mu = "Normal(0, 1)", sigma = 1 }\nsecond = { sigma = 2 }'
@@ -318,6 +326,7 @@ def test_predict_matches_integer_names(names, tmp_path):
     assert pd.read_csv(out)["action"].tolist() == list("aabb")
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_run_keeps_the_settings_of_nuts_and_states_monte_carlo_errors(tmp_path, rng):
     table = pd.DataFrame(rng.normal(size=(30, 2)), columns=["u", "v"])
     table.loc[:5, "v"] = np.nan
@@ -335,6 +344,7 @@ def test_a_run_keeps_the_settings_of_nuts_and_states_monte_carlo_errors(tmp_path
     assert (options.tune, options.target_accept) == (77, 0.9)
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_cross_check_puts_find_map_and_nuts_beside_the_exact_answer(tmp_path, monkeypatch):
     result = run_text(tmp_path, "cross_check = true\n" + COIN)
     table = pd.read_csv(tmp_path / "out/cross_check.csv", index_col="method")

@@ -1,6 +1,5 @@
 """``report``: its verdicts follow every question, and it writes what the command line does."""
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,18 +8,8 @@ from typer.testing import CliRunner
 import bayesmodels as bm
 from bayesmodels.cli.main import app
 from bayesmodels.errors import OptionError
-from bayesmodels.reporting.sections import Section
 from bayesmodels.reporting.survival import MOVES, SURVIVES
 from tests.support import texts
-
-
-@pytest.fixture
-def figures(monkeypatch):
-    """Figures are kept, and not drawn, which would take most of the time."""
-    kept = {}
-    monkeypatch.setattr(Section, "figure", lambda _, stem, __, figure: kept.update({stem: figure}))
-    monkeypatch.setitem(mpl.rcParams, "figure.max_open_warning", 0)
-    return kept
 
 
 @pytest.fixture

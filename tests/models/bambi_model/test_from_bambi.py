@@ -255,3 +255,13 @@ def test_labels_that_were_never_seen_together_are_a_new_group():
     rows = bm.from_bambi(bambi.Model("y ~ 1 + (1|school/room)", table)).new_data.rows
     new = pd.DataFrame({"school": list("aaa"), "room": list("wyq")})
     assert rows(new, None, False).in_new_group.tolist() == [False, True, True]
+
+
+@pytest.mark.usefixtures("figures")
+def test_a_report_leads_with_the_coefficients(teeth, tmp_path):
+    fit = teeth[1]
+    found = bm.report(fit, tmp_path, above={"dose": 0}, priors={"tight": {"dose": "Normal(0, 5)"}})
+    assert found.answers["What do the data say?"].startswith("Under the original prior, dose is 9.")
+    assert found.answers["Does the conclusion survive the priors?"].startswith("Yes.")
+    assert "built by Bambi" in found.methods
+    assert bm.load(tmp_path / "tight.nc").priors["dose"] == bm.priors.Normal(0, 5)
