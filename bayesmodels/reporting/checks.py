@@ -37,7 +37,7 @@ def _ask(inquiry: Inquiry, question: Question, passed: str) -> Section:
     rows = [(c.name, str(c.status), name, c.message) for name, c in worst.values()]
     small = pd.DataFrame(rows, columns=["Check", "Worst result", "Under the prior", "Finding"])
     small = small if len(answers) > 1 else small.drop(columns="Under the prior")
-    text = " ".join([ANSWERS[answer], *sentences])
+    text = " ".join([ANSWERS[answer], *(sentences or ["The checks need draws."])])
     return inquiry.ask(question, text, STATUS[answer], small if rows else None)
 
 
@@ -47,6 +47,8 @@ def model_fit(inquiry: Inquiry) -> None:
         "No prior that could be checked conflicts with the data."
     )
     section, diagnoses = _ask(inquiry, Question.FIT, passed), inquiry.diagnoses
+    if inquiry.grid is not None:
+        section.answer += " The grid's priors were not checked."
     name = min(diagnoses, key=lambda each: diagnoses[each].answers[Question.FIT] is not False)
     if hardest := diagnoses[name].hardest:
         title = f"The statistic that the model reproduces worst, under the prior {name}"

@@ -41,7 +41,7 @@ def report(
     """Without held-out rows, it is judged by cross-validation, and decides on its own rows."""
     first, held_out = classifiers[inquiry.name], X is not None or y is not None
     folds = None if held_out else FOLDS
-    found = {k: each.predictions(X, y, weights, folds) for k, each in classifiers.items()}
+    found = {name: classifiers[name].predictions(X, y, weights, folds) for name in inquiry.fits}
     loss = first.matched_loss()
     scores = pd.concat({k: each.table(loss) for k, each in found.items()}, names=["prior"])
     if held_out:
@@ -80,8 +80,8 @@ def report(
     if first.estimate == "posterior" and (pool := first.pool_) is not None:
         how = "The default adds up these models' log likelihoods, weighted by cross-validation."
         section.table("pool", "Weights of the pooled models", pool, how)
-    table = pd.concat(chosen, names=["prior", "row"])
-    table.insert(0, "truth", np.tile(truth, len(chosen)))
+    table = pd.concat({name: chosen[name] for name in inquiry.fits}, names=["prior", "row"])
+    table.insert(0, "truth", np.tile(truth, len(inquiry.fits)))
     caption = "" if held_out else "These rows were also used for training."
     section.table("decisions", "Decisions", table, caption, most=10)
     if len(changed := _survival(inquiry, chosen, counts, label_index(loss.actions))):

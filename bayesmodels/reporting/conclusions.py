@@ -1,7 +1,9 @@
 """The questions that have a conclusion: a claim, a contrast, a null and a decision."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from bayesmodels.reporting.survival import by_outcome
 from bayesmodels.results import contrasts, selection, summary
 from bayesmodels.results.nulls import describe_null
 from bayesmodels.results.quantities import Element
+from bayesmodels.results.table import QUANTILE_ERRORS
 from bayesmodels.studies.bayes_factors import factor_of
 from bayesmodels.studies.outcomes import FACTOR_COLUMNS
 from bayesmodels.studies.paper import first_rows, rows_of
@@ -133,30 +136,43 @@ def null(inquiry: Inquiry) -> None:
         section.figure("bayes_factor", title, factor.plot())
 
 
-def contrast(inquiry: Inquiry, settings: Mapping[str, Any]) -> None:
+def contrast(inquiry: Inquiry, settings: Mapping[str, Any]) -> PaperTable:
+    """Returns the first contrast's columns for the paper's table."""
     interval, kind, rope = (
         inquiry.interval,
         settings.get("kind", "difference"),
         settings.get("rope"),
     )
-    tables = {
-        name: fit.contrast(**{**settings, "ci_prob": interval.probability})
+    fits = {  # another prior may fix the parameter
+        name: fit
         for name, fit in inquiry.every_fit.items()
+        if fit is inquiry.fit
+        or any(settings["parameter"] == each.parameter.name for each in fit.quantities)
     }
+    arguments = {**settings, "ci_prob": interval.probability}
+    tables = {name: fit.contrast(**arguments) for name, fit in fits.items()}
     table, neutral = pd.concat(tables, names=["prior"]), 0 if kind == "difference" else 1
     labels, level = tables[inquiry.name].index, percent(interval.probability)
+    named = [name for name in inquiry.fits if name in fits]
+    found = selection.elements(inquiry.fit.quantities, [settings["parameter"]])
+    pairs = contrasts.pairs_of(found, settings.get("first"), settings.get("second"), kind)
+
+    def element(label: str, prior: str) -> Element[Any]:
+        return Element(contrasts.between(fits[prior].scope, label, pairs[label], kind), (), label)
+
     verdicts = [
-        _of_pair(inquiry, label, table.xs(label, level=1), neutral, rope) for label in labels
+        _of_pair(inquiry, label, table.xs(label, level=1), neutral, rope, partial(element, label))
+        for label in labels
     ]
-    inquiry.verdicts += sorted(verdicts, key=lambda each: each.agrees)[:MAX_STATED]
-    elements: dict[str, dict[str, Element[Any]]] = {label: {} for label in labels[:MAX_STATED]}
-    for name, fit in inquiry.fits.items():
-        found = selection.elements(fit.quantities, [settings["parameter"]])
-        pairs = contrasts.pairs_of(found, settings.get("first"), settings.get("second"), kind)
-        for label, own in elements.items():
-            own[name] = Element(contrasts.between(fit.scope, label, pairs[label], kind), (), label)
+    verdicts.sort(key=lambda each: (each.agrees, not each.doubtful))
+    if hidden := verdicts[MAX_STATED:]:
+        last, changing = verdicts[MAX_STATED - 1], sum(not each.agrees for each in hidden)
+        more = f"Of {counted(len(hidden), 'more contrast')}, {changing or 'none'} would change."
+        verdicts[MAX_STATED - 1] = replace(last, sentence=f"{last.sentence} {more}")
+    inquiry.verdicts += [*verdicts[:MAX_STATED], *(replace(each, sentence="") for each in hidden)]
+    elements = {own: {name: element(own, name) for name in named} for own in labels[:MAX_STATED]}
     numbers = {label: under_each(inquiry, own) for label, own in elements.items()}
-    label, rows = labels[0], table.xs(labels[0], level=1).loc[list(inquiry.fits)]
+    label, rows = labels[0], table.xs(labels[0], level=1).loc[named]
     columns = {
         f"{label}: median [{level} interval]": summary.estimates(numbers[label], interval),
         "Probability that the first is larger": [
@@ -178,10 +194,18 @@ def contrast(inquiry: Inquiry, settings: Mapping[str, Any]) -> None:
     thresholds = dict.fromkeys(elements, rope or [neutral])
     figure = figures.overlay(elements, numbers, interval, thresholds)
     section.figure("contrasts", "The contrast under each prior", figure)
-    section.table("contrasts", "Contrasts", table.loc[list(inquiry.fits)])
+    section.table("contrasts", "Contrasts", table.loc[named])
+    return small
 
 
-def _of_pair(inquiry: Inquiry, label: str, rows: pd.DataFrame, neutral: int, rope: Any) -> Verdict:
+def _of_pair(
+    inquiry: Inquiry,
+    label: str,
+    rows: pd.DataFrame,
+    neutral: int,
+    rope: Any,
+    element: Callable[[str], Element[Any]],
+) -> Verdict:
     """An interval with equal tails leaves out the neutral value just when a tail does."""
     rows, (_, tail, _) = rows.dropna(subset="p_greater"), inquiry.interval.levels
     larger, (lower, upper) = rows["p_greater"], (rows[end] for end in inquiry.interval.names)
@@ -194,10 +218,21 @@ def _of_pair(inquiry: Inquiry, label: str, rows: pd.DataFrame, neutral: int, rop
             (lower >= rope[0]) & (upper <= rope[1]),
             (lower > rope[1]) | (upper < rope[0]),
         )
-        more = np.select([inside, outside], [" within the rope", " beyond the rope"], "")
+        more = np.select(
+            [inside, outside],
+            [" and lies within the rope", " and lies beyond the rope"],
+            " and crosses an end of the rope",
+        )
         words = np.char.add(words, more)
     outcomes = dict(zip(rows.index, words.tolist(), strict=True))
     near = abs(np.minimum(larger, 1 - larger) - tail) < ERRORS * rows["p_greater_se"]
+    for prior in rows.index[rows["p_rope_se"] > 0] if rope is not None else ():
+        own = summary.numbers_of([element(prior)], inquiry.interval).iloc[0]
+        ends, errors = (
+            own[list(names)].to_numpy(float)
+            for names in (inquiry.interval.names, QUANTILE_ERRORS[1:])
+        )
+        near[prior] |= bool(np.any(abs(np.subtract.outer(rope, ends)) < ERRORS * errors))
     subject = f"{percent(inquiry.interval.probability)} interval of {label}"
     sentence = f"The {subject} {by_outcome(outcomes)}."
     return Verdict(subject, outcomes, dict.fromkeys(outcomes, ""), sentence, [*rows.index[near]])

@@ -51,7 +51,7 @@ def under_each(inquiry: Inquiry, elements: dict[str, Element[Any]]) -> pd.DataFr
     return pd.concat(rows).set_axis(pd.Index(elements, name="prior"))
 
 
-def report(inquiry: Inquiry, most_rows: int) -> PaperTable:
+def report(inquiry: Inquiry, level: float, most_rows: int) -> PaperTable:
     """Returns the table for the paper."""
     interval, plan, elements = inquiry.interval, inquiry.plan, stated(inquiry)
     numbers = {title: under_each(inquiry, own) for title, own in elements.items()}
@@ -67,8 +67,12 @@ def report(inquiry: Inquiry, most_rows: int) -> PaperTable:
     if (others := len(selection.elements(inquiry.fit.quantities))) > len(texts):
         answer += f" The full table has {counted(others, 'quantity', 'quantities')}."
     header = summary.interval_header(interval)
-    columns = {f"{title}: median {header}": own for title, own in texts.items()}
-    paper = PaperTable(columns | question_columns(plan, inquiry.named_rows), priors)
+    asked = question_columns(plan, inquiry.named_rows, level)
+    shown_texts = list(texts.items())[: 2 if asked else 3]  # what fits across a page
+    paper = PaperTable({f"{k}: median {header}": own for k, own in shown_texts} | asked, priors)
+    if not parts:
+        modes = {k: side_by_side(inquiry, fit, MAX_STATED) for k, fit in inquiry.fits.items()}
+        paper = PaperTable(pd.concat(modes, names=["Prior"]).iloc[:, 1:])
     section = inquiry.ask("What do the data say?", answer, small=paper)
     if parts:
         thresholds = {

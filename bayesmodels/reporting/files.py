@@ -15,7 +15,7 @@ import pandas as pd
 
 from bayesmodels.data.display import flat, map_text, rounded
 from bayesmodels.data.paper_table import PaperTable
-from bayesmodels.errors import FileError, counted, warn
+from bayesmodels.errors import FileError, counted, listing, warn
 
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
@@ -66,7 +66,8 @@ def refuse_to_overwrite(target: Path, inputs: Iterable[Path]) -> None:
 def staged(out: Path, inputs: Iterable[Path]) -> Iterator[Path]:
     """A folder to write in, whose files move to ``out`` only once all of them are complete.
 
-    What an earlier run wrote there, and this one does not, moves to a subfolder.
+    What an earlier run wrote there and this one does not moves to a subfolder, and so does any
+    other file that would be overwritten.
     """
     nearest = next(each for each in (out.absolute(), *out.absolute().parents) if each.exists())
     if not nearest.is_dir():
@@ -77,11 +78,10 @@ def staged(out: Path, inputs: Iterable[Path]) -> Iterator[Path]:
         files = sorted(stage.iterdir())
         for each in files:
             refuse_to_overwrite(out / each.name, inputs)
-        (stage / MANIFEST).write_text(
-            json.dumps({each.name: file_digest(each) for each in files}), "utf-8"
-        )
+        written = {each.name: file_digest(each) for each in files}
+        (stage / MANIFEST).write_text(json.dumps(written), "utf-8")
         out.mkdir(parents=True, exist_ok=True)
-        _move_leftovers(out, {each.name for each in files}, inputs)
+        _move_aside(out, written, inputs)
         for each in (*files, stage / MANIFEST):
             os.replace(each, out / each.name)
     finally:
@@ -93,23 +93,29 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _move_leftovers(out: Path, written: set[str], inputs: list[Path]) -> None:
+def _move_aside(out: Path, written: dict[str, str], inputs: list[Path]) -> None:
     """A file that the user has changed, or that this run reads, is no longer the earlier run's."""
     try:
         earlier = dict(json.loads((out / MANIFEST).read_text("utf-8")))
     except (FileNotFoundError, ValueError, TypeError):
-        return
+        earlier = {}
+    in_the_way = [
+        path
+        for name, own in written.items()
+        if (path := out / name).is_file() and file_digest(path) not in (own, earlier.get(name))
+    ]
     leftovers = [
         each
         for each in out.iterdir()
-        if each.name in earlier.keys() - written
+        if each.name in earlier.keys() - written.keys()
         and each.is_file()
         and file_digest(each) == earlier[each.name]
-        and not any(map(each.samefile, inputs))
+        and not any(map(each.samefile, [*inputs, *in_the_way]))
     ]
-    if leftovers:
+    if moved := [*leftovers, *in_the_way]:
         folders = (out / f"earlier-run-{number}" for number in itertools.count(1))
         (folder := next(each for each in folders if not each.exists())).mkdir()
-        for each in leftovers:
+        for each in moved:
             os.replace(each, folder / each.name)
-        warn(f"Moved {counted(len(leftovers), 'file')} that only an earlier run wrote to {folder}.")
+        own = f", with your own {listing(each.name for each in in_the_way)}" if in_the_way else ""
+        warn(f"Moved {counted(len(moved), 'earlier file')} to {folder}{own}.")

@@ -11,16 +11,17 @@ import pandas as pd
 
 from bayesmodels.console import progress
 from bayesmodels.diagnostics.report import Diagnosis, Status
-from bayesmodels.errors import LimitError, SamplingError, UndefinedError, warn
+from bayesmodels.errors import LimitError, OptionError, SamplingError, UndefinedError, warn
 from bayesmodels.priors import as_prior
 from bayesmodels.reporting.sections import Section
 from bayesmodels.results.fit import Fit
 from bayesmodels.results.table import Interval
 from bayesmodels.studies.grids import PriorGrid
-from bayesmodels.studies.outcomes import Plan, failure, outcome_of
+from bayesmodels.studies.outcomes import FAILED, Plan, failure, outcome_of
 from bayesmodels.studies.sensitivity import Sensitivity, named_priors
 
 MAX_NAMED_PRIORS = 100  # each gets its own files
+MAX_QUICK_REFITS = 2_000
 ORIGINAL = "original"
 
 
@@ -57,7 +58,7 @@ class Verdict:
     subject : the question, as a column's header
     outcomes : by prior, a few words; the conclusion survives if all are the same
     details : by prior, the number behind the outcome
-    sentence : the same in full
+    sentence : the same in full; without one, the verdict counts but is not shown
     doubtful : the priors under which Monte Carlo error could change the outcome
     unsupported : it is a claim that holds under no prior
     is_of_rows : it sums up a decision on each row
@@ -129,16 +130,16 @@ class Inquiry:
         if self.grid is None:
             return self.named_rows
         more = self.grid.with_errors()[self.named_rows.columns]
-        return pd.concat(
-            [self.named_rows, more.drop(list(self.study.priors), level=0, errors="ignore")]
-        )
+        return pd.concat([self.named_rows, more])
 
     @cached_property
     def every_fit(self) -> Mapping[str, Fit]:
-        """With the grid's too, unless each of those would be sampled again."""
-        if self.grid is None or not set(self.grid.verdicts) <= {"exact", "quadrature", "failed"}:
+        """With the grid's, which are made again, unless that would take too long."""
+        if self.grid is None:
             return self.fits
-        return self.fits | {k: self.grid.fits[k] for k in self.grid.fits if k not in self.fits}
+        is_quick = set(self.grid.verdicts) <= {"exact", "quadrature", FAILED}
+        most = MAX_QUICK_REFITS if is_quick else MAX_NAMED_PRIORS
+        return self.fits | (dict(self.grid.fits) if len(self.grid.fits) <= most else {})
 
     @cached_property
     def diagnoses(self) -> dict[str, Diagnosis]:
@@ -165,6 +166,8 @@ def refit_all(
     fit, named = plan.reference, {} if priors is None else named_priors(priors)
     if len(named) > MAX_NAMED_PRIORS:
         raise LimitError(f"A report names {MAX_NAMED_PRIORS} priors at most. Use a grid for more.")
+    if len({*map(str, named)}) < len(named):
+        raise OptionError("Two priors have the same name as text. Rename one.")
     given, fits, outcomes = dict[str, Any](), dict[str, Fit](), {}
     with progress(None, "Fitting", len(named)) as update:
         for done, (name, prior) in enumerate(((str(k), v) for k, v in named.items()), 1):
@@ -178,11 +181,11 @@ def refit_all(
                 outcomes[name] = failure(plan, error)
             update(done)
     # A classifier's default does more than the same priors do when they are named.
-    same = (
+    same = [
         k for k, e in fits.items() if e is fit or (not is_classifier and e.priors == fit.priors)
-    )
-    if (first := next(same, None)) is None:
-        first = ORIGINAL if ORIGINAL not in given else f"{ORIGINAL} fit"
-    fits, given = {first: fit} | fits | {first: fit}, {first: fit.model.prior} | given
+    ]
+    first = same[0] if same else ORIGINAL if ORIGINAL not in given else f"{ORIGINAL} fit"
+    fits = {first: fit} | fits | dict.fromkeys(same, fit)
+    given = {first: fit.model.prior} | given
     outcomes |= {name: outcome_of(plan, each) for name, each in fits.items()}
     return fits, Sensitivity.of(plan, given, [outcomes[name] for name in given])

@@ -35,8 +35,6 @@ def paragraph(inquiry: Inquiry) -> str:
         f"We fitted {fit.model.description} to {size}{missing}.",
         *_priors(inquiry),
         *_computation(inquiry),
-        f"We report posterior medians with {percent(inquiry.interval.probability)} equal-tailed "
-        "credible intervals.",
         *_diagnostics(inquiry),
     ]
     libraries = ", ".join(f"{name} {versions[key]}" for key, name in LIBRARIES.items())
@@ -92,7 +90,11 @@ def _computation(inquiry: Inquiry) -> list[str]:
             f"Sampling used {counted(options.chains, 'chain')} of {counted(options.draws, 'draw')} "
             f"after warm-up, from the seed {options.random_seed}."
         )
-    return sentences
+    level = percent(inquiry.interval.probability)
+    return [
+        *sentences,
+        f"We report posterior medians with {level} equal-tailed credible intervals.",
+    ]
 
 
 def _diagnostics(inquiry: Inquiry) -> list[str]:
@@ -117,7 +119,7 @@ def _diagnostics(inquiry: Inquiry) -> list[str]:
     return [
         f"The {'checks' if len(own) > 1 else 'check'} of {_joined(own)} {outcome}."
         for outcome, own in groups.items()
-    ]
+    ] + (["No check covered the grid of priors."] if inquiry.grid else [])
 
 
 def _joined(names: list[str]) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import jinja2
 import pandas as pd
+from rich.console import Console
+from rich.text import Text
 
 from bayesmodels.console import printable
 from bayesmodels.data.display import as_text
@@ -43,16 +45,21 @@ def as_page(inquiry: Inquiry, title: str, methods: str, warnings: Sequence[str])
     )
 
 
+def _wrapped(text: str, width: int) -> str:
+    """By the columns that it takes, which are two for some characters."""
+    return "\n".join(line.plain.rstrip() for line in Text(printable(text)).wrap(Console(), width))
+
+
 def for_terminal(inquiry: Inquiry) -> str:
     """The answers, and then the main quantities under each prior."""
     parts = []
     for section in inquiry.sections:
-        question = textwrap.fill(printable(section.question), WIDTH)
-        answer = textwrap.fill(printable(section.answer), WIDTH - 2, break_on_hyphens=False)
+        question = _wrapped(section.question, WIDTH)
+        answer = _wrapped(section.answer, WIDTH - 2)
         parts.append(f"{question}\n{textwrap.indent(answer, '  ')}")
     most = max(MOST_ROWS // len(inquiry.fits), 1)
     tables = {
         k: estimates.side_by_side(inquiry, fit, min(most, 8)) for k, fit in inquiry.fits.items()
     }
     parts.append(as_text(pd.concat(tables, names=["Prior"]), MOST_ROWS, WIDTH))
-    return "\n\n".join([*parts, textwrap.fill(printable(describe_data(inquiry)), WIDTH)])
+    return "\n\n".join([*parts, _wrapped(describe_data(inquiry), WIDTH)])

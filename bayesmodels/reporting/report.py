@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesmodels import lazy
+from bayesmodels.data.digits import ABSENT
 from bayesmodels.data.paper_table import PaperTable
 from bayesmodels.errors import (
     BayesModelsWarning,
@@ -186,12 +187,14 @@ def report(
         )
     if isinstance(priors, PriorGrid) and grid is None:
         priors, grid = None, priors
+    if not isinstance(grid, PriorGrid | None):
+        raise OptionError(f"grid must come from prior_grid, not {show(grid)}. Pass it as priors.")
     _check_arguments("contrast", contrast, reference.contrast)
     _check_arguments("sceptic", sceptic, lambda prior=None, prior_mean=None: None)
     _check_arguments("predict", predict, reference.predict)
     _check_arguments("simulate", simulate, partial(simulations.simulate, reference))
     _check_arguments("calibrate", calibrate, partial(simulations.calibrate, reference))
-    for query in queries:
+    for query in queries or ():
         _check_arguments("Each query", query, lambda target, evidence=None: None)
     with source.naming("null"):
         _ = null is None or read_null(reference.solutions, reference.derived, null)
@@ -203,25 +206,29 @@ def report(
         inquiry = Inquiry(stage, source, *refit_all(plan, priors, source, classifier is not None))
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
         if grid is not None:
+            if clash := [name for name in inquiry.study.priors if name in grid]:
+                raise OptionError(f"{show(clash[0])} names a point of the grid too. Rename it.")
             with source.naming("grid"):
                 asked: dict[str, Any] = {"above": above, "below": below, "null": null}
                 inquiry.grid = sensitivity(reference, grid, ci_prob=ci_prob, **asked, **workers)
         saved: Mapping[str, Any] = inquiry.fits
         if classifier is not None:
-            saved = {name: classifier.with_fit(each) for name, each in inquiry.fits.items()}
+            every = {name: classifier.with_fit(each) for name, each in inquiry.every_fit.items()}
             if _is_by_class(losses):
-                saved, losses = {k: own.set_params(loss=losses) for k, own in saved.items()}, None
-            classifying.report(inquiry, saved, X, y, sample_weight)
+                every, losses = {k: own.set_params(loss=losses) for k, own in every.items()}, None
+            saved = {name: every[name] for name in inquiry.fits}
+            classifying.report(inquiry, every, X, y, sample_weight)
         if queries:
             with source.naming("queries"):
                 questions.queries(inquiry, queries)
         taken = [*OWN_NAMES, *(each.stem for own in inquiry.sections for each in own.figures)]
         stems, most_rows = file_stems(saved, taken), 100 if classifier is None else 12
-        paper = estimates.report(inquiry, most_rows)
+        paper = estimates.report(inquiry, level, most_rows)
         conclusions.claims(inquiry, level, sceptic or {})
         if contrast is not None:
             with source.naming("contrast"):
-                conclusions.contrast(inquiry, contrast)
+                compared = conclusions.contrast(inquiry, contrast)
+            paper = PaperTable(paper.join(compared.iloc[:, :2]).fillna(ABSENT))
         if null is not None:
             conclusions.null(inquiry)
         if losses is not None:

@@ -1,7 +1,8 @@
 """Whether the answers to the user's questions survive the priors; with none, how far they move."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -21,6 +22,13 @@ MOVES = "How far do the estimates move with the prior?"
 NOTABLE_DISTANCE = 0.1
 
 
+def _listed(priors: Sequence[str]) -> str:
+    """A point of a grid may have commas in its name."""
+    return abbreviate_labels(
+        (f"({each})" if re.match(r"\w+=.*, ", each) else each for each in priors), 3
+    )
+
+
 def by_outcome(outcomes: Mapping[str, str]) -> str:
     """As in "holds under flat, and fails under sceptic"."""
     groups: dict[str, list[str]] = {}
@@ -29,9 +37,7 @@ def by_outcome(outcomes: Mapping[str, str]) -> str:
     if len(groups) == 1:
         scope = "both priors" if len(outcomes) == 2 else f"all {len(outcomes):,} priors"
         return next(iter(groups)) + (f" under {scope}" if len(outcomes) > 1 else "")
-    return ", but ".join(
-        f"{own} under {abbreviate_labels(priors, 3)}" for own, priors in groups.items()
-    )
+    return ", but ".join(f"{own} under {_listed(priors)}" for own, priors in groups.items())
 
 
 def report(inquiry: Inquiry, most_rows: int) -> None:
@@ -63,7 +69,7 @@ def report(inquiry: Inquiry, most_rows: int) -> None:
 
 def _conclusion(inquiry: Inquiry, diagnostics: pd.Series) -> tuple[list[str], Status]:
     verdicts = inquiry.verdicts
-    sentences = [each.sentence for each in verdicts]
+    sentences = [each.sentence for each in verdicts if each.sentence]
     doubtful = dict.fromkeys(prior for each in verdicts for prior in each.doubtful)
     if doubtful:
         sentences.append(
@@ -78,14 +84,21 @@ def _conclusion(inquiry: Inquiry, diagnostics: pd.Series) -> tuple[list[str], St
         for each in verdicts
         if len({own for prior, own in each.outcomes.items() if prior not in unsure}) > 1
     ]
-    is_partial = any(len(each.outcomes) < len(inquiry.study.priors) for each in verdicts)
+    fitted = diagnostics.index[diagnostics != FAILED]
+    silent = [prior for prior in fitted if any(prior not in each.outcomes for each in verdicts)]
+    if silent:
+        sentences.append(
+            f"Some question has no answer under {_listed(silent)}, as where a prior fixes its "
+            "parameter or a grid is too large to refit."
+        )
+    is_alone = inquiry.grid is None and len(fitted) == len(diagnostics)
     if differing and all(each.is_of_rows for each in differing):
         return ["Not for every row.", *sentences], Status.CAUTION
     if differing:
         return ["No.", *sentences], Status.PROBLEM
-    if len(diagnostics) == 1:
+    if is_alone and all(each is inquiry.fit for each in inquiry.fits.values()):
         return ["Only one prior was tried.", *sentences], Status.UNKNOWN
-    if unsure or is_partial or (diagnostics == FAILED).any():
+    if unsure or silent or (diagnostics == FAILED).any():
         return ["That cannot be said.", *sentences], Status.UNKNOWN
     if any(each.unsupported for each in verdicts):
         return ["The priors agree, but against the claim.", *sentences], Status.CAUTION
@@ -133,8 +146,9 @@ def _small(inquiry: Inquiry) -> Any:
                 for k in priors
             ]
             for each in inquiry.verdicts
+            if each.sentence
         }
-        return PaperTable(columns, priors)
+        return PaperTable(columns, priors) if columns else None
     distances = inquiry.named_rows["distance"].dropna()
     if len(priors) < 2 or distances.empty:
         return None

@@ -30,6 +30,12 @@ def refits_cheaply(solutions: Sequence[Solution]) -> bool:
 
 
 def loo(solutions: Sequence[Solution], idata: Any) -> Any:
+    solutions[0].posterior.require_draws()
+    if "log_likelihood" not in idata.children:
+        raise UndefinedError(
+            "Leave-one-out needs each observation's log likelihood, which idata lacks. Score "
+            "held-out rows with log_predictive."
+        )
     with quiet():
         result = lazy.az.loo(idata, pointwise=True)
     failed = np.flatnonzero(~(result.pareto_k.values.ravel() <= result.good_k))

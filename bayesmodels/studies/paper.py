@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesmodels.data.paper_table import PaperTable
@@ -42,11 +43,15 @@ def by_prior(plan: Plan, table: pd.DataFrame, var_names: Any) -> PaperTable:
     return PaperTable(columns | question_columns(plan, table), priors)
 
 
-def question_columns(plan: Plan, table: pd.DataFrame) -> dict[str, list[str]]:
+def question_columns(
+    plan: Plan, table: pd.DataFrame, level: float = np.nan
+) -> dict[str, list[str]]:
     """Each claim's probability, any Bayes factor, and a note if a prior needs one."""
     quantities, whole, columns = plan.reference.quantities, first_rows(table), {}
     for label in plan.claims:
-        columns[summary.claim_header(label, plan.claims)] = summary.chances(rows_of(table, label))
+        columns[summary.claim_header(label, plan.claims)] = summary.chances(
+            rows_of(table, label), level
+        )
     if plan.null:
         columns[summary.factor_header(describe_null(quantities, plan.null))] = summary.factors(
             whole

@@ -37,7 +37,7 @@ from bayesmodels.storage.saveable import Saveable
 from bayesmodels.studies import figures as plots
 from bayesmodels.studies.grids import PriorGrid, check_count
 from bayesmodels.studies.outcomes import FAILED, MAX_KEPT_FITS, Job, Outcome, Plan, measure
-from bayesmodels.studies.paper import by_prior
+from bayesmodels.studies.paper import by_prior, rows_of
 from bayesmodels.studies.subject import FitLike, as_fit
 from bayesmodels.studies.sweep import sweep
 from bayesmodels.studies.workers import Workers
@@ -236,9 +236,7 @@ class Sensitivity(Saveable):
         table = table.rename(columns=ends)
         if column in ends:
             column = ends[column]
-        parts = {
-            label: table.xs(label, level="parameter").reindex(list(self.priors)) for label in shown
-        }
+        parts = {label: rows_of(table, label) for label in shown}
         if isinstance(self.priors, PriorGrid):
             claims = {
                 label: describe_claim(label, *claim) for label, claim in self.plan.claims.items()

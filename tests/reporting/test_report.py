@@ -1,8 +1,11 @@
 """``report``: its verdicts follow every question, and it writes what the command line does."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from typer.testing import CliRunner
 
 import bayesmodels as bm
@@ -14,7 +17,14 @@ from tests.support import texts
 
 @pytest.fixture
 def report(tmp_path, figures):
-    return lambda fit, **asked: bm.report(fit, tmp_path / "out", **asked)
+    """Into one folder, whose files are removed first unless ``again``."""
+
+    def write(fit, again=False, **asked):
+        if not again:
+            shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        return bm.report(fit, tmp_path / "out", **asked)
+
+    return write
 
 
 def coin(heads, trials, prior="Beta(1, 1)"):
@@ -170,9 +180,59 @@ def test_long_names_fit_the_terminal(report):
         {"components": [1, 2]},
         {"queries": [{"target": "a"}]},
         {"level": 95},
+        {"grid": {"a": "Flat"}},
+        {"priors": {1: "Flat", "1": "Beta(2, 2)"}},
     ],
 )
 def test_a_mistake_is_our_own_error_and_leaves_nothing(asked, report, tmp_path):
     with pytest.raises(OptionError):
         report(coin(6, 10), **asked)
     assert not [*tmp_path.iterdir()]
+
+
+def test_no_file_of_the_users_is_lost(report, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    (out / "summary.md").write_text("mine")
+    with pytest.warns(bm.BayesModelsWarning, match="your own 'summary.md'"):
+        report(coin(6, 10), again=True)
+    report(coin(7, 10), again=True)
+    (out / "methods.txt").write_text("edited")
+    with pytest.warns(bm.BayesModelsWarning, match="Moved 1 earlier file "):
+        report(coin(7, 10), again=True)
+    kept = {each.parent.name: each.read_text() for each in out.glob("*/*")}
+    assert kept == {"earlier-run-1": "mine", "earlier-run-2": "edited"}
+
+
+def test_a_classifiers_grid_counts(report):
+    X, y = pd.DataFrame({"tint": list("rrrrrrggggggg")}), list("aaaaaaaaabbbb")
+    classifier = bm.BayesClassifier(prior="Dirichlet(1)", draws=50).fit(X, y)
+    answer = report(classifier, grid=bm.prior_grid("Dirichlet(a)", a=[100])).answers[SURVIVES]
+    assert answer.startswith("Not for every row. Of 13 decisions, 7 change")
+
+
+def test_a_question_that_a_prior_cannot_answer_is_left_open(report, monkeypatch):
+    fit = bm.Gaussian().fit([1, 2, 4, 7], draws=100, random_seed=1)
+    answer = report(fit, grid=bm.prior_grid({"sigma": "s"}, s=[0.1]), above={"sigma": 0.4})
+    assert answer.answers[SURVIVES].startswith("That cannot be said.")
+    assert "no answer under s=0.1" in answer.answers[SURVIVES]
+    monkeypatch.setattr("bayesmodels.reporting.inquiry.MAX_QUICK_REFITS", 1)
+    asked = {"grid": bm.prior_grid("Beta(a, a)", a=[2, 900]), "contrast": {"parameter": "theta"}}
+    assert report(coin([38, 18], 50), **asked).answers[SURVIVES].startswith("That cannot be")
+
+
+def test_one_prior_under_two_names_is_one_and_the_table_keeps_the_side_of_the_level(report):
+    edge = stats.beta(10, 2).ppf(0.0502)
+    found = report(coin(9, 10), priors={"a": "Beta(1, 1)", "b": None}, above={"theta": edge})
+    assert found.answers[SURVIVES].startswith("Only one prior was tried.")
+    assert found.summary.iloc[0, -1] == "0.9498"
+
+
+def test_every_pair_counts_and_so_does_noise_at_the_ropes_end(report):
+    values = np.random.default_rng(0).normal(size=(25, 4)) + 3 * np.arange(4)
+    values[:8, 3] = np.nan
+    fit = bm.Gaussian("Jeffreys").fit(values, random_seed=1)
+    end = fit.contrast("mu").loc["mu[2] - mu[3]", "eti95_ub"]
+    asked = {"priors": ["Flat"], "contrast": {"parameter": "mu", "rope": (end, end + 0.01)}}
+    answer = report(fit, **asked).answers[SURVIVES]
+    assert "Of 2 more contrasts" in answer
+    assert "Monte Carlo error could change an answer" in answer
