@@ -12,6 +12,7 @@ from bayesmodels.reporting import figures
 from bayesmodels.reporting.estimates import MAX_STATED
 from bayesmodels.reporting.inquiry import Inquiry
 from bayesmodels.results import summary
+from bayesmodels.results.table import NORMAL_ERRORS
 
 
 def predictions(inquiry: Inquiry, settings: Mapping[str, Any]) -> None:
@@ -41,7 +42,7 @@ def _predicted(table: pd.DataFrame, inquiry: Inquiry) -> pd.Series:
     """The quantiles' errors are taken as those of a normal distribution."""
     errors = table.get("mcse_mean", pd.Series(0.0, table.index)).fillna(0)
     rows = zip(table[["median", *inquiry.interval.names]].to_numpy(float), errors, strict=True)
-    texts = [interval_text(tuple(row), (1.25 * e, 2.7 * e, 2.7 * e)) for row, e in rows]
+    texts = [interval_text(tuple(row), tuple(e * NORMAL_ERRORS)) for row, e in rows]
     return pd.Series(texts, table.index.to_flat_index())
 
 

@@ -17,6 +17,7 @@ from bayesmodels.results.quantities import Quantity
 
 MAX_CHECKED_EXACT = 1_000  # past this many elements, independent draws get no R-hat or ESS
 QUANTILE_ERRORS = ("mcse_median", "mcse_lower", "mcse_upper")
+NORMAL_ERRORS = np.array([1.25, 2.7, 2.7])  # those, over the mean's, for a normal 95% interval
 
 type Columns = dict[str, Array]
 

@@ -11,7 +11,7 @@ from bayesmodels.data.labels import Axis, original, plain
 from bayesmodels.models.pymc_model.model import PyMCModel
 from bayesmodels.models.pymc_model.recorded import RecordedObservations, RecordedProblem
 from bayesmodels.results.selection import elements
-from bayesmodels.results.table import QUANTILE_ERRORS
+from bayesmodels.results.table import NORMAL_ERRORS, QUANTILE_ERRORS
 from bayesmodels.saving.arrays import describe_parameters, labelled, restore_parameters
 from bayesmodels.saving.data import describe_data, restore_data
 from bayesmodels.saving.derived import describe_definitions, restore_definitions
@@ -97,9 +97,8 @@ def _errors_if_not_saved(saved: schema.Sensitivity, plan: SensitivityPlan) -> di
     exact = np.repeat([each == "exact" for each in saved.diagnostics], saved.n_rows.values)
     errors = {"mcse_mean": np.where(exact & ~np.isnan(saved.columns["mean"].values), 0, np.nan)}
     sd, ess = (saved.columns[name].values for name in ("sd", "ess_bulk"))
-    # The quantiles get those of a normal posterior's median and 95% interval.
     of_mean = np.where(np.isnan(ess), 0, sd / np.sqrt(ess))
-    errors |= dict(zip(QUANTILE_ERRORS, np.outer([1.25, 2.7, 2.7], of_mean), strict=True))
+    errors |= dict(zip(QUANTILE_ERRORS, np.outer(NORMAL_ERRORS, of_mean), strict=True))
     if plan.claims:
         drawn = [  # even under a conjugate prior
             each.label

@@ -48,6 +48,10 @@ class Layout:
             blocks += [(kind, part) for part in parts]
         return blocks
 
+    @cached_property
+    def block_kinds(self) -> list[ColumnKind]:
+        return [kind for kind, _ in self.blocks]
+
     def align(self, data: Any) -> Table:
         """New rows as a table of the fitted columns, in their order."""
         table = as_table(data)

@@ -200,7 +200,7 @@ class ClassConditional(Model):
         """The default's weighted models. None where there is no dependence to weigh."""
         if not self.pools:
             return None
-        kinds = [kind for kind, _ in self.layout.blocks]
+        kinds = self.layout.block_kinds
         if kinds[0].given_total:
             return pool_of_terms(self._stand_ins(data), data[0].statistics.counts)
         counts, stacked = label_counts(kinds, data), self.stack(data)
@@ -210,7 +210,7 @@ class ClassConditional(Model):
 
     def _stand_ins(self, data: Data) -> list[Rows]:
         """Of each block."""
-        kinds = [kind for kind, _ in self.layout.blocks]
+        kinds = self.layout.block_kinds
         kept: Any = [each.rows or each.row_subsample for each in data[: len(kinds)]]
         if None in kept:
             raise OptionError("The default prior needs the rows, and only statistics were kept.")

@@ -62,7 +62,7 @@ class Trained:
     @cached_property
     def kinds(self) -> list[ColumnKind]:
         """Of each block."""
-        return [kind for kind, _ in self.model.layout.blocks]
+        return self.model.layout.block_kinds
 
     @property
     def is_generative(self) -> bool:
