@@ -111,8 +111,7 @@ def _survival(
     if changed:
         regret = np.average(table["regret"], weights=counts)
         sentence += f" Acting under the wrong one adds at most {regret:.2g} to the mean loss."
-    blank = dict.fromkeys(outcomes, "")
     inquiry.verdicts.append(
-        Verdict("Decisions", outcomes, blank, sentence if len(chosen) > 1 else "", is_of_rows=True)
+        Verdict("Decisions", outcomes, sentence if len(chosen) > 1 else "", is_of_rows=True)
     )
     return table[~table["stable"]].sort_values("regret", ascending=False)

@@ -59,7 +59,7 @@ def claims(inquiry: Inquiry, level: float, sceptic: Mapping[str, Any]) -> None:
         doubtful = rows.index[abs(chances - level) < ERRORS * rows["probability_se"]]
         subject, sentence = f"Claim that {statement}", f"{sentence}. {tipping}".strip()
         inquiry.verdicts.append(
-            Verdict(subject, outcomes, texts, sentence, [*doubtful], not holds.any())
+            Verdict(subject, outcomes, sentence, [*doubtful], texts, not holds.any())
         )
 
 
@@ -117,7 +117,7 @@ def null(inquiry: Inquiry) -> None:
     sentence = f"The evidence on {stated} {by_outcome(outcomes)}."
     short = {name: words.removeprefix("is ") for name, words in outcomes.items()}
     inquiry.verdicts.append(
-        Verdict(f"Evidence on {stated}", short, texts, sentence, [*rows.index[near]])
+        Verdict(f"Evidence on {stated}", short, sentence, [*rows.index[near]], texts)
     )
     scope = f" across {counted(len(rows), 'prior')}" if len(rows) > 1 else ""
     answer = (
@@ -152,7 +152,7 @@ def contrast(inquiry: Inquiry, settings: Mapping[str, Any]) -> PaperTable:
     arguments = {**settings, "ci_prob": interval.probability}
     tables = {name: fit.contrast(**arguments) for name, fit in fits.items()}
     table, neutral = pd.concat(tables, names=["prior"]), 0 if kind == "difference" else 1
-    labels, level = tables[inquiry.name].index, percent(interval.probability)
+    labels = tables[inquiry.name].index
     named = [name for name in inquiry.fits if name in fits]
     found = selection.elements(inquiry.fit.quantities, [settings["parameter"]])
     pairs = contrasts.pairs_of(found, settings.get("first"), settings.get("second"), kind)
@@ -174,7 +174,7 @@ def contrast(inquiry: Inquiry, settings: Mapping[str, Any]) -> PaperTable:
     numbers = {label: under_each(inquiry, own) for label, own in elements.items()}
     label, rows = labels[0], table.xs(labels[0], level=1).loc[named]
     columns = {
-        f"{label}: median [{level} interval]": summary.estimates(numbers[label], interval),
+        summary.estimate_header(label, interval): summary.estimates(numbers[label], interval),
         "Probability that the first is larger": [
             *map(chance_text, rows["p_greater"], rows["p_greater_se"])
         ],
@@ -235,7 +235,7 @@ def _of_pair(
         near[prior] |= bool(np.any(abs(np.subtract.outer(rope, ends)) < ERRORS * errors))
     subject = f"{percent(inquiry.interval.probability)} interval of {label}"
     sentence = f"The {subject} {by_outcome(outcomes)}."
-    return Verdict(subject, outcomes, dict.fromkeys(outcomes, ""), sentence, [*rows.index[near]])
+    return Verdict(subject, outcomes, sentence, [*rows.index[near]])
 
 
 def decision(inquiry: Inquiry, losses: Any) -> None:
@@ -253,8 +253,7 @@ def decision(inquiry: Inquiry, losses: Any) -> None:
     outcomes = best["action"].map(str).to_dict()
     doubtful = close[best.loc[close, "mcse"] > 0]
     sentence = f"The best action is {by_outcome(outcomes)}."
-    blank = dict.fromkeys(outcomes, "")
-    inquiry.verdicts.append(Verdict("Best action", outcomes, blank, sentence, [*doubtful]))
+    inquiry.verdicts.append(Verdict("Best action", outcomes, sentence, [*doubtful]))
     named = best.loc[list(inquiry.fits)]
     risks = named.filter(regex=r"^risk\[").astype(float).rename(columns=lambda name: name[5:-1])
     columns = {

@@ -6,7 +6,6 @@ import pandas as pd
 
 from bayesmodels.data.digits import ABSENT
 from bayesmodels.data.paper_table import PaperTable
-from bayesmodels.diagnostics import summary as map_check
 from bayesmodels.diagnostics.report import Question, Status
 from bayesmodels.errors import counted
 from bayesmodels.plots.style import percent
@@ -66,10 +65,11 @@ def report(inquiry: Inquiry, level: float, most_rows: int) -> PaperTable:
     )
     if (others := len(selection.elements(inquiry.fit.quantities))) > len(texts):
         answer += f" The full table has {counted(others, 'quantity', 'quantities')}."
-    header = summary.interval_header(interval)
     asked = question_columns(plan, inquiry.named_rows, level)
     shown_texts = list(texts.items())[: 2 if asked else 3]  # what fits across a page
-    paper = PaperTable({f"{k}: median {header}": own for k, own in shown_texts} | asked, priors)
+    paper = PaperTable(
+        {summary.estimate_header(k, interval): own for k, own in shown_texts} | asked, priors
+    )
     if not parts:
         modes = {k: side_by_side(inquiry, fit, MAX_STATED) for k, fit in inquiry.fits.items()}
         paper = PaperTable(pd.concat(modes, names=["Prior"]).iloc[:, 1:])
@@ -107,7 +107,7 @@ def point_estimate(inquiry: Inquiry, stems: dict[str, str], approximations: Any)
         name: check
         for name, diagnosis in inquiry.diagnoses.items()
         for check in diagnosis.checks
-        if check.name == map_check.NAME
+        if check.question == Question.POINT
     }
     gaps = inquiry.named_rows["map_gap"].abs().groupby("prior").max().fillna(0)
     worst = max(checks, key=lambda name: (checks[name].says_no, gaps[name]))

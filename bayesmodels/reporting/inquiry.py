@@ -57,18 +57,18 @@ class Verdict:
     ----------
     subject : the question, as a column's header
     outcomes : by prior, a few words; the conclusion survives if all are the same
-    details : by prior, the number behind the outcome
     sentence : the same in full; without one, the verdict counts but is not shown
     doubtful : the priors under which Monte Carlo error could change the outcome
+    details : by prior, any number behind the outcome
     unsupported : it is a claim that holds under no prior
     is_of_rows : it sums up a decision on each row
     """
 
     subject: str
     outcomes: Mapping[str, str]
-    details: Mapping[str, str]
     sentence: str
     doubtful: Sequence[str] = ()
+    details: Mapping[str, str] = field(default_factory=dict)
     unsupported: bool = False
     is_of_rows: bool = False
 

@@ -1,6 +1,7 @@
 """The questions that have an estimate for an answer: new data, and a network's queries."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -28,8 +29,8 @@ def predictions(inquiry: Inquiry, settings: Mapping[str, Any]) -> None:
     else:
         texts = {name: _predicted(each.head(MAX_STATED), inquiry) for name, each in tables.items()}
         parts = (f"{label} is {text}" for label, text in texts[inquiry.name].items())
-        header = f"{{}}: median {summary.interval_header(interval)}"
-        small = PaperTable(pd.DataFrame(texts).T.rename(columns=header.format).rename_axis("Prior"))
+        header = partial(summary.estimate_header, interval=interval)
+        small = PaperTable(pd.DataFrame(texts).T.rename(columns=header).rename_axis("Prior"))
         answer = f"{inquiry.under}, a new {'; '.join(parts)}."
         section = inquiry.ask("What will new data be?", answer, small=small)
         section.figure(

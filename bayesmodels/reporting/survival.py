@@ -140,7 +140,7 @@ def _small(inquiry: Inquiry) -> Any:
     if inquiry.verdicts:
         columns = {
             each.subject: [
-                f"{each.details[k]}: {each.outcomes[k]}".removeprefix(": ")
+                f"{each.details.get(k, '')}: {each.outcomes[k]}".removeprefix(": ")
                 if k in each.outcomes
                 else "no answer"
                 for k in priors

@@ -31,6 +31,10 @@ def interval_header(interval: Interval) -> str:
     return f"[{percent(interval.probability)} {kind}]"
 
 
+def estimate_header(label: object, interval: Interval) -> str:
+    return f"{label}: median {interval_header(interval)}"
+
+
 def claim_header(label: str, claims: Claims) -> str:
     return f"Probability that {describe_claim(label, *claims[label])}"
 

@@ -27,7 +27,7 @@ def first_rows(table: pd.DataFrame) -> pd.DataFrame:
 
 def by_prior(plan: Plan, table: pd.DataFrame, var_names: Any) -> PaperTable:
     """``table`` is the study's, with its errors."""
-    quantities, header = plan.reference.quantities, summary.interval_header(plan.interval)
+    quantities = plan.reference.quantities
     if var_names is None and not plan.claims:
         found = main_elements(quantities)[:MOST_ELEMENTS]
     else:
@@ -36,7 +36,9 @@ def by_prior(plan: Plan, table: pd.DataFrame, var_names: Any) -> PaperTable:
         )
     labels = [each.label for each in found]
     columns = {
-        f"{label}: median {header}": summary.estimates(rows_of(table, label), plan.interval)
+        summary.estimate_header(label, plan.interval): summary.estimates(
+            rows_of(table, label), plan.interval
+        )
         for label in (labels if var_names is not None else sorted(labels, key=plan.labels.index))
     }
     priors = table.index.unique("prior").rename("Prior")

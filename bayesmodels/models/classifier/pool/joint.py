@@ -10,8 +10,8 @@ from bayesmodels.arrays import DRAWN_VALUES, Array, chunks, has_missing
 from bayesmodels.data.rows import Rows
 from bayesmodels.models.classifier.pool.encoding import Encoding
 from bayesmodels.models.classifier.pool.member import Member
-from bayesmodels.models.classifier.pool.moments import RIDGE
-from bayesmodels.models.classifier.stacking import Stack, with_prior_on_means
+from bayesmodels.models.classifier.pool.moments import RIDGE, mean_and_scatter
+from bayesmodels.models.classifier.stacking import Stack
 from bayesmodels.models.gaussian.conjugate import NormalWishart
 from bayesmodels.models.gaussian.covariance import Matrices, inverse_factor
 from bayesmodels.models.gaussian.missing import condition
@@ -28,11 +28,6 @@ DRAWING_COST, FEWEST_DRAWS = 2e9, 100  # of draws x matrices x codes ** 3
 
 def _affordable(size: int, matrices: int, codes: int) -> int:
     return min(size, max(int(DRAWING_COST / matrices / codes**3), FEWEST_DRAWS))
-
-
-def _mean_and_scatter(moments: Moments) -> tuple[Array, Array]:
-    size = moments.mean.shape[1]
-    return with_prior_on_means(moments, np.zeros(size), np.ones(size), WEAK_KAPPA)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +49,7 @@ class Linear(Member):
 
     @classmethod
     def of(cls, encoding: Encoding, moments: Moments) -> Self:
-        (mean, scatter), count = _mean_and_scatter(moments), moments.count[:, 0]
+        (mean, scatter), count = mean_and_scatter(moments, WEAK_KAPPA), moments.count[:, 0]
         psi = scatter.sum(axis=0) + RIDGE * np.eye(mean.shape[1])
         spare = max(count.sum() - np.count_nonzero(count), 0)
         return cls(encoding, count + WEAK_KAPPA, mean, psi, float(spare + RIDGE))
@@ -120,7 +115,7 @@ class Quadratic(Member):
 
     @classmethod
     def of(cls, encoding: Encoding, moments: Moments) -> Self:
-        (mean, scatter), size = _mean_and_scatter(moments), len(encoding.columns)
+        (mean, scatter), size = mean_and_scatter(moments, WEAK_KAPPA), len(encoding.columns)
         stack = Stack(
             varies=np.ones(size, bool),
             centre=np.zeros(size),

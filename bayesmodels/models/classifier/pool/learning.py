@@ -13,12 +13,12 @@ from bayesmodels.data.rows import Rows
 from bayesmodels.models.classifier.kinds import ColumnKind
 from bayesmodels.models.classifier.pool.encoding import Encoding
 from bayesmodels.models.classifier.pool.joint import Linear, Quadratic
-from bayesmodels.models.classifier.pool.moments import filled_moments
+from bayesmodels.models.classifier.pool.moments import filled_moments, mean_and_scatter
 from bayesmodels.models.classifier.pool.naive import NEAR_COPY, Naive, overlaps
-from bayesmodels.models.classifier.pool.pool import Pool, side_by_side
+from bayesmodels.models.classifier.pool.pool import Pool, side_by_side, signed_weights
 from bayesmodels.models.classifier.pool.terms import ClassSizes, Terms
 from bayesmodels.models.classifier.pool.weights import pool_weights
-from bayesmodels.models.classifier.stacking import SCORED_PAIRS, Stack, with_prior_on_means
+from bayesmodels.models.classifier.stacking import SCORED_PAIRS, Stack
 from bayesmodels.models.classifier.stand_ins import class_quota, evenly_by_class, fold_weights
 
 FOLDS = 5
@@ -82,7 +82,7 @@ class Sample:
 
     def pool(self, members: Any, scores: Sequence[Array], rows: Rows, usual: Any) -> Pool:
         log_prior = np.log(self.sizes + 1)
-        signed = [False] * (len(scores) - len(members)) + [each.is_correction for each in members]
+        signed = signed_weights(members, len(scores))
         found = pool_weights(np.stack(scores, -1), rows, log_prior, np.array(usual), signed)
         return Pool(members, *found)
 
@@ -146,8 +146,8 @@ def pool_of_columns(
 def _restacked(stack: Stack, rows: Rows) -> Stack:
     """The same priors with the same weights, on other rows."""
     standard = replace(rows, values=stack.standard(rows.values[:, : len(stack.varies)]))
-    moments, size = filled_moments(standard, len(stack.count)), standard.values.shape[1]
-    mean, scatter = with_prior_on_means(moments, np.zeros(size), np.ones(size), stack.kappa)
+    moments = filled_moments(standard, len(stack.count))
+    mean, scatter = mean_and_scatter(moments, stack.kappa)
     return replace(stack, count=moments.count[:, 0], mean=mean, scatter=scatter)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesmodels.arrays import Array, divide, has_missing
 from bayesmodels.data.rows import Rows
+from bayesmodels.models.classifier.stacking import with_prior_on_means
 from bayesmodels.models.gaussian.moments import Moments, column_moments, matrix_moments
 
 RIDGE = 10.0  # the rows' worth of belief that standardised columns are independent
@@ -32,6 +33,12 @@ def filled_moments(rows: Rows, classes: int) -> Moments:
     doubt = RIDGE * (1 / (seen + 1) - 1 / (count.sum() + 1))
     scatter += (count * doubt)[..., None] * np.eye(size)
     return Moments(count, columns.mean, _without_negative_variances(scatter))
+
+
+def mean_and_scatter(moments: Moments, kappa: float) -> tuple[Array, Array]:
+    """Each class's, for standardised rows, with ``kappa`` more rows at the centre."""
+    size = moments.mean.shape[1]
+    return with_prior_on_means(moments, np.zeros(size), np.ones(size), kappa)
 
 
 def _without_negative_variances(scatter: Array) -> Array:

@@ -46,8 +46,7 @@ class Pool:
     def drawn_weights(self, size: int, rng: np.random.Generator) -> Array:
         """From their normal approximation, folded at 0: (draws, weights)."""
         drawn = rng.multivariate_normal(self.weights, self.covariance, size)
-        signed = [False] * self.has_numeric + [each.is_correction for each in self.members]
-        return np.where(signed, drawn, abs(drawn))
+        return np.where(signed_weights(self.members, len(self.weights)), drawn, abs(drawn))
 
     def table(self) -> pd.DataFrame:
         names = [*([NUMERIC] if self.has_numeric else []), *(each.name for each in self.members)]
@@ -63,6 +62,11 @@ class Pool:
             for member, weight in self.weighted_members:
                 total[part] += weight * member.scores(values)
         return total
+
+
+def signed_weights(members: Sequence[Member], count: int) -> list[bool]:
+    """Which of a pool's ``count`` weights may be below 0. That of the numeric columns may not."""
+    return [False] * (count - len(members)) + [each.is_correction for each in members]
 
 
 def side_by_side(blocks: Sequence[Rows]) -> Any:
