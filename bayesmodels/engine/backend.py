@@ -5,16 +5,20 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesmodels import lazy
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, Tensor
 
-# Of nutpie's log density: the size, then the position, gradient, value and data by address
+# What nutpie calls. Its log density takes the size, then the position, gradient, value and data.
+LOG_DENSITY = "int64(uint64, CPointer(f8), CPointer(f8), CPointer(f8), CPointer(f8))"
+EXPAND = "int64(uint64, uint64, CPointer(f8), CPointer(f8), voidptr)"
 SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
+VARIABLE = "free"
+UNUSED_FIELDS = ("dims", "_coords", "logp_func", "expand_func", "shared_data", "shared_var_keys")
 TIMED_ROWS, MOST_THREADS = 16, 4
 SLOW_ROW, THREAD_WORK = 15e-6, 4e-3  # seconds for a row and a thread, below which one is best
 STATISTICS = {  # nutpie's names, and PyMC's
@@ -29,20 +33,48 @@ STATISTICS = {  # nutpie's names, and PyMC's
 }
 
 
+def compile_log_density(log_density: Tensor, position: Tensor, numbers: Tensor) -> Any:
+    """A graph of two vectors, and its gradient by the first, as the C function that nutpie calls.
+
+    ``nutpie.compile_pymc_model`` does this for any model. Its wrappers for any number of variables
+    and data take longer to compile than most of our graphs do, and cannot be cached.
+    """
+    carray, (length,) = lazy.numba.carray, numbers.type.shape
+    outputs = log_density, lazy.pt.grad(log_density, position)
+    inputs = lazy.pytensor.graph.traversal.graph_inputs(outputs)
+    shared = (each for each in inputs if isinstance(each, lazy.pytensor.compile.SharedVariable))
+    fixed = {each: lazy.pt.constant(each.get_value()) for each in shared}
+    graph = lazy.pm.compile([position, numbers], outputs, mode="NUMBA", givens=fixed).vm.jit_fn
+
+    def native(size: int, at: Any, gradient: Any, value: Any, data: Any) -> int:
+        """Positive where it fails, which nutpie takes for a divergence."""
+        try:
+            height, slope = graph(carray(at, size), carray(data, length))
+        except Exception:
+            return 1
+        value[0] = height[()]
+        for index in range(size):
+            gradient[index] = slope[index]
+            if not np.isfinite(slope[index]):
+                return 1
+        return 0 if np.isfinite(value[0]) else 1
+
+    return lazy.numba.cfunc(LOG_DENSITY)(native)
+
+
 class CompiledLogDensity:
-    """The log density of a model that nutpie has compiled, called directly.
+    """A compiled log density of ``size`` coordinates, with its ``numbers``.
 
     It is minus infinity where the density or its gradient is not finite.
     """
 
-    def __init__(self, model: Any) -> None:
-        self._model = model  # it owns the code and the data
-        self._function = SIGNATURE(model.compiled_logp_func.address)
-        self._size, self._data = int(model.n_dim), model.user_data.ctypes.data
+    def __init__(self, code: Any, size: int, numbers: Array) -> None:
+        self.code, self.size, self.numbers = code, size, np.array(numbers, float)
+        self._function, self._data = SIGNATURE(code.address), self.numbers.ctypes.data
 
     def __call__(self, position: Array) -> tuple[float, Array]:
         """The value and the gradient."""
-        size, memory = self._size, np.zeros(2 * self._size + 1)
+        size, memory = self.size, np.zeros(2 * self.size + 1)
         memory[:size], start = position, memory.ctypes.data
         if self._function(size, start, start + 8 * size, start + 16 * size, self._data):
             return -np.inf, np.zeros(size)
@@ -50,7 +82,7 @@ class CompiledLogDensity:
 
     def at_each(self, positions: Array) -> Array:
         """The value at each row."""
-        size = self._size
+        size = self.size
         memory = np.zeros((len(positions), size + 1))
         memory[:, :size], first = positions, memory.ctypes.data
         rows = range(first, first + memory.nbytes, 8 * (size + 1))
@@ -69,7 +101,7 @@ class CompiledLogDensity:
 
     def with_gradients(self, positions: Array) -> tuple[Array, Array]:
         """The value and the gradient at each row."""
-        size = self._size
+        size = self.size
         memory = np.zeros((len(positions), 2 * size + 1))
         memory[:, :size], first = positions, memory.ctypes.data
         for index, row in enumerate(range(first, first + memory.nbytes, 8 * (2 * size + 1))):
@@ -79,7 +111,7 @@ class CompiledLogDensity:
 
     def _failures(self, rows: range) -> list[int]:
         """Put the value after the position at each address; not 0 where that fails."""
-        size, gradient = self._size, np.zeros(self._size)
+        size, gradient = self.size, np.zeros(self.size)
         scratch = gradient.ctypes.data
         return [self._function(size, row, scratch, row + 8 * size, self._data) for row in rows]
 
@@ -91,14 +123,37 @@ class Trace(NamedTuple):
     stats: dict[str, Array]
 
 
+@cache
+def _unexpanded() -> Any:
+    """What nutpie calls to turn a position into a draw. Ours are the same."""
+
+    def native(size: int, _: int, at: Any, draw: Any, __: Any) -> int:
+        for index in range(size):
+            draw[index] = at[index]
+        return 0
+
+    return lazy.numba.cfunc(EXPAND)(native)
+
+
 def run_nuts(
-    model: Any, variable: str, start: Callable[[np.random.Generator], Array], **settings: Any
+    density: CompiledLogDensity, start: Callable[[np.random.Generator], Array], **settings: Any
 ) -> Trace:
-    """``nutpie.sample`` of a model with one vector ``variable``, each chain from its ``start``.
+    """``nutpie.sample``, with each chain from its ``start``.
 
     The raw trace is read, since making a DataTree would take as long as the sampling.
     """
-    model = replace(model, initial_point_func=lambda seed: start(np.random.default_rng(seed)))
+    size = density.size
+    model = lazy.nutpie.compile_pymc.CompiledPyMCModel(
+        compiled_logp_func=density.code,
+        compiled_expand_func=_unexpanded(),
+        user_data=density.numbers,
+        initial_point_func=lambda seed: start(np.random.default_rng(seed)),
+        _n_dim=size,
+        n_expanded=size,
+        shape_info=([VARIABLE], [slice(size)], [(size,)]),
+        _shapes={VARIABLE: (size,)},
+        **dict.fromkeys(UNUSED_FIELDS),
+    )
     trace = lazy.nutpie.sample(model, return_raw_trace=True, progress_bar=False, **settings)
     (draws, records), tune = trace.get_arrow_trace(), settings["tune"]
     if sum(each.num_rows for each in records) < settings["chains"] * (tune + settings["draws"]):
@@ -107,9 +162,9 @@ def run_nuts(
         ours: np.array([each.column(name).to_numpy()[tune:] for each in records])
         for name, ours in STATISTICS.items()
     }
-    chains = [lazy.pyarrow.array(each.column(variable))[tune:].flatten() for each in draws]
+    chains = [lazy.pyarrow.array(each.column(VARIABLE))[tune:].flatten() for each in draws]
     values = np.concatenate([each.to_numpy() for each in chains])
-    return Trace(values.reshape(-1, model.n_dim), stats)
+    return Trace(values.reshape(-1, size), stats)
 
 
 def default_transform(variable: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A problem's working graph as a PyMC model, compiled once for each structure and shape."""
+"""A problem's working graph as a log density, compiled once for each structure and shape."""
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, lru_cache
@@ -9,13 +9,12 @@ import numpy as np
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
 from bayesmodels.core.targets import MAX_FREE_PARAMETERS, SmoothDensity, Target, Tensors, Terms
-from bayesmodels.engine.backend import CompiledLogDensity
+from bayesmodels.engine.backend import CompiledLogDensity, compile_log_density
 from bayesmodels.engine.box import Box
 from bayesmodels.errors import LimitError
 
 FAR = 1e300  # stands for an infinite bound, which the graph could not subtract
 MAX_DENSE = 300  # past this many coordinates, they are scaled but not decorrelated
-VARIABLE = "free"
 
 type Layout = tuple[tuple[str, tuple[int, ...]], ...]
 
@@ -41,22 +40,26 @@ def _compile(
     data: Layout,
     check_bounds: bool,
 ) -> Any:
-    """Every number enters through one ``pm.Data``, so new data and priors need no compiling."""
-    pm, pt = lazy.pm, lazy.pt
+    """Every number enters through one vector, so new data and priors need no compiling."""
+    pt = lazy.pt
     size, length = (sum(int(np.prod(shape)) for _, shape in each) for each in (coordinates, data))
     with lazy.graph_settings(mode="FAST_COMPILE"):
-        with pm.Model(model=None, check_bounds=check_bounds) as model:
-            numbers = unpack(pm.Data("numbers", np.ones(length)), data)
-            free, scale = pm.Flat(VARIABLE, shape=size), numbers["scale"]
-            below, above = pt.softplus(numbers["low"] - free), pt.softplus(free - numbers["high"])
-            folded = free + below - above
-            position = numbers["centre"] + (scale @ folded if scale.ndim == 2 else scale * folded)
+        free, packed = pt.vector("free", shape=(size,)), pt.vector("numbers", shape=(length,))
+        numbers = unpack(packed, data)
+        below, above = pt.softplus(numbers["low"] - free), pt.softplus(free - numbers["high"])
+        folded, scale = free + below - above, numbers["scale"]
+        position = numbers["centre"] + (scale @ folded if scale.ndim == 2 else scale * folded)
+        with lazy.pm.Model(model=None, check_bounds=check_bounds):
             terms = build(unpack(position, coordinates), numbers, *structure)
-            pm.Potential("likelihood", terms.log_likelihood)
-            pm.Potential("prior", numbers["prior_on"] * terms.log_prior)
-            jacobian = terms.log_jacobian - (below + above).sum()
-            pm.Potential("jacobian", numbers["jacobian_on"] * jacobian)
-        return lazy.nutpie.compile_pymc_model(model, jitter_rvs=set())
+            parts = (
+                terms.log_likelihood,
+                numbers["prior_on"] * terms.log_prior,
+                numbers["jacobian_on"] * (terms.log_jacobian - (below + above).sum()),
+            )
+            rewrites = ["canonicalize", "stabilize"]  # so that the gradient is stable too
+            rewrites += [] if check_bounds else ["local_remove_check_parameter"]
+            total = lazy.pytensor.graph.rewrite_graph(sum(map(pt.sum, parts)), include=rewrites)
+            return compile_log_density(total, free, packed)
 
 
 class Density:
@@ -86,11 +89,13 @@ class Density:
 
     @property
     def takes_matrix(self) -> bool:
-        """Whether ``model`` takes a matrix as its ``scale``, to decorrelate the coordinates."""
+        """Whether ``in_frame`` takes a matrix as its ``scale``, to decorrelate the coordinates."""
         return not self.target.whitened and 1 < len(self.start) <= MAX_DENSE
 
-    def model(self, centre: Any, scale: Array, low: Any = -FAR, high: Any = FAR) -> Any:
-        """nutpie's model of ``(x - centre) / scale``, which is folded into ``low`` to ``high``."""
+    def in_frame(
+        self, centre: Any, scale: Array, low: Any = -FAR, high: Any = FAR
+    ) -> CompiledLogDensity:
+        """The density of ``(x - centre) / scale``, which is folded into ``low`` to ``high``."""
         target, frame = self.target, {"centre": centre, "low": low, "high": high}
         data = target.data | {"prior_on": self.prior, "jacobian_on": self.jacobian}
         data["scale"] = scale
@@ -102,12 +107,13 @@ class Density:
             tuple((name, np.shape(value)) for name, value in data.items()),
             target.check_bounds,
         )
-        return compiled.with_data(numbers=np.concatenate([np.ravel(v) for v in data.values()]))
+        numbers = np.concatenate([np.ravel(each) for each in data.values()])
+        return CompiledLogDensity(compiled, len(self.start), numbers)
 
     @cached_property
     def _compiled(self) -> CompiledLogDensity:
         ones = np.ones(len(self.start))
-        return CompiledLogDensity(self.model(0.0, np.diag(ones) if self.takes_matrix else ones))
+        return self.in_frame(0.0, np.diag(ones) if self.takes_matrix else ones)
 
     @cached_property
     def _function(self) -> SmoothDensity:

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from bayesmodels.arrays import Array
 from bayesmodels.console import progress, quiet
 from bayesmodels.core.options import Options
-from bayesmodels.engine.backend import Trace, run_nuts
-from bayesmodels.engine.density import FAR, VARIABLE, Density, fold
+from bayesmodels.engine.backend import CompiledLogDensity, Trace, run_nuts
+from bayesmodels.engine.density import FAR, Density, fold
 from bayesmodels.engine.modes import Mode
 from bayesmodels.engine.sample import Sample
 from bayesmodels.errors import SamplingError
@@ -67,16 +66,16 @@ def sample_coordinates(
                 break
         return free
 
-    model = density.model(centre, frame, low, high)
+    framed = density.in_frame(centre, frame, low, high)
     for target_accept in [options.target_accept] if options.target_accept else TARGET_ACCEPTS:
-        trace = _run(model, start, options, target_accept, rng, progressbar)
+        trace = _run(framed, start, options, target_accept, rng, progressbar)
         if not trace.stats["diverging"].any():
             break
     return Trace(position_of(trace.draws), trace.stats)
 
 
 def _run(
-    model: Any,
+    density: CompiledLogDensity,
     start: Callable[[np.random.Generator], Array],
     options: Options,
     target_accept: float,
@@ -88,8 +87,7 @@ def _run(
     with progress(progressbar, "Sampling", total) as update, quiet():
         try:
             return run_nuts(
-                model,
-                VARIABLE,
+                density,
                 start,
                 draws=options.draws,
                 tune=tune,

@@ -6,6 +6,7 @@ from ._dask import dask as dask
 from ._dask import distributed as distributed
 from ._matplotlib import mpl as mpl
 from ._matplotlib import plt as plt
+from ._nutpie import numba as numba
 from ._nutpie import nutpie as nutpie
 from ._nutpie import pyarrow as pyarrow
 from ._pymc import graph_settings as graph_settings

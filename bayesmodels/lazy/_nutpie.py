@@ -1,4 +1,5 @@
+import numba
 import nutpie
 import pyarrow
 
-__all__ = ["nutpie", "pyarrow"]
+__all__ = ["numba", "nutpie", "pyarrow"]

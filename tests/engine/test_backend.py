@@ -3,9 +3,11 @@
 import re
 
 import numpy as np
-import nutpie
 import pymc as pm
+import pytensor
+import pytensor.tensor as pt
 import pytest
+from pytensor.raise_op import Assert
 from scipy import stats
 
 from bayesmodels.engine import backend
@@ -14,18 +16,26 @@ from tests.support import ROOT
 
 @pytest.fixture(scope="module")
 def compiled():
-    with pm.Model() as model:
-        x = pm.Normal("x", pm.Data("centre", [0.0, 0.0]), 2)
-        pm.Potential("wall", pm.math.switch(x[0] > 50, -np.inf, 0))
-    return nutpie.compile_pymc_model(model).with_data(centre=np.array([1.0, -3]))
+    x, centre, sd = pt.vector(shape=(2,)), pt.vector(shape=(2,)), pytensor.shared(2.0)
+    wall = pm.math.switch(x[0] > 50, -np.inf, 0)
+    raising = Assert()(pm.logp(pm.Normal.dist(centre, sd), x).sum(), x[1] < 50)
+    cusp = 1e-300 * pt.sqrt(abs(x[0] + 60))
+    code = backend.compile_log_density(raising + wall + cusp, x, centre)
+    return backend.CompiledLogDensity(code, 2, np.array([1.0, -3]))
 
 
 def test_the_compiled_log_density_sees_new_data(compiled):
-    density, point = backend.CompiledLogDensity(compiled), np.array([2.0, 1])
-    value, gradient = density(point)
+    point = np.array([2.0, 1])
+    value, gradient = compiled(point)
     assert value == pytest.approx(stats.norm.logpdf(point, [1, -3], 2).sum())
     np.testing.assert_allclose(gradient, [-0.25, -1])
-    assert density.at_each(np.array([point, [60, 0]])).tolist() == [value, -np.inf]
+    moved = backend.CompiledLogDensity(compiled.code, 2, np.array([4.0, 0]))
+    np.testing.assert_allclose(moved(point)[1], [0.5, -0.25])
+
+
+def test_it_is_minus_infinity_where_the_value_the_graph_or_the_gradient_fails(compiled):
+    points = np.array([[2.0, 1], [60, 0], [0, 60], [-60, 0]])
+    assert compiled.at_each(points).tolist() == [compiled(points[0])[0], *[-np.inf] * 3]
 
 
 def test_the_raw_trace_has_each_chains_draws_and_statistics(compiled):
@@ -35,7 +45,7 @@ def test_the_raw_trace_has_each_chains_draws_and_statistics(compiled):
         starts.append(rng.normal(size=2))
         return starts[-1]
 
-    trace = backend.run_nuts(compiled, "x", start, draws=500, tune=200, chains=3, seed=1)
+    trace = backend.run_nuts(compiled, start, draws=500, tune=200, chains=3, seed=1)
     assert len(starts) == 3
     np.testing.assert_allclose(trace.draws.mean(axis=0), [1, -3], atol=0.25)
     assert {each.shape for each in trace.stats.values()} == {(3, 500)}
