@@ -13,10 +13,10 @@ from bayesmodels.cli.catalogue import Inputs, as_label, model_type, read_inputs
 from bayesmodels.cli.config import FIT_SETTINGS, Config, config_error_context, read_config
 from bayesmodels.cli.holdout import Split
 from bayesmodels.console import printable
-from bayesmodels.errors import LimitError, SamplingError, UndefinedError, counted
+from bayesmodels.errors import SamplingError, UndefinedError, counted
 from bayesmodels.priors import Prior, as_prior
 from bayesmodels.reporting.files import file_digest
-from bayesmodels.reporting.inquiry import MAX_NAMED_PRIORS, Source
+from bayesmodels.reporting.inquiry import Source, check_names
 from bayesmodels.reporting.report import report
 from bayesmodels.reporting.sections import messages
 from bayesmodels.results.fit import Fit
@@ -81,10 +81,8 @@ def run_config(
 
 
 def _read_priors(config: Config, source: Path) -> dict[str, Prior | None]:
-    if len(config.priors) > MAX_NAMED_PRIORS:
-        raise LimitError(
-            f"{source}: [priors] may name {MAX_NAMED_PRIORS} priors at most. Use [grid] for more."
-        )
+    with config_error_context(source, "priors"):
+        check_names(config.priors)
     priors: dict[str, Prior | None] = {}
     for name, value in (config.priors or {"default": "default"}).items():
         with config_error_context(source, f"priors.{name}"):

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, NamedTuple
@@ -33,6 +33,16 @@ STATISTICS = {  # nutpie's names, and PyMC's
 }
 
 
+def present_values(outputs: Sequence[Tensor]) -> dict[Tensor, Tensor]:
+    """For each shared variable that the graphs read, a constant. Random generators are left out."""
+    shared, generator = lazy.pytensor.compile.SharedVariable, lazy.pt.random.type.RandomType
+    return {
+        each: each.type.make_constant(each.get_value())
+        for each in lazy.pytensor.graph.traversal.graph_inputs(outputs)
+        if isinstance(each, shared) and not isinstance(each.type, generator)
+    }
+
+
 def compile_log_density(log_density: Tensor, position: Tensor, numbers: Tensor) -> Any:
     """A graph of two vectors, and its gradient by the first, as the C function that nutpie calls.
 
@@ -41,9 +51,7 @@ def compile_log_density(log_density: Tensor, position: Tensor, numbers: Tensor) 
     """
     carray, (length,) = lazy.numba.carray, numbers.type.shape
     outputs = log_density, lazy.pt.grad(log_density, position)
-    inputs = lazy.pytensor.graph.traversal.graph_inputs(outputs)
-    shared = (each for each in inputs if isinstance(each, lazy.pytensor.compile.SharedVariable))
-    fixed = {each: lazy.pt.constant(each.get_value()) for each in shared}
+    fixed = present_values(outputs)  # a logp of the user's own may bring some in
     graph = lazy.pm.compile([position, numbers], outputs, mode="NUMBA", givens=fixed).vm.jit_fn
 
     def native(size: int, at: Any, gradient: Any, value: Any, data: Any) -> int:

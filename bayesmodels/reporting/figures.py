@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmodels.arrays import Array
 from bayesmodels.diagnostics.report import Replication
 from bayesmodels.plots import style
 from bayesmodels.plots.forest import forest
-from bayesmodels.results.figures import posterior_curve
+from bayesmodels.results.figures import grid_over, posterior_curve
 from bayesmodels.results.posterior_plot import shown_height
 from bayesmodels.results.quantities import Element
 from bayesmodels.results.table import Interval
@@ -30,7 +29,7 @@ def overlay(
     priors = list(dict.fromkeys(name for own in elements.values() for name in own))
     for panel, (title, own) in zip(panels, elements.items(), strict=True):
         ends = numbers[title][list(interval.names)].to_numpy(float)
-        grid, tops = _grid(ends, next(iter(own.values())).bounds, thresholds[title]), []
+        grid, tops = grid_over(ends, thresholds[title], next(iter(own.values())).bounds), []
         for name, element in own.items():
             at = priors.index(name)
             look = {
@@ -56,16 +55,6 @@ def overlay(
             panel.set_ylabel("posterior density")
     style.legend(figure, 4)
     return figure
-
-
-def _grid(ends: Array, bounds: tuple[float, float], thresholds: Sequence[float]) -> Array:
-    """Over all the intervals and thresholds, and fine within each interval."""
-    spans = [(a - 0.45 * (b - a), b + 0.45 * (b - a)) for a, b in ends if 0 < b - a < np.inf]
-    spans = spans or [(0, 1)]
-    marks = [*np.ravel(spans), *thresholds]
-    parts = (np.linspace(*span, 200) for span in (*spans, (min(marks), max(marks))))
-    inset = 1e-4 * min(b - a for a, b in spans)
-    return np.unique(np.clip(np.concatenate([*parts]), bounds[0] + inset, bounds[1] - inset))
 
 
 def intervals(table: pd.DataFrame, interval: Interval) -> Any:

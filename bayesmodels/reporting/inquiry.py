@@ -1,6 +1,6 @@
 """The fits that a report compares, and what it says of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -156,6 +156,13 @@ class Inquiry:
         return self.sections[-1]
 
 
+def check_names(priors: Collection[Any]) -> None:
+    if len(priors) > MAX_NAMED_PRIORS:
+        raise LimitError(f"A report names {MAX_NAMED_PRIORS} priors at most. Use a grid for more.")
+    if len({*map(str, priors)}) < len(priors):
+        raise OptionError("Two priors have the same name as text. Rename one.")
+
+
 def refit_all(
     plan: Plan, priors: Any, source: Source, is_classifier: bool
 ) -> tuple[dict[str, Fit], Sensitivity]:
@@ -164,10 +171,7 @@ def refit_all(
     A prior that gives no posterior is left out of the fits with a warning.
     """
     fit, named = plan.reference, {} if priors is None else named_priors(priors)
-    if len(named) > MAX_NAMED_PRIORS:
-        raise LimitError(f"A report names {MAX_NAMED_PRIORS} priors at most. Use a grid for more.")
-    if len({*map(str, named)}) < len(named):
-        raise OptionError("Two priors have the same name as text. Rename one.")
+    check_names(named)
     given, fits, outcomes = dict[str, Any](), dict[str, Fit](), {}
     with progress(None, "Fitting", len(named)) as update:
         for done, (name, prior) in enumerate(((str(k), v) for k, v in named.items()), 1):

@@ -40,7 +40,6 @@ from bayesmodels.reporting.cross_check import compare_methods
 from bayesmodels.reporting.files import file_stems, staged, write_csv
 from bayesmodels.reporting.inquiry import Inquiry, Source, refit_all
 from bayesmodels.reporting.sections import OWN_NAMES, messages
-from bayesmodels.results.nulls import read_null
 from bayesmodels.results.table import Interval
 from bayesmodels.storage.atomic import PathLike
 from bayesmodels.studies.grids import PriorGrid
@@ -196,10 +195,10 @@ def report(
     _check_arguments("calibrate", calibrate, partial(simulations.calibrate, reference))
     for query in queries or ():
         _check_arguments("Each query", query, lambda target, evidence=None: None)
-    with source.naming("null"):
-        _ = null is None or read_null(reference.solutions, reference.derived, null)
     with source.naming("claim"):
-        plan = Plan.of(reference, Interval(ci_prob), above, below, null)
+        plan = Plan.of(reference, Interval(ci_prob), above, below)
+    with source.naming("null"):
+        plan = plan.testing(null)
     checkpoint = out.absolute().with_name(f".{out.absolute().name}.checkpoint")
     workers: dict[str, Any] = {"n_jobs": n_jobs, "client": client, "checkpoint": checkpoint}
     with _recording() as caught, staged(out, source.files) as stage, lazy.plt.ioff():

@@ -1,6 +1,6 @@
 """Gathers from a fit's parts the curves that its figure shows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -137,22 +137,26 @@ def _grid(element: Element[Any], row: Any) -> Array:
         (row["lower"], row["upper"]),
         (row["mle"] - 2 * row["mle_se"], row["mle"] + 2 * row["mle_se"]),
     ]
-    spans = [
-        (a - 0.45 * (b - a), b + 0.45 * (b - a)) for a, b in spans if np.isfinite(b - a) and b > a
-    ]
     marks = [row[name] for name in ("mle", "map", "mean") if np.isfinite(row[name])]
+    more = np.empty(0)
+    if element.quantity.is_exact and (marginal := element.quantity.marginal) is not None:
+        levels = np.linspace(0.025, 0.975, 39).reshape(-1, *[1] * len(element.index))
+        quantiles = element_of(marginal.quantile(levels), element.index)
+        more = quantiles[np.isfinite(quantiles)]  # so that no spike falls between
+    return grid_over(spans, marks, element.bounds, more)
+
+
+def grid_over(
+    intervals: Iterable[Any], marks: Sequence[float], bounds: tuple[float, float], more: Any = ()
+) -> Array:
+    """Points over all the intervals and marks, close within each interval, and inside bounds."""
+    spans = [(a - 0.45 * (b - a), b + 0.45 * (b - a)) for a, b in intervals if 0 < b - a < np.inf]
     if not spans:
         low, high = min(marks, default=0.5), max(marks, default=0.5)
         spans = [(low - (abs(low) or 1), high + (abs(high) or 1))]
     ends = [*np.ravel(spans), *marks]
     margin = 0.03 * np.ptp(ends)
-    spans.append((min(ends) - margin, max(ends) + margin))
-    lowest, highest = element.bounds
-    grids = [np.linspace(max(a, lowest), min(b, highest), 400) for a, b in spans]
-    grid = np.unique(np.concatenate(grids))
-    if element.quantity.is_exact and (marginal := element.quantity.marginal) is not None:
-        levels = np.linspace(0.025, 0.975, 39).reshape(-1, *[1] * len(element.index))
-        quantiles = element_of(marginal.quantile(levels), element.index)
-        grid = np.union1d(grid, quantiles[np.isfinite(quantiles)])  # so that no spike falls between
-    inset = 1e-4 * np.ptp(grid)
-    return np.unique(np.clip(grid, lowest + inset, highest - inset))
+    spans = np.clip([*spans, (min(ends) - margin, max(ends) + margin)], *bounds).tolist()
+    inset = 1e-4 * min((b - a for a, b in spans if b > a), default=0)
+    grid = np.concatenate([more, *(np.linspace(a, b, 400) for a, b in spans)])
+    return np.unique(np.clip(grid, bounds[0] + inset, bounds[1] - inset))

@@ -8,17 +8,15 @@ import pandas as pd
 from scipy import special
 
 from bayesmodels.arrays import DRAWN_VALUES, Array, Parameters, batch_size, chunks, take
-from bayesmodels.core.marginals import SampledMarginal
 from bayesmodels.core.outcomes import Outcome
 from bayesmodels.core.protocols import Predictors
 from bayesmodels.data.labels import label_index
-from bayesmodels.diagnostics.tails import tail_order
 from bayesmodels.engine.averages import Forecast
 from bayesmodels.engine.posteriors import FEWEST_EFFECTIVE, Predictive
 from bayesmodels.engine.solution import ESTIMATES, Solution
 from bayesmodels.errors import DataError, LimitError, OptionError, check_choice, show
 from bayesmodels.results.datatree import MAX_ROW_VALUES
-from bayesmodels.results.prediction import as_table
+from bayesmodels.results.prediction import as_table, from_draws
 from bayesmodels.results.table import Interval
 
 PLUG_IN_DRAWS = 4_000  # of new groups' effects, or of an outcome whose family SciPy lacks
@@ -138,20 +136,8 @@ def _averaged(
         means.append(family.mean().reshape(-1, size))
         variance += family.var().reshape(-1, size).sum(axis=0)
     drawn, chains = np.concatenate(values), solution.options.chains if is_posterior else 1
-    order = tail_order(drawn[None]) if drawn.dtype.kind == "f" else np.full(size, 3)
-    centres = np.concatenate(means) if means else drawn.astype(float)
-    is_finite = np.isfinite(centres).all(axis=0)
-    order = np.minimum(order, np.select([~is_finite, ~np.isfinite(variance)], [1, 2], np.inf))
-    marginal = SampledMarginal(np.where(is_finite, centres, 0), order)
-    sd = np.hypot(marginal.sd(), np.sqrt(variance / len(drawn)))
-    quantiles = np.quantile(drawn, interval.levels, axis=0, method="inverted_cdf").T.astype(float)
-    columns = (
-        marginal.mean(),
-        np.where(order > 2, sd, np.nan),
-        quantiles,
-        marginal.mcse_mean(chains),
-    )
-    return [Forecast(*row)._replace(is_sampled=True) for row in zip(*columns, strict=True)]
+    centres = np.concatenate(means) if means else None
+    return from_draws(drawn, interval.levels, chains, centres, variance / len(drawn))
 
 
 @np.errstate(all="ignore")

@@ -132,9 +132,24 @@ def _replicates(solution: Solution, estimate: str, levels: Any) -> Iterator[tupl
         reason = observations.lack or "its likelihood has no random draws, or holds a Potential"
         raise UndefinedError(f"This model's observations cannot be simulated: {reason}.")
     for name, (values, axes, _) in copies.items():
-        draws: Array = values.reshape(len(values), -1).astype(float)
-        drawn = SampledMarginal(draws, tail_order(draws[None]) if values.dtype.kind == "f" else 3)
-        quantiles = np.quantile(draws, levels, axis=0, method="inverted_cdf").T
-        columns = drawn.mean(), drawn.sd(), quantiles, drawn.mcse_mean(options.chains)
-        for label, *row in zip(element_labels(name, axes), *columns, strict=True):
-            yield label, Forecast(*row)._replace(is_sampled=True)
+        forecasts = from_draws(values.reshape(len(values), -1), levels, options.chains)
+        yield from zip(element_labels(name, axes), forecasts, strict=True)
+
+
+@np.errstate(all="ignore")
+def from_draws(
+    drawn: Array, levels: Any, chains: int, means: Array | None = None, variance: Any = 0.0
+) -> list[Forecast]:
+    """A forecast for each column of simulated values, which give its quantiles.
+
+    Its moments are more exact with each draw's own ``means``, and their average ``variance``.
+    """
+    order = tail_order(drawn[None]) if drawn.dtype.kind == "f" else np.full(drawn.shape[1], 3)
+    centres = drawn.astype(float) if means is None else means
+    is_finite = np.isfinite(centres).all(axis=0)
+    order = np.minimum(order, np.select([~is_finite, ~np.isfinite(variance)], [1, 2], np.inf))
+    marginal = SampledMarginal(np.where(is_finite, centres, 0), order)
+    sd = np.where(order > 2, np.hypot(marginal.sd(), np.sqrt(variance)), np.nan)
+    quantiles = np.quantile(drawn, levels, axis=0, method="inverted_cdf").T.astype(float)
+    columns = marginal.mean(), sd, quantiles, marginal.mcse_mean(chains)
+    return [Forecast(*row)._replace(is_sampled=True) for row in zip(*columns, strict=True)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,11 +45,16 @@ class Plan:
     null: dict[str, Array] | None = None  # by parameter, NaN where an element stays free
 
     @classmethod
-    def of(cls, fit: Fit, interval: Interval, above: Any, below: Any, null: Any) -> "Plan":
+    def of(cls, fit: Fit, interval: Interval, above: Any, below: Any) -> "Plan":
         """From a user's arguments."""
         claims = read_claims(fit.quantities, above, below)
-        tested = None if null is None else read_null(fit.solutions, fit.derived, null)
-        return cls(fit, interval.probability, interval.kind, claims, True, tested)
+        return cls(fit, interval.probability, interval.kind, claims, True)
+
+    def testing(self, null: Any) -> "Plan":
+        """With a user's null, if there is one."""
+        if null is None:
+            return self
+        return replace(self, null=read_null(self.reference.solutions, self.reference.derived, null))
 
     @property
     def thresholds(self) -> dict[str, list[float]]:

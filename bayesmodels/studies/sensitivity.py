@@ -358,7 +358,7 @@ def sensitivity(
     workers = Workers(n_jobs, client, checkpoint, progressbar)
     if not isinstance(reweight, bool | np.bool_):
         raise OptionError(f"reweight must be True or False, not {show(reweight)}.")
-    job = Job(Plan.of(fit, Interval(ci_prob, ci_kind), above, below, null))
+    job = Job(Plan.of(fit, Interval(ci_prob, ci_kind), above, below).testing(null))
     if len(named) * sum(each.size for each in fit.problems) > MAX_TABLE_ROWS:
         raise LimitError(
             f"The table would have more than {MAX_TABLE_ROWS:,} rows. Use fewer priors."

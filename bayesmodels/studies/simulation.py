@@ -1,8 +1,8 @@
 """How the MLE, the MAP and the posterior mean behave as the sample grows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -194,22 +194,19 @@ def _large_sample(plan: Plan) -> Sequence[Problem]:
     return plan.design.simulated(plan.truth, INFORMATION_ROWS, rng, priors)
 
 
-def _derived_errors(plan: Plan) -> Array:
+def _derived_errors(plan: Plan, sample: Callable[[], Sequence[Problem]]) -> Array:
     """The derived quantities' standard errors in one large sample."""
     errors, options = (
         np.full(len(plan.design.derived), np.nan),
         replace(plan.options, method="auto"),
     )
-    if len(errors) and (
-        derived := _derived(plan, [_solution(each, options) for each in _large_sample(plan)])
-    ):
+    if len(errors) and (derived := _derived(plan, [_solution(each, options) for each in sample()])):
         errors[:] = [each.standard_errors.values for each in derived]
     return errors
 
 
-def _observed_errors(plan: Plan) -> list[Parameters]:
-    """Each part's standard errors in one large sample."""
-    return [maximum_likelihood(each, direct_mle(each)).errors for each in _large_sample(plan)]
+def _observed_errors(sample: Sequence[Problem]) -> list[Parameters]:
+    return [maximum_likelihood(each, direct_mle(each)).errors for each in sample]
 
 
 def _cramer_rao(plan: Plan, sizes: list[int]) -> Array:
@@ -222,7 +219,8 @@ def _cramer_rao(plan: Plan, sizes: list[int]) -> Array:
 
         return design.cramer_rao(plan.truth[0], read, plan.options.rng("information"))[None]
     information: list[Parameters] = []
-    bounds, derived = [], _derived_errors(plan) ** 2 * INFORMATION_ROWS
+    sample = cache(partial(_large_sample, plan))
+    bounds, derived = [], _derived_errors(plan, sample) ** 2 * INFORMATION_ROWS
     for size in sizes:
         parts = []
         for index, (family, rows) in enumerate(plan.design.blank(size)):
@@ -231,7 +229,7 @@ def _cramer_rao(plan: Plan, sizes: list[int]) -> Array:
             if isinstance(family, FisherInformation):
                 own = family.cramer_rao(truth, rows)
             if own is None:
-                information = information or _observed_errors(plan)
+                information = information or _observed_errors(sample())
                 unknown = {name: value * np.nan for name, value in truth.items()}
                 errors = unknown | information[index]
                 own = {name: error**2 * INFORMATION_ROWS / size for name, error in errors.items()}

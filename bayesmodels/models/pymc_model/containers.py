@@ -11,9 +11,8 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
 from bayesmodels.data.containers import row_index, unmasked
 from bayesmodels.data.matching import check_rows_match, named_table
-from bayesmodels.engine.backend import without_initial_values
 from bayesmodels.errors import BayesModelsError, DataError, OptionError, listing, show, suggestion
-from bayesmodels.models.pymc_model import hierarchy
+from bayesmodels.models.pymc_model import graph_edits, hierarchy
 from bayesmodels.models.pymc_model.new_data import NewData, NewRows, Shape
 from bayesmodels.models.pymc_model.resizing import Resizing
 
@@ -35,7 +34,7 @@ class DataContainers(NewData):
         own = dict(free)
         for each in frozen.observed_RVs:
             own[each.name] = frozen.rvs_to_values[each].eval(mode="FAST_COMPILE").shape
-        return cls(without_initial_values(model).copy(), own, latent)
+        return cls(graph_edits.detached(model), own, latent)
 
     def rows(self, new: Any, name: str | None, is_observed: bool) -> NewRows:
         with lazy.graph_settings(), np.errstate(all="ignore"):

@@ -18,6 +18,8 @@ from bayesmodels.models.shared.truncated_prior import LOG_REACH
 if TYPE_CHECKING:
     from bayesmodels.models.pymc_model.model import PyMCModel
 
+JITTERS = (0.5, 0.1, 1e-2, 1e-4)
+
 
 class Graph:
     """The template of a kind of prior, with one prior's numbers."""
@@ -122,12 +124,17 @@ class Graph:
             whitened=False,
         )
 
+    @property
+    def probes(self) -> list[Array]:
+        """Points ever nearer to the initial point; and the same with every scale near 1."""
+        start, rng = self.start, np.random.default_rng(0)
+        centres = start, np.where(self.template.edged, 0, start)
+        return [each + np.outer(JITTERS, rng.uniform(-1, 1, len(start))) for each in centres]
+
     @cached_property
     def unseen(self) -> dict[str, Array]:
         """By latent variable, the effects that enter no row's likelihood and no other effect."""
-        template, rng, found = self.template, np.random.default_rng(0), {}
-        tried = np.vstack([self.start, np.where(template.edged, 0, self.start)])
-        tried = np.vstack([tried + size * rng.uniform(-1, 1, tried.shape) for size in (0.5, 1e-3)])
+        template, tried, found = self.template, np.vstack(self.probes), {}
         heights, slopes = Density(self.target(0 * self.start), prior=False).with_gradients(tried)
         is_flat = ~slopes.any(axis=0) & np.isfinite(heights).any()
         parents = hierarchy.parents(template.model, template.latent_terms)

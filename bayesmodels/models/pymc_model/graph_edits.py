@@ -10,7 +10,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Tensor
 from bayesmodels.core.parameters import REAL, Support
 from bayesmodels.data.labels import Axis, plain
-from bayesmodels.engine.backend import default_transform, without_initial_values
+from bayesmodels.engine.backend import default_transform, present_values, without_initial_values
 from bayesmodels.errors import BayesModelsError, OptionError, listing, show, suggestion
 
 SUPPORTS = {"log": Support.NON_NEGATIVE, "logodds": Support.PROBABILITY, "simplex": Support.SIMPLEX}
@@ -28,7 +28,17 @@ def snapshot(model: Any) -> tuple[Any, dict[str, Any]]:
             f"PyMC cannot evaluate this model, so pm.sample would fail too: {error}"
         ) from error
     optimization = lazy.pm.model.transform.optimization
-    return optimization.freeze_dims_and_data(without_initial_values(model)), initial
+    return optimization.freeze_dims_and_data(detached(model)), initial
+
+
+def detached(model: Any) -> Any:
+    """A copy. PyMC's own would still follow a ``pytensor.shared`` that is no ``pm.Data``."""
+    edits, model = lazy.pm.model.fgraph, without_initial_values(model)
+    graph, copies = edits.fgraph_from_model(model)
+    copied = {copies.get(each) for each in (*model.data_vars, *model.dim_lengths.values())}
+    values = present_values(graph.outputs).items()
+    graph.replace_all([(each, value) for each, value in values if each not in copied])
+    return edits.model_from_fgraph(graph, mutate_fgraph=True)
 
 
 def _initial_values(model: Any) -> dict[str, Any]:

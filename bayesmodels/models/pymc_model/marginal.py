@@ -21,7 +21,6 @@ NEAR_EDGE = 20.0  # steps along a log or a logit, at which the effects are as in
 SHORT_STEP = 0.1  # in standard deviations, or in a log
 CENTRING = "powers of the scales"  # the key under which a centre carries its own coordinates
 NEAR_ZERO, RULED_OUT = 3.0, 10.0  # falls in the log of a scale, and in the log density
-JITTERS = (0.5, 0.1, 1e-2, 1e-4)
 
 
 class MarginalGraph:
@@ -35,12 +34,9 @@ class MarginalGraph:
 
     @cached_property
     def structure(self) -> Structure:
-        """As it is near the initial point, and with every scale near 1."""
-        start, rng = self.graph.start, np.random.default_rng(0)
-        joint, points = Density(self.graph.target(0 * start, integrates=True)), []
-        for centre in (start, np.where(self.graph.template.edged, 0, start)):
-            tried = centre + np.outer(JITTERS, rng.uniform(-1, 1, len(start)))
-            points += list(tried[np.isfinite(joint.at_each(tried))][:1])
+        joint = Density(self.graph.target(0 * self.graph.start, integrates=True))
+        allowed = (each[np.isfinite(joint.at_each(each))] for each in self.graph.probes)
+        points = [each[0] for each in allowed if len(each)]
         if not points:
             raise SamplingError(
                 "The model's log density is not finite near its initial point. model.debug() "

@@ -320,12 +320,16 @@ class StandardisedProblem(PyMCProblem):
     """The same parameters, on a graph in which centred latent effects are written with offsets."""
 
     def __init__(self, joint: PyMCProblem) -> None:
-        self.model, self.prior = joint.model, joint.prior
+        self.joint, self.model, self.prior = joint, joint.model, joint.prior
         self.parameters, self.n_observations = joint.parameters, joint.n_observations
 
     @cached_property
     def graph(self) -> Graph:
         return Graph(self.model, standardises=True)
+
+    @property
+    def marginal(self) -> Problem:
+        return self.joint.marginal
 
 
 class MarginalProblem(StandardisedProblem):

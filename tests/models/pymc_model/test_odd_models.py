@@ -158,6 +158,18 @@ def test_what_cannot_be_fitted_is_named(build, message):
         bm.from_pymc(model)
 
 
+def test_a_shared_variable_that_changes_later_changes_nothing():
+    x, y = pytensor.shared(np.array([1.0, 2])), pytensor.shared(np.array([0.5, 3]))
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("b") * x + pm.Data("offset", [0.0, 1]), observed=y)
+    ours = bm.from_pymc(model)
+    x.set_value(np.array([7.0, 8]))
+    y.set_value(np.array([0.0, 0]))
+    expected = stats.norm.logpdf([1, 0.5, 3], [0, 1, 3]).sum()
+    for copy in (ours.to_pymc(), ours.new_data.model):
+        assert copy.compile_logp(mode="FAST_COMPILE")({"b": 1}) == pytest.approx(expected)
+
+
 def test_our_own_models_ignore_single_precision(monkeypatch):
     monkeypatch.setattr(density, "_compile", density._compile.__wrapped__)
     with pytensor.config.change_flags(floatX="float32"):
