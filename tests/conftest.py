@@ -5,6 +5,7 @@ os.environ.setdefault("MPLBACKEND", "agg")
 # Most of the tests' time is compiling. Without fastmath, these settings change no result.
 os.environ.setdefault("NUMBA_OPT", "1")
 os.environ.setdefault("NUMBA_LOOP_VECTORIZE", "0")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a worker already
 gc.set_threshold(200_000, 20, 100)
 
 import matplotlib.pyplot as plt

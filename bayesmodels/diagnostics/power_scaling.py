@@ -16,6 +16,7 @@ POWERS = (0.99, 1.01)
 SENSITIVE = 0.05  # ArviZ's threshold
 SURPRISING = 0.01
 FEWEST_DRAWS = 100
+LEAST_LEARNED = 0.25  # of the prior's variance; any less is too uncertain to divide by
 FLAT = "cannot judge: a flat prior has no power to scale"
 
 
@@ -93,7 +94,8 @@ def check_prior(
 ) -> Check:
     """Power-scaling flags every informative prior, so a conflict needs one more sign.
 
-    Either the posterior lies in the prior's tail, or it lies far from the likelihood's peak.
+    Either the data move the posterior further than the prior expects, or the prior holds it far
+    from the likelihood's peak.
 
     Parameters
     ----------
@@ -123,15 +125,14 @@ def check_prior(
             f"Small changes of the prior's strength barely move the posterior ({largest:.3f})."
         )
         return Check(NAME, Status.OK, message)
-    in_tail = any(
-        _tail(*pairs[label]) * len(moved) < SURPRISING for label in moved if label in pairs
-    )
+    in_tail = [k for k in moved if k in pairs and _tail(*pairs[k]) * len(pairs) < SURPRISING]
     pulled = np.isfinite(deviance).all() and stats.chi2.sf(deviance, free).mean() < SURPRISING
     if in_tail or pulled:
+        some = "" if in_tail or len(moved) == 1 else "one or more of "
         message = (
-            f"The prior and the data conflict on {abbreviate_labels(moved)}, so the posterior is "
-            "a compromise "
-            "that neither supports. Check the prior's location, scale and units."
+            f"The prior and the data conflict on {some}{abbreviate_labels(in_tail or moved)}, so "
+            "the posterior is a compromise that neither supports. Check the prior's location, "
+            "scale and units."
         )
         return Check(NAME, Status.PROBLEM, message)
     message = (
@@ -143,5 +144,12 @@ def check_prior(
 
 
 def _tail(prior: Array, posterior: Array) -> float:
-    below = float(np.searchsorted(np.sort(prior), posterior).mean()) / len(prior)
-    return 2 * min(below, 1 - below)
+    """The prior's probability of data that move the posterior so far, on either side.
+
+    On the scale where the prior is standard normal, the posterior mean varies over such data by
+    what the posterior variance lacks of 1. Ranks alone judge a posterior past the prior's draws.
+    """
+    ranks = np.searchsorted(np.sort(prior), posterior)
+    scores, below = special.ndtri((ranks + 0.5) / (len(prior) + 1)), ranks.mean() / len(prior)
+    shift = scores.mean() / np.sqrt(max(1 - scores.var(), LEAST_LEARNED))
+    return 2 * float(min(special.ndtr(-abs(shift)), below, 1 - below))

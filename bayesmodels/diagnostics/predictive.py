@@ -15,6 +15,7 @@ from bayesmodels.errors import counted
 
 SURPRISING = 0.01
 STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "minimum": np.min, "maximum": np.max}
+REPRODUCED = "Simulated data reproduce the observed mean, sd, minimum, maximum and residuals."
 
 
 def check_influence(log_likelihood: Array, subsampled: bool, refits_cheaply: bool = False) -> Check:
@@ -73,13 +74,10 @@ def check_replicates(
         if present.sum() < 2:
             continue
         seen, copies = seen[present], copies[:, present]
-        for statistic, function in STATISTICS.items():
-            with np.errstate(all="ignore"):
-                own, others = function(seen - seen[0]), function(copies - seen[0], axis=1)
-                found.append((_two_sided(own, others, discrete), f"{statistic} of {name}"))
-            if found[-1][0] < least and np.ptp(others) > 0:
-                origin, least = 0 if statistic == "sd" else seen[0], found[-1][0]
-                hardest = Replication(found[-1][1], own + origin, others + origin)
+        for statistic, own, others, p_value in _statistics(seen, copies, discrete):
+            found.append((p_value, f"{statistic} of {name}"))
+            if p_value < least and np.ptp(others) > 0:
+                hardest, least = Replication(found[-1][1], own, others), p_value
     if not found:
         return Check(
             "predictive check", Status.UNKNOWN, "There are too few rows to replicate."
@@ -89,21 +87,36 @@ def check_replicates(
         message = (
             "Data simulated from the posterior do not reproduce the observed "
             f"{abbreviate_labels(failed)}. "
-            "Look for outliers or skew, or a prior that is far off."
+            "Look for outliers, skew or a missing predictor, or a prior that is far off."
         )
         return Check("predictive check", Status.PROBLEM, message), hardest
-    message = "Simulated data reproduce the observed mean, sd, minimum and maximum."
-    return Check("predictive check", Status.OK, message), hardest
+    return Check("predictive check", Status.OK, REPRODUCED), hardest
 
 
-def _two_sided(own: float, others: Array, discrete: bool) -> float:
-    """The tail share. Beyond every replicate, an exponential tail continues it."""
+@np.errstate(all="ignore")
+def _statistics(
+    seen: Array, copies: Array, discrete: bool
+) -> list[tuple[str, float, Array, float]]:
+    """Each one's name, its observed value, its replicates and its tail share."""
+    found, values = [], np.vstack([seen, copies]) - seen[0]
+    for name, function in STATISTICS.items():
+        each, origin = function(values, axis=1), 0 if name == "sd" else seen[0]
+        share = min(_upper_tail(side * each[0], side * each[1:], discrete) for side in (1, -1))
+        found.append((name, each[0] + origin, each[1:] + origin, 2 * share))
+    # Only residuals see which value goes with which exposure, standard error or predictor. Small
+    # ones are no sign of misfit, as the posterior was fitted to these rows.
+    values -= values.mean(axis=0)
+    squares = np.square(values, out=values)
+    each = np.nansum(squares / squares.mean(axis=0), axis=1)
+    return [*found, ("squared residuals", each[0], each[1:], _upper_tail(each[0], each[1:], True))]
+
+
+def _upper_tail(own: float, others: Array, discrete: bool) -> float:
+    """The share of the others at or above it. Beyond them all, an exponential tail goes on."""
     slack = 1e-9 * abs(own) * discrete
-    if np.mean(others <= own + slack) < np.mean(others >= own - slack):
-        own, others = -own, -others
     share = float(np.mean(others >= own - slack))
     if share == 0:
         edge = np.quantile(others, 0.95)
         excess = others[others >= edge].mean() - edge + 1e-300
         share = min(0.05 * stats.expon.sf((own - edge) / excess), 1 / len(others))
-    return 2 * share
+    return share

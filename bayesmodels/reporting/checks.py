@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from bayesmodels.diagnostics.predictive import REPRODUCED
 from bayesmodels.diagnostics.report import ANSWERS, Check, Question, Status, abbreviate_labels
 from bayesmodels.reporting import estimates, figures
 from bayesmodels.reporting.inquiry import Inquiry
@@ -42,10 +43,7 @@ def _ask(inquiry: Inquiry, question: Question, passed: str) -> Section:
 
 
 def model_fit(inquiry: Inquiry) -> None:
-    passed = (
-        "Data simulated from the posterior reproduce the observed mean, sd, minimum and maximum. "
-        "No prior that could be checked conflicts with the data."
-    )
+    passed = f"{REPRODUCED} No prior that could be checked conflicts with the data."
     section, diagnoses = _ask(inquiry, Question.FIT, passed), inquiry.diagnoses
     if inquiry.grid is not None:
         section.answer += " The grid's priors were not checked."

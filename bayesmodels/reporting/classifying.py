@@ -10,6 +10,7 @@ import pandas as pd
 from bayesmodels.data.containers import row_index
 from bayesmodels.data.labels import label_index
 from bayesmodels.data.rows import Rows
+from bayesmodels.diagnostics.report import abbreviate_labels
 from bayesmodels.errors import UndefinedError, counted
 from bayesmodels.models.classifier import evaluation, performance_plots
 from bayesmodels.models.classifier.estimator import BayesClassifier
@@ -19,16 +20,18 @@ from bayesmodels.studies.decisions import agreement
 
 FOLDS = 10
 SCORES = {
-    "error": "Error rate",
+    "error": "Most probable class wrong",
     "log_loss": "Log loss",
     "realised_loss": "Mean loss",
     "expected_loss": "Loss that it expected",
 }
 
 
-def decisions(classifier: BayesClassifier, rows: list[Rows], index: pd.Index) -> pd.DataFrame:
+def decisions(
+    classifier: BayesClassifier, rows: list[Rows], index: pd.Index, pooled: bool = True
+) -> pd.DataFrame:
     """Each row's action, each action's risk, and each class's probability."""
-    trained = classifier.trained
+    trained = classifier.trained if pooled else classifier.trained.without_pool()
     probabilities = trained.probabilities(rows, classifier.estimate, classifier.class_prior)
     names = [f"p[{label}]" for label in trained.classes]
     chosen = classifier.matched_loss().table(probabilities, index)
@@ -60,8 +63,8 @@ def report(
     taken = pd.Series(counts).groupby(chosen[inquiry.name]["action"].to_numpy(), sort=False).sum()
     actions = ", ".join(f"{k} {count:,.10g}" for k, count in taken.nlargest(12).items())
     answer = (
-        f"{inquiry.under}, on {scope}, the error rate is {score['error']:.1%} and the "
-        f"mean loss is {score['realised_loss']:.3g}, where the model expected "
+        f"{inquiry.under}, on {scope}, the most probable class is wrong for {score['error']:.1%}. "
+        f"The actions' mean loss is {score['realised_loss']:.3g}, where the model expected "
         f"{score['expected_loss']:.3g}. "
         f"Actions{'' if held_out else ', once trained on all rows'}: {actions}."
     )
@@ -84,13 +87,50 @@ def report(
     table.insert(0, "truth", np.tile(truth, len(inquiry.fits)))
     caption = "" if held_out else "These rows were also used for training."
     section.table("decisions", "Decisions", table, caption, most=10)
-    if len(changed := _survival(inquiry, chosen, counts, label_index(loss.actions))):
+    inquiry.methods += _methods(first, scope)
+    pooled = [name for name, each in classifiers.items() if each.trained.pool_of(each.estimate)]
+    compared, remark = chosen, ""
+    if 0 < len(pooled) < len(chosen):  # or the pool's work would count as the prior's
+        compared = chosen | {k: decisions(classifiers[k], rows, index, False) for k in pooled}
+        moved = counts @ (compared[pooled[0]]["action"] != chosen[pooled[0]]["action"]).to_numpy()
+        inquiry.methods.append("The priors were compared without the pool.")
+        remark = (
+            " Only the default has a pool, so the priors are compared without it. Leaving it out "
+            f"changes {counted(moved, 'decision')}, and also moves the scores."
+        )
+    if len(changed := _survival(inquiry, compared, counts, label_index(loss.actions), remark)):
         title = "Decisions that depend on the prior"
         section.table("decision_sensitivity", title, changed.rename_axis("row"), most=10)
 
 
+def _methods(classifier: BayesClassifier, scope: str) -> list[str]:
+    """What its probabilities come from, beyond the fit of its parameters."""
+    trained, estimate, sentences = classifier.trained, classifier.estimate, []
+    if estimate != "posterior":
+        sentences.append(f"Class probabilities came from the {estimate.upper()} as a plug-in.")
+    elif trained.stack:
+        sentences.append(
+            "The numeric columns' predictive was stacked over a grid of shrinkage priors, of "
+            "which the one above is the centre."
+        )
+    if trained.pool_of(estimate):
+        sentences.append(
+            "Class probabilities came from a pool, in which the log likelihoods of several "
+            "class-conditional models were added with weights chosen by cross-validation."
+        )
+    if classifier.class_prior is not None:
+        shares = np.exp(trained.log_class_prior(estimate, classifier.class_prior))
+        fixed = abbreviate_labels(map("{:.3g} for {}".format, shares, trained.classes))
+        sentences.append(f"For prediction, the class prior was fixed at {fixed}.")
+    return [*sentences, f"The classifier was scored on {scope}."]
+
+
 def _survival(
-    inquiry: Inquiry, chosen: Mapping[str, pd.DataFrame], counts: Any, actions: pd.Index
+    inquiry: Inquiry,
+    chosen: Mapping[str, pd.DataFrame],
+    counts: Any,
+    actions: pd.Index,
+    remark: str,
 ) -> pd.DataFrame:
     """Returns the rows whose action depends on the prior."""
     index = chosen[inquiry.name].index
@@ -111,7 +151,6 @@ def _survival(
     if changed:
         regret = np.average(table["regret"], weights=counts)
         sentence += f" Acting under the wrong one adds at most {regret:.2g} to the mean loss."
-    inquiry.verdicts.append(
-        Verdict("Decisions", outcomes, sentence if len(chosen) > 1 else "", is_of_rows=True)
-    )
+    sentence = sentence + remark if len(chosen) > 1 else ""
+    inquiry.verdicts.append(Verdict("Decisions", outcomes, sentence, is_of_rows=True))
     return table[~table["stable"]].sort_values("regret", ascending=False)

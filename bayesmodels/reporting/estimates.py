@@ -114,7 +114,7 @@ def point_estimate(inquiry: Inquiry, stems: dict[str, str], approximations: Any)
     check, table = checks[worst], None
     poor = ["the MAP"] if check.says_no else []
     sentences = [check.message]
-    if len(checks) > 1:
+    if len(checks) > 1 and check.status != Status.UNKNOWN:
         sentences.append(
             f"That is {'' if check.says_no else 'the worst case, '}under the prior {worst}."
         )

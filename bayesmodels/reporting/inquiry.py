@@ -88,6 +88,7 @@ class Inquiry:
     grid: Sensitivity | None = None
     sections: list[Section] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)  # a question's own sentences on its method
 
     @property
     def name(self) -> str:

@@ -35,6 +35,7 @@ def paragraph(inquiry: Inquiry) -> str:
         f"We fitted {fit.model.description} to {size}{missing}.",
         *_priors(inquiry),
         *_computation(inquiry),
+        *inquiry.methods,
         *_diagnostics(inquiry),
     ]
     libraries = ", ".join(f"{name} {versions[key]}" for key, name in LIBRARIES.items())
@@ -63,7 +64,7 @@ def _by_parameter(fit: Fit) -> list[str]:
 def _priors(inquiry: Inquiry) -> list[str]:
     own, *others = map(_by_parameter, inquiry.fits.values())
     sentences = [f"The prior was {abbreviate_labels(own, 12)}."]
-    changes = [" with ".join([text for text in each if text not in own][:4]) for each in others]
+    changes = [abbreviate_labels([text for text in each if text not in own], 12) for each in others]
     tried = [each for each in changes if each]
     if inquiry.grid is not None:
         form = inquiry.grid_form and f" of the form {inquiry.grid_form}"
@@ -106,7 +107,7 @@ def _diagnostics(inquiry: Inquiry) -> list[str]:
     names = {
         "R-hat": "R-hat (at most 1.01)",
         "ESS": "effective sample size (at least 400)",
-        "predictive check": "posterior predictive fit (mean, sd, minimum and maximum)",
+        "predictive check": "posterior predictive fit (mean, sd, minimum, maximum and residuals)",
     }
     groups: dict[str, list[str]] = {}
     for name, own in statuses.items():

@@ -15,6 +15,8 @@ from bayesmodels.reporting.inquiry import Inquiry
 from bayesmodels.results import summary
 from bayesmodels.results.table import NORMAL_ERRORS
 
+MAX_STATES = 6
+
 
 def predictions(inquiry: Inquiry, settings: Mapping[str, Any]) -> None:
     interval = inquiry.interval
@@ -32,6 +34,7 @@ def predictions(inquiry: Inquiry, settings: Mapping[str, Any]) -> None:
         header = partial(summary.estimate_header, interval=interval)
         small = PaperTable(pd.DataFrame(texts).T.rename(columns=header).rename_axis("Prior"))
         answer = f"{inquiry.under}, a new {'; '.join(parts)}."
+        answer += f" The full table has {len(first):,} rows." if len(first) > MAX_STATED else ""
         section = inquiry.ask("What will new data be?", answer, small=small)
         section.figure(
             "predictions", "New data under each prior", figures.intervals(table, interval)
@@ -58,26 +61,35 @@ def queries(inquiry: Inquiry, asked: Sequence[Mapping[str, Any]]) -> None:
             f"{node} {'with the likelihoods' if isinstance(state, dict | list) else '='} {state}"
             for node, state in evidence.items()
         )
-        question = f"P({target} | {given})" if given else f"P({target})"
+        name = ", ".join(map(str, target)) if isinstance(target, list) else target
+        question = f"P({name} | {given})" if given else f"P({name})"
         tables = {
-            name: fit.query(target, evidence, interval.probability).rename_axis("state")
-            for name, fit in fits.items()
+            prior: _by_state(fit.query(target, evidence, interval.probability))
+            for prior, fit in fits.items()
         }
-        every |= {(name, question): each for name, each in tables.items()}
-        texts = {
-            name: each.head(6).apply(_chance, axis=1, args=[inquiry])
-            for name, each in tables.items()
-        }
+        every |= {(prior, question): each for prior, each in tables.items()}
+        chances = tables[inquiry.name]["probability"]
+        shown = chances.index[chances.rank(ascending=False, method="first") <= MAX_STATES]
+        tables = {prior: each.loc[shown] for prior, each in tables.items()}
+        texts = {k: each.apply(_chance, axis=1, args=[inquiry]) for k, each in tables.items()}
         answer = "; ".join(f"{state}: {text}" for state, text in texts[inquiry.name].items())
-        small = PaperTable(pd.DataFrame(texts).T.add_prefix(f"{target} = ").rename_axis("Prior"))
+        if len(shown) < len(chances):
+            answer += f". These are the {len(shown)} most probable of {len(chances):,} states"
+        small = PaperTable(pd.DataFrame(texts).T.add_prefix(f"{name} = ").rename_axis("Prior"))
         section = inquiry.ask(f"What is {question}?", f"{inquiry.under}, {answer}.", small=small)
         table = pd.concat(tables).rename(columns={"probability": "mean"})
         if interval.names[0] in table:
-            states = {state: f"P({target} = {state})" for state in tables[inquiry.name].index}
-            table = table.rename(index=states, level=1)
+            table = table.rename(index={state: f"P({name} = {state})" for state in shown}, level=1)
             stem = f"query_{len(every) // len(fits)}"
             section.figure(stem, question, figures.intervals(table, interval))
     section.table("queries", "Queries", pd.concat(every, names=["prior", "query"]))
+
+
+def _by_state(table: pd.DataFrame) -> pd.DataFrame:
+    """The states of a joint query become one label."""
+    if isinstance(table.index, pd.MultiIndex):
+        table = table.set_axis([", ".join(map(str, states)) for states in table.index])
+    return table.rename_axis("state")
 
 
 def _chance(row: pd.Series, inquiry: Inquiry) -> str:

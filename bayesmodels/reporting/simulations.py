@@ -18,10 +18,14 @@ def _options(inquiry: Inquiry) -> dict[str, Any]:
 
 def sequence(inquiry: Inquiry) -> None:
     study = sequential(inquiry.fit, ci_prob=inquiry.interval.probability)
-    answer = f"{inquiry.under}, the figure follows the estimates from the first row to the last."
+    table = study.table()
+    sizes = table["median"].dropna().index.get_level_values("n")
+    answer = f"{inquiry.under}, the figure follows the estimates as the rows arrive."
+    if len(sizes) and sizes[0] > 1:
+        answer += f" The first posterior is that of {counted(sizes[0], 'row')}."
     section = inquiry.ask("How do the estimates settle as the data arrive?", answer)
     section.figure("sequential", "The estimates as the data arrive", study.plot())
-    section.table("sequential", "The estimates as the data arrive", study.table(), most=10)
+    section.table("sequential", "The estimates as the data arrive", table, most=10)
 
 
 def simulation(inquiry: Inquiry, settings: Mapping[str, Any]) -> None:

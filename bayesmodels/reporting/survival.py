@@ -88,8 +88,8 @@ def _conclusion(inquiry: Inquiry, diagnostics: pd.Series) -> tuple[list[str], St
     silent = [prior for prior in fitted if any(prior not in each.outcomes for each in verdicts)]
     if silent:
         sentences.append(
-            f"Some question has no answer under {_listed(silent)}, as where a prior fixes its "
-            "parameter or a grid is too large to refit."
+            f"Some question has no answer under {_listed(silent)}, as where a prior is improper "
+            "or fixes the parameter, or a grid is too large to refit."
         )
     is_alone = inquiry.grid is None and len(fitted) == len(diagnostics)
     if differing and all(each.is_of_rows for each in differing):
@@ -101,14 +101,15 @@ def _conclusion(inquiry: Inquiry, diagnostics: pd.Series) -> tuple[list[str], St
     if unsure or silent or (diagnostics == FAILED).any():
         return ["That cannot be said.", *sentences], Status.UNKNOWN
     if any(each.unsupported for each in verdicts):
-        return ["The priors agree, but against the claim.", *sentences], Status.CAUTION
+        return ["The priors agree that the claim falls short.", *sentences], Status.CAUTION
     return ["Yes.", *sentences], Status.OK
 
 
 def _movement(inquiry: Inquiry, count: int) -> tuple[list[str], Status | None]:
     distances = inquiry.rows["distance"].dropna()
     if count < 2 or distances.empty:
-        return ["There is no second posterior to compare with. Add priors."], Status.UNKNOWN
+        remedy = "Add priors." if count < 2 else "Fit with draws."
+        return [f"There is no second posterior to compare with. {remedy}"], Status.UNKNOWN
     title, elements = next(iter(estimates.stated(inquiry).items()))
     label, rows = elements[inquiry.name].label, inquiry.rows
     if label in inquiry.plan.labels:

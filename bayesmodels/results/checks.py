@@ -8,6 +8,7 @@ import numpy as np
 from bayesmodels.arrays import element_of, take
 from bayesmodels.core.notes import Code
 from bayesmodels.core.observations import Observations
+from bayesmodels.core.parameters import Role
 from bayesmodels.diagnostics import convergence, power_scaling, predictive, summary
 from bayesmodels.diagnostics.report import Check, Diagnosis, Replication, Status
 from bayesmodels.engine.solution import Solution
@@ -72,7 +73,13 @@ def sampling(solutions: Sequence[Solution]) -> list[Check]:
 
 def _examined(solutions: Sequence[Solution]) -> list[Element[ModelParameter]]:
     """All elements that vary, or an even spread of them if they are very many."""
-    found, chosen = elements(model_parameters(solutions)), set[str]()
+    hidden = [  # such as Bambi's centred intercept, which is the one that has the prior
+        ModelParameter(each, key)
+        for each in solutions
+        for key, own in each.problem.unknowns.items()
+        if own.hidden and own.role == Role.FREE
+    ]
+    found, chosen = elements([*model_parameters(solutions), *hidden]), set[str]()
     for is_latent in (False, True):
         labels = [each.label for each in found if each.is_latent == is_latent]
         chosen.update(labels[:: max(-(-len(labels) // MAX_ELEMENTS), 1)])

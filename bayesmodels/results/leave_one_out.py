@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from bayesmodels import lazy
 from bayesmodels.console import quiet
+from bayesmodels.core.observations import OBSERVATION
 from bayesmodels.core.observed import Observed, single_rows
 from bayesmodels.core.row_problem import RowProblem
 from bayesmodels.data.rows import Rows
@@ -37,7 +39,7 @@ def loo(solutions: Sequence[Solution], idata: Any) -> Any:
             "held-out rows with log_predictive."
         )
     with quiet():
-        result = lazy.az.loo(idata, pointwise=True)
+        result = lazy.az.loo(_as_one_variable(idata), pointwise=True)
     failed = np.flatnonzero(~(result.pareto_k.values.ravel() <= result.good_k))
     if len(failed) and refits_cheaply(solutions):
         rows = single_rows(tuple(each.observed for each in _row_problems(solutions)))
@@ -64,6 +66,18 @@ def loo(solutions: Sequence[Solution], idata: Any) -> Any:
             SamplingWarning,
         )
     return result
+
+
+def _as_one_variable(idata: Any) -> Any:
+    """ArviZ takes one observed variable, so several are put end to end."""
+    parts = idata["log_likelihood"].to_dataset()
+    if len(parts) == 1:
+        return idata
+    values = np.dstack([each.values.reshape(*each.shape[:2], -1) for each in parts.values()])
+    joined = xr.Dataset({"y": (("chain", "draw", OBSERVATION), values)})
+    return xr.DataTree.from_dict(
+        {"posterior": idata["posterior"].dataset, "log_likelihood": joined}
+    )
 
 
 def _left_out(solutions: Sequence[Solution], rows: list[Rows], row: int) -> float:

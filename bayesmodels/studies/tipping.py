@@ -157,8 +157,9 @@ def tipping_point(
     def chance(log_strength: float) -> Estimate:
         return chance_under(_sceptic(fit, element, mean, float(np.exp(log_strength))))
 
-    problem = element.quantity.solutions[0].problem
-    own = problem.sceptic_strength(element.index, mean) if isinstance(problem, Sceptic) else None
+    problem, own = element.quantity.solutions[0].problem, None
+    if isinstance(problem, Sceptic) and element.key in problem.parameters:
+        own = problem.sceptic_strength(element.index, mean)
     unit, *sizes = own or Strength("observations", 1, fit.n_observations or 1)
     least, most = np.log(sorted(sizes))
     weakest = _sceptic(fit, element, mean, float(np.exp(least)))

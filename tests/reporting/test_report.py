@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import bayesmodels as bm
 from bayesmodels.cli.main import app
-from bayesmodels.errors import OptionError
+from bayesmodels.errors import OptionError, UndefinedError
 from bayesmodels.reporting.survival import MOVES, SURVIVES
 from tests.support import texts
 
@@ -66,7 +66,7 @@ def test_a_claim_that_no_prior_supports_has_no_tipping_point(report):
     fit = bm.Gaussian().fit([0.4, 1.5, 2.9], random_seed=1)
     assert 0 < bm.tipping_point(fit, "mu", above=0) < np.inf
     answer = report(fit, priors=["Flat"], above={"mu": 0}).answers[SURVIVES]
-    assert answer.startswith("The priors agree, but against the claim.")
+    assert answer.startswith("The priors agree that the claim falls short.")
     assert "holds" not in answer
 
 
@@ -159,7 +159,7 @@ def test_a_classifier_is_judged_as_evaluate_judges_it(report, tmp_path, penguins
     np.testing.assert_allclose(scores["realised_loss"], expected["realised_loss"])
     other = bm.BayesClassifier(prior="Dirichlet(1)").fit(X[::2], y[::2])
     own, others = (each.decide(X[1::2], losses)["action"] for each in (classifier, other))
-    assert f"Of 166 decisions, {(own != others).sum()} change" in found.answers[SURVIVES]
+    assert f"Leaving it out changes {(own != others).sum()} decisions" in found.answers[SURVIVES]
     assert classifier.loss is None
     assert bm.load(tmp_path / "out/original.nc").pool_.equals(classifier.pool_)
 
@@ -236,3 +236,34 @@ def test_every_pair_counts_and_so_does_noise_at_the_ropes_end(report):
     answer = report(fit, **asked).answers[SURVIVES]
     assert "Of 2 more contrasts" in answer
     assert "Monte Carlo error could change an answer" in answer
+
+
+@pytest.mark.parametrize("expression", ["rate[a] / rate[b]", "rate[a] - rate[b]", "1000 * rate[a]"])
+def test_a_derived_rate_has_no_standard_sceptic(expression):
+    fit = bm.Poisson().fit([41, 15], exposure=[28, 19], groups=["a", "b"], draws=100, random_seed=1)
+    with pytest.raises(UndefinedError, match="no standard sceptic"):
+        bm.tipping_point(fit.derive(effect=expression), "effect", above=0.01)
+
+
+def test_a_query_states_the_most_probable_states_and_may_be_joint(report):
+    table = pd.DataFrame({"a": [0, 1] * 7, "b": [0, 1, 2, 3, 4, 5, *[6] * 8]})
+    fit = bm.BayesNetwork([("a", "b")], prior="Dirichlet(1)").fit(table, draws=100, random_seed=1)
+    answers = report(fit, queries=[{"target": "b"}, {"target": ["a", "b"]}]).answers
+    assert "; 6: 0.357 [" in answers["What is P(b)?"]  # (4 + 1) / (7 + 7)
+    assert answers["What is P(b)?"].endswith("These are the 6 most probable of 7 states.")
+    assert "; 1, 6: 0.179 [" in answers["What is P(a, b)?"]
+
+
+def test_a_classifiers_pool_is_not_taken_for_the_prior_and_is_in_the_methods(report, rng):
+    y = rng.integers(2, size=200)
+    X = pd.DataFrame(rng.random((200, 3)) < 0.35 + 0.3 * y[:, None], columns=list("abc"))
+    X = X.assign(d=X["a"], e=X["a"], f=X["a"])
+    classifier = bm.BayesClassifier(class_prior=[0.6, 0.4], random_state=1, draws=50).fit(X, y)
+    plain = bm.BayesClassifier(class_prior=[0.6, 0.4], prior="Dirichlet(1)").fit(X, y)
+    moved = np.sum(plain.predict(X) != classifier.predict(X))
+    found = report(classifier, priors={"almost": "Dirichlet(1.001)"}, X=X, y=y)
+    assert moved > 1
+    assert found.answers[SURVIVES].startswith("Yes. Of 200 decisions, 0 change with the prior.")
+    assert f"Leaving it out changes {moved} decisions" in found.answers[SURVIVES]
+    for words in ("theta ~ Beta(1.001", "came from a pool", "fixed at 0.6 for 0, 0.4 for 1"):
+        assert words in found.methods

@@ -3,9 +3,11 @@
 import arviz as az
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import stats
 
 import bayesmodels as bm
+from bayesmodels.results import leave_one_out
 from tests.support import r_data
 
 SLEEP = np.array([1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4])
@@ -33,6 +35,48 @@ def test_outliers_and_a_conflict_fail_the_fit_and_not_the_computation():
         assert not diagnosis.ok
         assert [*diagnosis.answers.values()][:2] == [True, False]
     assert newcomb.hardest[:2] == ("minimum of y", -44)
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "known"),
+    [
+        (bm.Poisson(), [10, 20, 30, 40, 50, 60], {"exposure": [6, 5, 4, 3, 2, 1]}),
+        (
+            bm.HierarchicalGaussian({"mu": "Normal(0, 4)", "tau": 0}),
+            [0.5, -0.5, 0.5, -0.5, 0.3, -0.4, 0.8, -0.9],
+            {"se": [0.05] * 4 + [0.6, 0.6, 0.7, 0.7]},
+        ),
+    ],
+)
+def test_the_right_values_on_the_wrong_rows_do_not_fit(model, values, known):
+    diagnosis = model.fit(values, **known, random_seed=1).diagnose()
+    assert not diagnosis.ok
+    assert diagnosis.hardest.name == "squared residuals of y"
+
+
+def test_the_same_values_on_the_right_rows_fit():
+    fit = bm.Poisson().fit([10, 20, 30, 40, 50, 60], exposure=[1, 2, 3, 4, 5, 6], random_seed=1)
+    assert fit.diagnose().ok
+
+
+@pytest.mark.parametrize(("worth", "heads"), [(50, 64), (50, 72), (50, 25), (5, 80), (300, 68)])
+def test_a_conflict_is_data_that_the_prior_gives_under_one_percent(worth, heads):
+    tail = 2 * stats.betabinom.sf(max(heads, 100 - heads) - 1, 100, worth, worth)
+    fit = bm.Coin(f"Beta({worth}, {worth})").fit(heads=heads, trials=100, random_seed=1)
+    assert ("conflict on theta" in str(fit.diagnose())) == (tail < 0.01)
+
+
+def test_a_conflict_names_no_group_without_data():
+    fit = bm.Coin("Beta(50, 50)").fit(heads=[0, 80, 50], trials=[0, 100, 100], random_seed=1)
+    assert "conflict on theta[1], so" in str(fit.diagnose())
+
+
+def test_several_observed_variables_are_left_out_one_value_at_a_time():
+    fit = bm.Gaussian("Jeffreys").fit(SLEEP[:8], random_seed=1)
+    values, idata = fit.idata.log_likelihood["y"], fit.idata.copy()
+    parts = {"a": values[..., :7], "b": values[..., 7].drop_vars("observation")}
+    idata["log_likelihood"] = xr.Dataset(parts)
+    np.testing.assert_allclose(leave_one_out.loo(fit.solutions, idata).elpd_i, fit.loo().elpd_i)
 
 
 def test_without_draws_nothing_is_said_to_fit():

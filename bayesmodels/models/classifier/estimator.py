@@ -658,8 +658,8 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         -------
         DataFrame
             By ``estimate``: ``error``, ``log_loss``, ``brier``, ``realised_loss``,
-            ``expected_loss`` and ``note``. A realised loss above the expected one shows
-            overconfidence.
+            ``expected_loss`` and ``note``. The error is that of the most probable class, whatever
+            the loss. A realised loss above the expected one shows overconfidence.
         """
         matched = self.matched_loss(loss)
         return self.predictions(X, y, sample_weight, folds).table(matched)

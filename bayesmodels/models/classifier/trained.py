@@ -82,6 +82,11 @@ class Trained:
         """The plug-ins are never pooled."""
         return self.pool if estimate == "posterior" else None
 
+    def without_pool(self) -> Self:
+        """The same priors with no pool, as when a user names them."""
+        fit = replace(self.fit, model=replace(self.model, may_pool=False))
+        return replace(self, fit=fit, saved_pool=None)
+
     def block_weights(self, estimate: str) -> dict[int, float]:
         """Of the blocks whose own likelihoods count: all, or in a pool only the numeric one."""
         if pool := self.pool_of(estimate):

@@ -35,9 +35,9 @@ def detached(model: Any) -> Any:
     """A copy. PyMC's own would still follow a ``pytensor.shared`` that is no ``pm.Data``."""
     edits, model = lazy.pm.model.fgraph, without_initial_values(model)
     graph, copies = edits.fgraph_from_model(model)
-    copied = {copies.get(each) for each in (*model.data_vars, *model.dim_lengths.values())}
-    values = present_values(graph.outputs).items()
-    graph.replace_all([(each, value) for each, value in values if each not in copied])
+    values = present_values([*model.named_vars.values(), *model.rvs_to_values.values()])
+    loose = values.keys() - {*model.data_vars, *model.dim_lengths.values()}
+    graph.replace_all([(copies[each], values[each]) for each in loose])
     return edits.model_from_fgraph(graph, mutate_fgraph=True)
 
 

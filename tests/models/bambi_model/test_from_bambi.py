@@ -56,6 +56,12 @@ def assert_like(fit, names, peer, order, spread=1.0):
     assert fit.max_log_likelihood == pytest.approx(peer.llf)
 
 
+def test_a_conflict_is_seen_on_the_intercept_that_has_the_prior(illness):
+    assert illness.diagnose().ok
+    fit = illness.refit({"Intercept": "Normal(1.6, 0.25)"})  # the data say 0.3, give or take 0.2
+    assert "conflict on Intercept_centered" in str(fit.diagnose())
+
+
 def test_a_linear_model_in_the_users_units(teeth):
     (model, fit), peer = teeth, smf.ols("len ~ dose + supp", TEETH).fit()
     assert fit.compare().index.tolist() == ["Intercept", "dose", "supp[VC]", "sigma"]
