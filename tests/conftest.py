@@ -1,10 +1,12 @@
 import gc
 import os
+from ctypes import c_void_p, cast
 
 os.environ.setdefault("MPLBACKEND", "agg")
 # Most of the tests' time is compiling. Without fastmath, these settings change no result.
 os.environ.setdefault("NUMBA_OPT", "1")
 os.environ.setdefault("NUMBA_LOOP_VECTORIZE", "0")
+os.environ.setdefault("NUMBA_CPU_NAME", "generic")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a worker already
 gc.set_threshold(200_000, 20, 100)
 
@@ -14,6 +16,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from hypothesis import HealthCheck, settings
+from llvmlite.binding import ExecutionEngine
 
 from bayesmodels.reporting.sections import Section
 from tests.support import CONFIGS
@@ -27,6 +30,23 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+def newest_module_first(engine, pointer, search=ExecutionEngine._find_module_ptr):
+    """llvmlite searches all that a process has compiled, which here is many thousand modules."""
+    newest = engine.newest_module
+    if newest and cast(newest._ptr, c_void_p).value == cast(pointer, c_void_p).value:
+        return newest
+    return search(engine, pointer)
+
+
+def add_module(engine, module, add=ExecutionEngine.add_module):
+    engine.newest_module = module
+    add(engine, module)
+
+
+ExecutionEngine.newest_module = None
+ExecutionEngine.add_module, ExecutionEngine._find_module_ptr = add_module, newest_module_first
 
 
 @pytest.fixture(autouse=True)

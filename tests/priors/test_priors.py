@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import preliz
 import pymc as pm
+import pytensor
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -167,7 +168,11 @@ def in_preliz(text):
     ],
     ids=lambda theirs: type(theirs).__name__,
 )
-def test_a_preliz_object_keeps_its_density(theirs):
+def test_a_preliz_object_keeps_its_density(theirs, monkeypatch):
+    def uncompiled(*graph, **settings):
+        return pytensor.function(*graph, **settings | {"mode": "FAST_COMPILE"})
+
+    monkeypatch.setattr("preliz.internal.distribution_helper.function", uncompiled)
     ours = as_prior(theirs).scipy
     points = ours.ppf(np.array([0.1, 0.5, 0.8]))
     np.testing.assert_allclose(ours.logpdf(points), theirs.logpdf(points), rtol=1e-6)
