@@ -1,6 +1,8 @@
 import gc
 import os
-from ctypes import c_void_p, cast
+from ctypes import c_double, c_void_p, cast
+from functools import cache
+from types import SimpleNamespace
 
 os.environ.setdefault("MPLBACKEND", "agg")
 # Most of the tests' time is compiling. Without fastmath, these settings change no result.
@@ -18,6 +20,8 @@ from distributed import Client, LocalCluster
 from hypothesis import HealthCheck, settings
 from llvmlite.binding import ExecutionEngine
 
+from bayesmodels import lazy
+from bayesmodels.engine import backend, density
 from bayesmodels.reporting.sections import Section
 from tests.support import CONFIGS
 
@@ -62,6 +66,31 @@ def figures(monkeypatch):
     monkeypatch.setattr(Section, "figure", lambda _, stem, __, figure: kept.update({stem: figure}))
     monkeypatch.setitem(plt.rcParams, "figure.max_open_warning", 0)
     return kept
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """Working graphs run in NumPy. That is quicker where a large one is evaluated a few times."""
+
+    def interpret(log_density, position, numbers):
+        outputs = log_density, lazy.pt.grad(log_density, position)
+        graph = lazy.pm.compile([position, numbers], outputs, mode="FAST_COMPILE")
+
+        def at(address, size):
+            return np.frombuffer((c_double * size).from_address(address))
+
+        @backend.SIGNATURE
+        @np.errstate(all="ignore")
+        def native(size, point, gradient, value, data):
+            height, slope = graph(at(point, size), at(data, *numbers.type.shape))
+            at(value, 1)[:], at(gradient, size)[:] = height, slope
+            return not np.isfinite([height, *slope]).all()
+
+        return SimpleNamespace(address=cast(native, c_void_p).value, function=native)
+
+    monkeypatch.setattr(density, "compile_log_density", interpret)
+    monkeypatch.setattr(density, "_compile", cache(density._compile.__wrapped__))
+    monkeypatch.setattr(backend, "MOST_THREADS", 1)
 
 
 @pytest.fixture

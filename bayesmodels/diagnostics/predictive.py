@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from bayesmodels import lazy
@@ -23,13 +24,10 @@ def check_influence(log_likelihood: Array, subsampled: bool, refits_cheaply: boo
 
     A high one limits ``az.loo``, and says nothing against the posterior.
     """
-    values = np.unique(
-        log_likelihood.reshape(-1, log_likelihood.shape[-1]).T, axis=0, return_counts=True
-    )
-    (distinct, counts), scope = (
-        values,
-        f" of {log_likelihood.shape[-1]:,} sampled" if subsampled else "",
-    )
+    rows = np.ascontiguousarray(log_likelihood.reshape(-1, log_likelihood.shape[-1]).T)
+    kinds = pd.factorize(np.array([each.tobytes() for each in rows], dtype=object))[0]
+    _, first, counts = np.unique(kinds, return_index=True, return_counts=True)
+    distinct, scope = rows[first], f" of {len(rows):,} sampled" if subsampled else ""
     varies = np.ptp(distinct, axis=1) > 1e-12
     if distinct.shape[1] < FEWEST_DRAWS or not varies.any():
         return Check("Pareto k", Status.UNKNOWN, "There are too few distinct draws.")

@@ -158,5 +158,5 @@ def grid_over(
     margin = 0.03 * np.ptp(ends)
     spans = np.clip([*spans, (min(ends) - margin, max(ends) + margin)], *bounds).tolist()
     inset = 1e-4 * min((b - a for a, b in spans if b > a), default=0)
-    grid = np.concatenate([more, *(np.linspace(a, b, 400) for a, b in spans)])
+    grid = np.concatenate([more, *(np.linspace(a, b, 250) for a, b in spans)])
     return np.unique(np.clip(grid, bounds[0] + inset, bounds[1] - inset))

@@ -397,6 +397,7 @@ def test_units_and_offsets_change_nothing(name, method):
         np.testing.assert_allclose(second[spread] / unit, first[spread], atol=1e-7)
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_missing_cells_under_a_covariance_matrix():
     """Anderson's factored MLE for a monotone pattern, by EM and by find_MAP."""
     case = replace(

@@ -16,13 +16,16 @@ from tests.support import texts
 
 
 @pytest.fixture
-def report(tmp_path, figures):
-    """Into one folder, whose files are removed first unless ``again``."""
+def report(tmp_path, figures, monkeypatch):
+    """Into one folder, whose files are removed first unless ``again``. Saving the fits is slow."""
 
-    def write(fit, again=False, **asked):
+    def write(fit, again=False, saves=False, **asked):
         if not again:
             shutil.rmtree(tmp_path / "out", ignore_errors=True)
-        return bm.report(fit, tmp_path / "out", **asked)
+        with monkeypatch.context() as patch:
+            if not saves:
+                patch.setattr(bm.Fit, "save", lambda _, path: path.touch())
+            return bm.report(fit, tmp_path / "out", **asked)
 
     return write
 

@@ -68,13 +68,13 @@ def test_a_file_opens_whole_and_can_be_saved_again(name, tmp_path):
         assert found["words"] == [*map(reworded, expected["words"])]
     np.testing.assert_allclose(numbers, expected["numbers"], rtol=1e-7, atol=1e-12)
 
+    whole = summary(loaded)
+    np.testing.assert_equal(summary(pickle.loads(pickle.dumps(loaded))), whole)  # noqa: S301
     loaded.save(tmp_path / "again.nc")
     with warnings.catch_warnings(record=True, action="always") as warned_again:
         again = bm.load(tmp_path / "again.nc")
     assert len(warned_again) == len(caught)
-    np.testing.assert_equal(summary(again), summary(loaded))
-    copied = pickle.loads(pickle.dumps(loaded))  # noqa: S301
-    np.testing.assert_equal(summary(copied), summary(loaded))
+    np.testing.assert_equal(summary(again), whole)
 
 
 @pytest.mark.filterwarnings("ignore")  # ArviZ's own, and those about so few draws

@@ -197,6 +197,7 @@ def test_another_support_fixed_value_or_parametrisation_is_another_space(gaussia
         assert not Space(under(sigma=own), centre).is_shared_by(under(sigma=other))
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_a_searched_problem_is_freed():
     (problem,) = bm.RobustGaussian().fit(VALUES, method="pymc", draws=0).problems
     assert centres(problem)

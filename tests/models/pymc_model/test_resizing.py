@@ -74,6 +74,7 @@ def test_an_outcome_that_is_anothers_predictor_goes_by_either_name():
         assert means(model, {name: [5, 5, 5, 5]}, "w", a=0, b=2)[0].tolist() == [10] * 4
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_an_effect_that_no_fitted_row_has_is_drawn():
     with pm.Model() as model:
         u = pm.Normal("u", pm.Data("level", [0.0, 0, 9]), pm.HalfNormal("tau"))
@@ -88,6 +89,7 @@ def test_an_effect_that_no_fitted_row_has_is_drawn():
 
 
 @pytest.mark.parametrize("rows", [1, 4])
+@pytest.mark.usefixtures("interpreted")
 def test_an_effect_for_each_row_is_drawn_anew_and_a_walk_refused(rows):
     def effects():
         return pm.Normal("u", 0, pm.HalfNormal("tau"), shape=4)
