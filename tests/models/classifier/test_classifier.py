@@ -452,3 +452,12 @@ def test_a_stream_refuses_changed_settings():
     classifier = bm.BayesClassifier("full").partial_fit(*IRIS).set_params(covariance="shared")
     with pytest.raises(bm.BayesModelsError, match="'covariance' changed"):
         classifier.partial_fit(*IRIS)
+
+
+@pytest.mark.parametrize(("trained", "new"), [(str, int), (str, float), (int, str)])
+def test_a_category_is_known_as_a_number_and_as_its_text(trained, new):
+    def table(kind):
+        return pd.DataFrame({"grade": pd.Categorical([*map(kind, [1, 1, 2, 2, 3, 3])])})
+
+    classifier = bm.BayesClassifier(random_state=1).fit(table(trained), list("aaabbb"))
+    np.testing.assert_allclose(classifier.predict_proba(table(new))[::2, 0], [3 / 4, 1 / 2, 1 / 4])
