@@ -144,8 +144,19 @@ def read_inputs(config: Config, source: Path) -> Inputs:
         named["reference"] = as_label(
             named["reference"], named["groups"].dropna().unique().tolist()
         )
-    target = None if section.target is None else table[section.target]
+    target = None if section.target is None else _as_in_python(table[section.target])
     return Inputs(data if data.shape[1] else None, named, target, table, path)
+
+
+def _as_in_python(labels: pd.Series) -> pd.Series:
+    """Classes such as 0 and 1, or true and false, so that a saved classifier matches pandas'."""
+    if labels.isna().any():
+        return labels
+    if labels.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
+        return labels.astype("int64")
+    words = labels.str.lower()
+    is_boolean = words.isin(["true", "false"]).all() and words.nunique() == labels.nunique()
+    return words == "true" if is_boolean else labels
 
 
 def as_label(value: Any, labels: Sequence[Any]) -> Any:

@@ -79,11 +79,14 @@ class Split:
 
     def fit(self, config: Config, prior: Any) -> BayesClassifier:
         settings = {name: getattr(config, name) for name in FIT_SETTINGS}
+        options, classes = dict(config.options), self.target.unique().tolist()
+        if isinstance(shares := options.get("class_prior"), dict):
+            options["class_prior"] = {as_label(k, classes): own for k, own in shares.items()}
         classifier = BayesClassifier(
             prior=prior,
             loss=self.loss,
             random_state=config.random_seed,
             **settings,
-            **config.options,
+            **options,
         )
         return classifier.fit(*self.rows(1 - self.held))

@@ -32,6 +32,7 @@ class Series(NamedTuple):
     observed: Array
     replicated: Array
     discrete: bool
+    is_selected: bool = False  # which values are missing depends on other columns
 
 
 class Observations(ABC):
@@ -72,6 +73,10 @@ class Observations(ABC):
     def subsample(self, most: int, rng: np.random.Generator) -> Self:
         """A random ``most`` of the observations, if they can be taken apart."""
         return self
+
+    def population(self, draws: Sequence[Parameters], rng: np.random.Generator) -> list[Parameters]:
+        """For a predictive check: with any effect that an observation has to itself drawn anew."""
+        return list(draws)
 
     def series(self, replicates: Variables) -> Iterator[Series]:
         """What a predictive check compares: by default, each variable as a whole."""

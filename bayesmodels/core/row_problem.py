@@ -40,6 +40,7 @@ from bayesmodels.priors import (
 )
 
 MANY_CATEGORIES = 1_000
+SELECTIVE = 2.5  # standard errors
 
 
 class RowProblem[F: Family, S](Problem, NewRows):
@@ -235,6 +236,13 @@ class RowObservations(Observations):
             for (part, rows), batch in zip(self._parts, draws, strict=True)
         }
 
+    def population(self, draws: Sequence[Parameters], rng: np.random.Generator) -> list[Parameters]:
+        families = (each.family for each in self.data)
+        return [
+            family.with_latent(batch, None, rng) if isinstance(family, LatentGroups) else batch
+            for family, batch in zip(families, draws, strict=True)
+        ]
+
     def series(self, replicates: Variables) -> Iterator[Series]:
         """Each column in each group, unless the groups are the observations."""
         for part, rows in self._parts:
@@ -242,7 +250,23 @@ class RowObservations(Observations):
             apart = not family.groups.hidden and not isinstance(family, LatentGroups)
             for group, members in rows.by_group() if apart else [(0, slice(None))]:
                 inside = f" in {family.groups.labels[group]}" if apart else ""
+                selected = _has_selective_gaps(seen[members])
                 for column, label in enumerate(family.columns.labels):
                     name = f"{part.name if family.columns.hidden else label}{inside}"
                     own = seen[members, column], copies[:, members, column]
-                    yield Series(name, *own, family.discrete)
+                    yield Series(name, *own, family.discrete, selected[column])
+
+
+@np.errstate(all="ignore")
+def _has_selective_gaps(values: Array) -> Array:
+    """For each column, whether the rows that it lacks differ in another column."""
+    gaps, found = np.isnan(values), np.zeros(values.shape[1], bool)
+    if (partial := gaps.any(axis=0)).any():
+        seen, lacking = ~gaps * 1.0, gaps[:, partial].T * 1.0
+        counts = seen.sum(axis=0)
+        centred = np.nan_to_num(values - np.nansum(values, axis=0) / counts)
+        shares = lacking @ seen / counts
+        spread = np.sqrt(shares * (1 - shares) * (centred**2).sum(axis=0))
+        scores = np.where(spread > 0, abs(lacking @ centred) / spread, 0)
+        found[partial] = (scores > SELECTIVE).any(axis=1)
+    return found

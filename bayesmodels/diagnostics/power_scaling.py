@@ -1,10 +1,11 @@
 """Sensitivity to the prior by power-scaling (Kallioinen et al. 2024), and prior-data conflict."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array
@@ -90,7 +91,7 @@ def _sensitivity(values: Array, log_density: Array) -> tuple[Array, float]:
 
 
 def check_prior(
-    scaling: PowerScaling, pairs: dict[str, tuple[Array, Array]], deviance: Array, free: int
+    scaling: PowerScaling, pairs: dict[str, tuple[Array, Array]], pulled: Collection[str]
 ) -> Check:
     """Power-scaling flags every informative prior, so a conflict needs one more sign.
 
@@ -100,8 +101,7 @@ def check_prior(
     Parameters
     ----------
     pairs : prior and posterior draws of each element that has a proper prior
-    deviance : at each draw, twice the log likelihood's fall from its maximum
-    free : the number of free parameters
+    pulled : the elements of each independent part that lies far from its likelihood's peak
     """
     if scaling.obstacle == FLAT:
         message = (
@@ -126,11 +126,11 @@ def check_prior(
         )
         return Check(NAME, Status.OK, message)
     in_tail = [k for k in moved if k in pairs and _tail(*pairs[k]) * len(pairs) < SURPRISING]
-    pulled = np.isfinite(deviance).all() and stats.chi2.sf(deviance, free).mean() < SURPRISING
+    pulled = [label for label in moved if label in pulled] or (moved if pulled else [])
     if in_tail or pulled:
-        some = "" if in_tail or len(moved) == 1 else "one or more of "
+        some = "" if in_tail or len(pulled) == 1 else "one or more of "
         message = (
-            f"The prior and the data conflict on {some}{abbreviate_labels(in_tail or moved)}, so "
+            f"The prior and the data conflict on {some}{abbreviate_labels(in_tail or pulled)}, so "
             "the posterior is a compromise that neither supports. Check the prior's location, "
             "scale and units."
         )

@@ -58,28 +58,31 @@ def _pareto_k(log_likelihood: Array) -> float:
 
 
 def check_replicates(
-    comparisons: Sequence[tuple[str, Array, Array, bool]],
+    comparisons: Sequence[tuple[str, Array, Array, bool, bool]],
 ) -> tuple[Check, Replication | None]:
-    """Compare statistics of each (name, observed, replicated, discrete) with their replicates'.
+    """Compare statistics of each ``Series`` with their replicates'.
+
+    A selected one is left out, as its replicates would lack the wrong rows.
 
     Returns
     -------
     The check, and the statistic that is reproduced worst.
     """
     found, hardest, least = [], None, np.inf
-    for name, seen, copies, discrete in comparisons:
+    for name, seen, copies, discrete, is_selected in comparisons:
         present = ~np.isnan(seen)
-        if present.sum() < 2:
+        if is_selected or present.sum() < 2:
             continue
         seen, copies = seen[present], copies[:, present]
         for statistic, own, others, p_value in _statistics(seen, copies, discrete):
             found.append((p_value, f"{statistic} of {name}"))
             if p_value < least and np.ptp(others) > 0:
                 hardest, least = Replication(found[-1][1], own, others), p_value
+    selected = [name for name, *_, is_selected in comparisons if is_selected]
+    unchecked = f"Gaps that depend on other columns leave {abbreviate_labels(selected)} unchecked."
     if not found:
-        return Check(
-            "predictive check", Status.UNKNOWN, "There are too few rows to replicate."
-        ), None
+        message = unchecked if selected else "There are too few rows to replicate."
+        return Check("predictive check", Status.UNKNOWN, message), None
     failed = [text for p_value, text in sorted(found) if p_value * len(found) < SURPRISING]
     if failed:
         message = (
@@ -88,6 +91,8 @@ def check_replicates(
             "Look for outliers, skew or a missing predictor, or a prior that is far off."
         )
         return Check("predictive check", Status.PROBLEM, message), hardest
+    if selected:
+        return Check("predictive check", Status.CAUTION, f"{REPRODUCED} {unchecked}"), hardest
     return Check("predictive check", Status.OK, REPRODUCED), hardest
 
 

@@ -42,4 +42,7 @@ def check_map(table: pd.DataFrame, on_boundary: Array, several_modes: Array) -> 
         )
         message += f", and that of {others:,} more over {FAIR_GAP} sd." if others else "."
         return Check(NAME, Status.CAUTION, f"{message} Report the interval beside it.")
+    if (unsampled := table["median"].isna()).any():
+        message = f"The posterior of {abbreviate_labels(table.index[unsampled])} was not sampled."
+        return Check(NAME, Status.UNKNOWN, message)
     return Check(NAME, Status.OK, f"The MAP lies within {largest:.2f} sd of the posterior mean.")

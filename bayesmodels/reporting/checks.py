@@ -45,6 +45,9 @@ def _ask(inquiry: Inquiry, question: Question, passed: str) -> Section:
 def model_fit(inquiry: Inquiry) -> None:
     passed = f"{REPRODUCED} No prior that could be checked conflicts with the data."
     section, diagnoses = _ask(inquiry, Question.FIT, passed), inquiry.diagnoses
+    checks = (check for each in diagnoses.values() for check in each.checks)
+    if any(c.name == "predictive check" and c.status == Status.CAUTION for c in checks):
+        section.answer += " Columns whose gaps depend on other columns were not checked."
     if inquiry.grid is not None:
         section.answer += " The grid's priors were not checked."
     name = min(diagnoses, key=lambda each: diagnoses[each].answers[Question.FIT] is not False)

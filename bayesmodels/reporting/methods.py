@@ -115,7 +115,7 @@ def _diagnostics(inquiry: Inquiry) -> list[str]:
         if Status.PROBLEM in own:
             outcome = "found a problem"
         elif Status.UNKNOWN in own:
-            outcome = "could not be made" + (" under every prior" if len(own) > 1 else "")
+            outcome = "could not be made" + (" under some priors" if len(own) > 1 else "")
         groups.setdefault(outcome, []).append(names.get(name, name))
     return [
         f"The {'checks' if len(own) > 1 else 'check'} of {_joined(own)} {outcome}."

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesmodels.data.digits import chance_text, interval_text
@@ -39,7 +40,12 @@ def predictions(inquiry: Inquiry, settings: Mapping[str, Any]) -> None:
         section.figure(
             "predictions", "New data under each prior", figures.intervals(table, interval)
         )
-    section.table("predictions", "The posterior predictive", table)
+    title = "The posterior predictive"
+    if (estimate := settings.get("estimate", "posterior")) != "posterior":
+        title = f"Predictions from the {estimate.upper()} as a plug-in"
+        section.answer += f" That is from the {estimate.upper()}, as if it were known exactly."
+        inquiry.methods.append(f"Predictions used the {estimate.upper()} as a plug-in.")
+    section.table("predictions", title, table)
 
 
 def _predicted(table: pd.DataFrame, inquiry: Inquiry) -> pd.Series:
@@ -93,8 +99,10 @@ def _by_state(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _chance(row: pd.Series, inquiry: Inquiry) -> str:
-    """The interval is from draws, whose error leaves it two decimals."""
-    text, ends = chance_text(row["probability"], row["probability_se"]), inquiry.interval.names
-    return (
-        f"{text} [{row[ends[0]]:.2f}, {row[ends[1]]:.2f}]" if pd.notna(row.get(ends[0])) else text
-    )
+    """The interval is from draws, whose error leaves its width one digit, or two decimals."""
+    text = chance_text(row["probability"], row["probability_se"])
+    lower, upper = (row.get(end, np.nan) for end in inquiry.interval.names)
+    if np.isnan(lower):
+        return text
+    decimals = max(2, int(-np.log10(upper - lower)) + 1) if upper - lower > 1e-12 else 2
+    return f"{text} [{lower:.{decimals}f}, {upper:.{decimals}f}]"

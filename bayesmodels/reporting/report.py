@@ -193,6 +193,8 @@ def report(
     _check_arguments("predict", predict, reference.predict)
     _check_arguments("simulate", simulate, partial(simulations.simulate, reference))
     _check_arguments("calibrate", calibrate, partial(simulations.calibrate, reference))
+    if "ci_prob" in {*(contrast or ()), *(predict or ())}:
+        raise OptionError("A report has one ci_prob. Give it to report itself.")
     for query in queries or ():
         _check_arguments("Each query", query, lambda target, evidence=None: None)
     with source.naming("claim"):

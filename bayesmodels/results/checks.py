@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import stats
 
 from bayesmodels.arrays import element_of, take
 from bayesmodels.core.notes import Code
 from bayesmodels.core.observations import Observations
 from bayesmodels.core.parameters import Role
+from bayesmodels.core.protocols import Predictors
 from bayesmodels.diagnostics import convergence, power_scaling, predictive, summary
 from bayesmodels.diagnostics.report import Check, Diagnosis, Replication, Status
 from bayesmodels.engine.solution import Solution
@@ -45,7 +47,7 @@ def diagnose(solutions: Sequence[Solution]) -> Diagnosis:
         )
         return Diagnosis((*sampling(solutions), skipped, fairness))
     of_rows, hardest = _row_checks(solutions)
-    checks = [*sampling(solutions), _prior(solutions, scaling), fairness, *of_rows]
+    checks = [*sampling(solutions), prior_conflict(solutions, scaling), fairness, *of_rows]
     return Diagnosis(tuple(checks), scaling.table(), hardest)
 
 
@@ -95,21 +97,30 @@ def scale_powers(solutions: Sequence[Solution]) -> power_scaling.PowerScaling:
     return power_scaling.scale_powers(draws, by_chain(log_prior), by_chain(log_likelihood))
 
 
-def _prior(solutions: Sequence[Solution], scaling: power_scaling.PowerScaling) -> Check:
+def prior_conflict(solutions: Sequence[Solution], scaling: power_scaling.PowerScaling) -> Check:
     pairs = {
         each.label: (element_of(drawn, each.index), each.draws)
         for each in _examined(solutions)
         if (drawn := each.quantity.prior_draws) is not None
     }
-    best = sum(each.point("mle").log_likelihood for each in solutions)
-    # With effects in it, the draws' likelihood is not the one that the MLE maximises.
-    fitted = (
-        each.point("map").log_likelihood if each.problem.effects else each.log_likelihoods
+    pulled = [
+        element.label
         for each in solutions
-    )
-    deviance = np.atleast_1d(2 * (best - sum(fitted)))
-    free = sum(each.problem.marginal.dimension for each in solutions)
-    return power_scaling.check_prior(scaling, pairs, deviance, free)
+        if _chance_of_deviance(each) * len(solutions) < power_scaling.SURPRISING
+        for element in _examined([each])
+    ]
+    return power_scaling.check_prior(scaling, pairs, pulled)
+
+
+def _chance_of_deviance(solution: Solution) -> float:
+    """How far the posterior lies from the likelihood's peak, as a tail of chi-square."""
+    # With effects in it, the draws' likelihood is not the one that the MLE maximises.
+    has_effects = solution.problem.effects
+    fitted = solution.point("map").log_likelihood if has_effects else solution.log_likelihoods
+    deviance = 2 * (solution.point("mle").log_likelihood - np.atleast_1d(fitted))
+    if not np.isfinite(deviance).all():
+        return 1.0
+    return float(stats.chi2.sf(deviance, solution.problem.marginal.dimension).mean())
 
 
 def _row_checks(solutions: Sequence[Solution]) -> tuple[list[Check], Replication | None]:
@@ -129,8 +140,10 @@ def _influence(solutions: Sequence[Solution], observations: Observations) -> lis
     if not (found := some.log_likelihood([each.posterior.draws for each in solutions])):
         return []
     values = np.hstack([each.values.reshape(first.options.size, -1) for each in found.values()])
+    subsampled = some.count < observations.count or values.shape[1] > MAX_LOO_ROWS
     values = values[:, :: -(-values.shape[1] // MAX_LOO_ROWS)]
-    subsampled = values.shape[1] < observations.count
+    if values.shape[1] == 1 < observations.count:  # a series, which has one joint likelihood
+        return []
     return [
         predictive.check_influence(
             first.require_sample().by_chain(values), subsampled, refits_cheaply(solutions)
@@ -149,8 +162,18 @@ def _replication(
         count = np.clip(MAX_REPLICATED_VALUES // observations.n_values, 10, first.options.size)
         chosen = np.linspace(0, first.options.size - 1, int(count)).astype(int)
         draws = [take(each.posterior.draws, chosen) for each in solutions]
+        draws = observations.population(draws, first.rng("population"))
         replicates = observations.replicate(draws, lambda name: first.options.rng(name, "check"))
     if not replicates:
         message = "The observations cannot be replicated, or are too many."
         return Check("predictive check", Status.UNKNOWN, message), None
-    return predictive.check_replicates(list(observations.series(replicates)))
+    series = list(observations.series(replicates))
+    check, hardest = predictive.check_replicates(series)
+    is_binary = all(each.discrete and np.isin(each.replicated, (0, 1)).all() for each in series)
+    if is_binary and check.status == Status.OK and isinstance(solutions[0].problem, Predictors):
+        message = (
+            "These statistics cannot show that a model of outcomes 0 and 1 is wrong. Compare it "
+            "with a richer one, by loo."
+        )
+        return replace(check, status=Status.UNKNOWN, message=message), hardest
+    return check, hardest

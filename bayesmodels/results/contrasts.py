@@ -18,6 +18,7 @@ from bayesmodels.results.selection import group_positions
 from bayesmodels.results.table import Interval
 
 MAX_PAIRS = 1_000
+LABELS = {"difference": "{} - {}", "ratio": "{} / {}", "odds_ratio": "odds({}) / odds({})"}
 
 
 def contrast(
@@ -92,8 +93,7 @@ def pairs_of(
         (pair, each) for pair in pairs for each in found if each.index[place] == pair[0]
     ):
         other = by_index[(*own.index[:place], b, *own.index[place + 1 :])]
-        label = f"{own.label} {'-' if kind == 'difference' else '/'} {other.label}"
-        labelled[label] = own.label, other.label
+        labelled[LABELS[kind].format(own.label, other.label)] = own.label, other.label
     return labelled
 
 

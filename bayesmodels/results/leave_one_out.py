@@ -40,6 +40,11 @@ def loo(solutions: Sequence[Solution], idata: Any) -> Any:
         )
     with quiet():
         result = lazy.az.loo(_as_one_variable(idata), pointwise=True)
+    if result.elpd_i.size == 1 < solutions[0].problem.n_observations:
+        raise UndefinedError(
+            "This series has one joint likelihood, so no value can be left out alone. Fit its "
+            "first part, and score the rest."
+        )
     failed = np.flatnonzero(~(result.pareto_k.values.ravel() <= result.good_k))
     if len(failed) and refits_cheaply(solutions):
         rows = single_rows(tuple(each.observed for each in _row_problems(solutions)))

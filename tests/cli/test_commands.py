@@ -355,3 +355,18 @@ def test_a_cross_check_puts_find_map_and_nuts_beside_the_exact_answer(tmp_path, 
     monkeypatch.setattr("bayesmodels.engine.nuts.fold", lambda free, low, high: free + 0.3)
     result = run_text(tmp_path, "cross_check = true\n" + COIN)
     assert "agree with the exact answer?\n  No." in result.stdout
+
+
+@pytest.mark.parametrize("classes", [(2, 10), (False, True)])
+@pytest.mark.usefixtures("figures")
+def test_a_saved_classifier_has_the_classes_that_pandas_reads(classes, tmp_path):
+    table = pd.DataFrame({"x": [1, 2, 3, 11, 12, 14] * 3, "y": np.repeat(classes, 3).tolist() * 3})
+    table.to_csv(tmp_path / "d.csv", index=False)
+    shares = ", ".join(f'"{each}" = 0.5' for each in classes)
+    text = f"""model = "classifier"
+        draws = 0
+        data = {{ path = "d.csv", target = "y", holdout = 0.2 }}
+        options = {{ class_prior = {{ {shares} }} }}
+    """
+    assert run_text(tmp_path, text).exit_code == 0
+    assert bm.load(tmp_path / "out/default.nc").score(table[["x"]], table["y"]) == 1

@@ -270,3 +270,20 @@ def test_a_classifiers_pool_is_not_taken_for_the_prior_and_is_in_the_methods(rep
     assert f"Leaving it out changes {moved} decisions" in found.answers[SURVIVES]
     for words in ("theta ~ Beta(1.001", "came from a pool", "fixed at 0.6 for 0, 0.4 for 1"):
         assert words in found.methods
+
+
+def test_an_odds_ratio_and_a_plug_in_are_called_so(report):
+    asked = {"contrast": {"parameter": "theta", "kind": "odds_ratio"}}
+    found = report(coin([40, 20], 50), **asked, predict={"trials": 9, "estimate": "mle"})
+    assert "odds(theta[0]) / odds(theta[1]) is 5.7 [" in found.answers["Do the groups differ?"]
+    assert "from the MLE" in found.answers["What will new data be?"]
+    with pytest.raises(OptionError, match="one ci_prob"):
+        report(coin(4, 5), predict={"ci_prob": 0.5})
+
+
+def test_a_rare_states_interval_has_its_digits(report):
+    table = pd.DataFrame({"d": ["y"] * 20 + ["n"] * 19_980, "t": ["+", "-"] * 10_000})
+    fit = bm.BayesNetwork([("d", "t")], prior="Dirichlet(1)").fit(table, random_seed=1)
+    answer = report(fit, queries=[{"target": "d"}]).answers["What is P(d)?"]
+    ends = [float(each) for each in answer.rpartition("[")[2].rstrip("].").split(", ")]
+    assert ends == pytest.approx(stats.beta(21, 19_981).ppf([0.025, 0.975]), abs=8e-5)

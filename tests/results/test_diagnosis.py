@@ -79,6 +79,42 @@ def test_several_observed_variables_are_left_out_one_value_at_a_time():
     np.testing.assert_allclose(leave_one_out.loo(fit.solutions, idata).elpd_i, fit.loo().elpd_i)
 
 
+def test_gaps_that_depend_on_another_column_are_no_misfit(rng):
+    X = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 300)
+    X[X[:, 0] > 0.5, 1] = np.nan
+    diagnosis = bm.Gaussian().fit(X, random_seed=1).diagnose()
+    assert diagnosis.ok
+    assert "leave 1 unchecked" in diagnosis.table().loc["predictive check", "message"]
+
+
+def test_an_outlying_group_does_not_fit(rng):
+    fit = bm.HierarchicalGaussian().fit([*rng.normal(0, 0.2, 30), 10], se=0.1, random_seed=1)
+    check = fit.diagnose().table().loc["predictive check"]
+    assert check["status"] == "problem"
+    assert "maximum of y" in check["message"]
+
+
+@pytest.mark.parametrize("covariance", ["auto", "diagonal"])
+def test_a_conflict_with_the_class_prior_is_seen(covariance, rng):
+    classifier = bm.BayesClassifier(covariance, prior={"class": "Dirichlet(500)"}, random_state=1)
+    fit = classifier.fit(rng.normal(size=(120, 2)), ["p"] * 38 + ["q"] * 82).fit_
+    assert "conflict on one or more of class_prior[p]" in " ".join(str(fit.diagnose()).split())
+
+
+def test_a_map_is_not_judged_by_the_part_that_has_a_posterior(rng):
+    classifier = bm.BayesClassifier(families="mixture", estimate="map", draws=0, random_state=1)
+    fit = classifier.fit(rng.normal(size=(120, 1)) + [[0], [6]] * 60, ["p"] * 40 + ["q"] * 80).fit_
+    assert fit.diagnose().answers["Is a point estimate enough?"] is None
+
+
+def test_a_series_with_one_likelihood_has_no_leave_one_out():
+    fit = bm.Gaussian("Jeffreys").fit(SLEEP, random_seed=1)
+    idata = fit.idata.copy()
+    idata["log_likelihood"] = idata["log_likelihood"].to_dataset().sum("observation")
+    with pytest.raises(bm.errors.UndefinedError, match="one joint likelihood"):
+        leave_one_out.loo(fit.solutions, idata)
+
+
 def test_without_draws_nothing_is_said_to_fit():
     assert [*bm.Coin().fit([1, 0], draws=0).diagnose().answers.values()][:2] == [None, None]
 

@@ -53,6 +53,7 @@ from bayesmodels.models.network.family import NetworkFamily
 from bayesmodels.models.network.structure import Edges, as_edges
 from bayesmodels.models.network.tree import augmented_tree
 from bayesmodels.priors import PerParameter, Prior
+from bayesmodels.results.checks import prior_conflict, scale_powers
 from bayesmodels.results.fit import Fit
 
 MAX_CLASSES = 5_000  # a loss has a cost for each pair of them
@@ -72,6 +73,10 @@ class ClassifierFit(Fit):
             "To report the parameters themselves, use covariance='full'."
         )
         deliberate = Check(power_scaling.NAME, Status.CAUTION, message)
+        others = self.solutions[1:]  # whose priors are the user's, or plain defaults
+        if diagnosis.power_scaling is not None and others:
+            own = prior_conflict(others, scale_powers(others))
+            deliberate = own if own.status == Status.PROBLEM else deliberate
         checks = (
             deliberate if c.name == deliberate.name and c.status != Status.OK else c
             for c in diagnosis.checks

@@ -201,18 +201,57 @@ class Resizing:
 
     def _summaries(self) -> list[Tensor]:
         """What the graph makes of all the rows' data together, such as a predictor's mean."""
-        model, tensor, totals = self.model, lazy.pytensor.tensor, list[Tensor]()
-        moving = {*self.given, *model.basic_RVs}
+        model, moving = self.model, {*self.given, *self.model.basic_RVs}
         nodes = list(lazy.pytensor.graph.traversal.toposort([self.outcome]))
-        for node in (each for each in nodes if isinstance(each.op, tensor.elemwise.CAReduce)):
-            sources = reached(model, node.inputs)
-            is_of_data = not sources.isdisjoint(self.given) and sources.isdisjoint(model.free_RVs)
-            if is_of_data and 0 in (node.op.axis or (0,)):
-                rows = tuple(self._as_fitted(node.inputs[0].shape)[:1])
-                totals += node.outputs if rows == self.old_rows else []
+        totals = self._totals(nodes)
         results = (each for node in nodes for each in node.outputs) if totals else ()
         pairs = ((each, reached(model, [each], totals)) for each in results)
-        return [v for v, own in pairs if not own.isdisjoint(totals) and own.isdisjoint(moving)]
+        own = [v for v, own in pairs if not own.isdisjoint(totals) and own.isdisjoint(moving)]
+        return [*own, *self._counts(nodes)]
+
+    def _totals(self, nodes: list[Any]) -> list[Tensor]:
+        """The steps that take the rows' data, and keep only the axes that one row has."""
+
+        def is_of_data(tensor: Tensor) -> bool:
+            sources = reached(self.model, [tensor])
+            return not sources.isdisjoint(self.given) and sources.isdisjoint(self.model.free_RVs)
+
+        steps = [
+            (before, after)
+            for node in nodes
+            if type(node.op).__name__ not in ROW_BY_ROW
+            for after in node.outputs
+            for before in node.inputs
+            if isinstance(after, lazy.pt.TensorVariable)
+            and is_of_data(after)
+            and is_of_data(before)
+            if isinstance(before, lazy.pt.TensorVariable)
+        ]
+        found = _evaluated([v.shape for step in steps for v in step], self._somewhere(self.shapes))
+        totals = []
+        for (_, step), before, after in zip(steps, found[::2], found[1::2], strict=True):
+            if isinstance(step.owner.op, lazy.pytensor.tensor.elemwise.CAReduce):
+                loses_rows = 0 in (step.owner.op.axis or (0,))
+            else:
+                loses_rows = {*after} <= {1, *before[1:]} and tuple(after[:1]) != self.old_rows
+            totals += [step] if loses_rows and tuple(before[:1]) == self.old_rows else []
+        return totals
+
+    def _counts(self, nodes: list[Any]) -> list[Tensor]:
+        """The number of rows where it enters arithmetic with values, as in ``t / t.shape[0]``."""
+        ancestors, model = lazy.pytensor.graph.traversal.ancestors, self.model
+
+        def has_values(tensors: list[Tensor]) -> bool:
+            return not reached(model, tensors).isdisjoint([*model.data_vars, *model.basic_RVs])
+
+        return [
+            each
+            for node in nodes
+            if type(node.op).__name__ == "Elemwise" and has_values(node.inputs)
+            for each in node.inputs
+            if all(each.broadcastable) and not has_values([each])
+            if not self.given.keys().isdisjoint(ancestors([each], model.basic_RVs))
+        ]
 
     def _rebuilt(
         self, shapes: Mapping[str, Shape], by_row: Collection[str]

@@ -58,6 +58,7 @@ def assert_like(fit, names, peer, order, spread=1.0):
 
 def test_a_conflict_is_seen_on_the_intercept_that_has_the_prior(illness):
     assert illness.diagnose().ok
+    assert illness.diagnose().answers["Does the model fit?"] is None  # of outcomes 0 and 1
     fit = illness.refit({"Intercept": "Normal(1.6, 0.25)"})  # the data say 0.3, give or take 0.2
     assert "conflict on Intercept_centered" in str(fit.diagnose())
 

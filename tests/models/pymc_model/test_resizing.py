@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 from scipy import stats
 
@@ -51,9 +52,29 @@ def test_a_censored_outcome():
     assert np.mean(drawn == 6, axis=0).tolist() == pytest.approx([0, 0.5], abs=0.04)
 
 
-def test_a_summary_of_the_rows_keeps_its_fitted_value():
-    model = model_of(lambda x, b: b * (x - x.mean()) / x.std())
-    np.testing.assert_allclose(means(model, {"x": [10, 11]}, b=2)[0], [14, 16] / X.std())
+@pytest.mark.parametrize(
+    ("summary", "fitted"),
+    [
+        (lambda x: x.mean() / x.std(), X.mean() / X.std()),
+        (lambda x: x[0], 1),
+        (lambda x: x[-1:], 6),
+        (pt.median, 2.5),
+        (pt.linalg.norm, 50**0.5),
+        (lambda x: x @ x, 50),
+        (lambda x: x.argmax(), 3),
+        (lambda x: x.shape[0], 4),
+        (lambda x: pt.sqrt(x.shape[0] * 4.0), 4),
+    ],
+)
+def test_a_summary_of_the_rows_keeps_its_fitted_value(summary, fitted):
+    model, new = model_of(lambda x, b: b * x / summary(x)), np.array([30, 10, 11])
+    np.testing.assert_allclose(means(model, {"x": new}, b=2)[0], 2 * new / fitted)
+
+
+@pytest.mark.parametrize("rows", [3, 4])
+def test_a_lag_is_no_summary(rows):
+    model = model_of(lambda x, b: b * pt.concatenate([[0], x[:-1]]) + pt.ones(x.shape[0]))
+    np.testing.assert_allclose(means(model, {"x": [5] * rows}, b=2)[0], [1, *[11] * (rows - 1)])
 
 
 @pytest.mark.parametrize("rows", [1, 2])
