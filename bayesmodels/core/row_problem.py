@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
-from bayesmodels.arrays import Array, Parameters, as_batch
+from bayesmodels.arrays import Array, Parameters, as_batch, chunks
 from bayesmodels.core.family import Family, LatentGroups
 from bayesmodels.core.notes import Code, Note
 from bayesmodels.core.observations import (
@@ -40,7 +41,7 @@ from bayesmodels.priors import (
 )
 
 MANY_CATEGORIES = 1_000
-SELECTIVE = 2.5  # standard errors
+SELECTIVE = 0.02  # the level at which a column's gaps are taken to depend on the other columns
 
 
 class RowProblem[F: Family, S](Problem, NewRows):
@@ -261,12 +262,14 @@ class RowObservations(Observations):
 def _has_selective_gaps(values: Array) -> Array:
     """For each column, whether the rows that it lacks differ in another column."""
     gaps, found = np.isnan(values), np.zeros(values.shape[1], bool)
-    if (partial := gaps.any(axis=0)).any():
-        seen, lacking = ~gaps * 1.0, gaps[:, partial].T * 1.0
-        counts = seen.sum(axis=0)
-        centred = np.nan_to_num(values - np.nansum(values, axis=0) / counts)
+    if not (partial := np.flatnonzero(gaps.any(axis=0))).size:
+        return found
+    seen, limit = ~gaps * 1.0, -special.ndtri(SELECTIVE / 2 / max(len(found) - 1, 1))
+    centred = np.nan_to_num(values - np.nansum(values, axis=0) / seen.sum(axis=0))
+    counts, squares = seen.sum(axis=0), (centred**2).sum(axis=0)
+    for block in chunks(len(partial), len(found)):
+        lacking = gaps[:, partial[block]].T * 1.0
         shares = lacking @ seen / counts
-        spread = np.sqrt(shares * (1 - shares) * (centred**2).sum(axis=0))
-        scores = np.where(spread > 0, abs(lacking @ centred) / spread, 0)
-        found[partial] = (scores > SELECTIVE).any(axis=1)
+        spread = np.sqrt(shares * (1 - shares) * squares)
+        found[partial[block]] = ((abs(lacking @ centred) > limit * spread) & (spread > 0)).any(1)
     return found

@@ -230,3 +230,9 @@ def by_label(given: Any, axes: Sequence[Axis], what: str) -> Any:
     if entries.keys() != set(map(str, labels)):
         raise DataError(f"{what} names {listing(entries)}, but it needs {listing(labels)}.")
     return [by_label(entries[str(label)], axes[1:], what) for label in labels]
+
+
+def as_written(label: Any) -> str:
+    """As a file has it: a whole number has every digit, even where a gap has made it a float."""
+    is_whole_float = isinstance(label, float | np.floating) and float(label).is_integer()
+    return str(int(label) if is_whole_float else label)

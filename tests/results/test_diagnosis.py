@@ -87,6 +87,12 @@ def test_gaps_that_depend_on_another_column_are_no_misfit(rng):
     assert "leave 1 unchecked" in diagnosis.table().loc["predictive check", "message"]
 
 
+def test_gaps_at_random_hide_no_outlier(rng):
+    X = rng.normal(size=(300, 2))
+    X[::3, 1], X[1, 1] = np.nan, 30
+    assert bm.Gaussian().fit(X, random_seed=1).diagnose().hardest[:2] == ("maximum of 1", 30)
+
+
 def test_an_outlying_group_does_not_fit(rng):
     fit = bm.HierarchicalGaussian().fit([*rng.normal(0, 0.2, 30), 10], se=0.1, random_seed=1)
     check = fit.diagnose().table().loc["predictive check"]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesmodels.cli.files.numerals import NOT_A_NUMBER, NUMBER_LIKE, Notation, bare, looks_numeric
 from bayesmodels.cli.files.sheet import Sheet
+from bayesmodels.data.labels import as_written
 from bayesmodels.errors import DataError, counted, show, warn
 
 SPREADSHEET_ERROR = r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)"
@@ -116,7 +117,7 @@ class Column:
             whole = (numbers % 1 == 0) & ~stripped.str.fullmatch(LEADING_ZERO)
             alike = whole | stripped.str.replace(",", ".").isin(list(map(str, self.missing)))
             text = text[~(alike & self._is_code_for_missing(numbers, notation))]
-        written = pd.Series(list(map(_written, typed.to_numpy())), typed.index, dtype=str)
+        written = pd.Series(list(map(as_written, typed.to_numpy())), typed.index, dtype=str)
         return self._labels(pd.concat([written, text]).sort_index(), exact).reindex(
             self.cells.index
         )
@@ -190,9 +191,3 @@ def _as_numbers(missing: tuple[str | int | float, ...], notation: Notation) -> p
     spelled = bare(pd.Series([code for code in missing if type(code) is str], dtype=str))
     plain = bare(pd.Series(missing, dtype=str))
     return pd.concat([notation.parse(spelled), Notation().parse(plain)]).dropna()
-
-
-def _written(number: Any) -> str:
-    """A number as a label, with every digit that it has."""
-    is_whole_float = isinstance(number, float | np.floating) and float(number).is_integer()
-    return str(int(number) if is_whole_float else number)

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesmodels.arrays import Array
 from bayesmodels.core.family import Family
 from bayesmodels.core.observed import Observed
-from bayesmodels.data.labels import Axis, Label, factorize, safe_name
+from bayesmodels.data.labels import Axis, Label, as_written, factorize, safe_name
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import counts, measurements, numbers_of, outcomes
 from bayesmodels.errors import OptionError, listing, show, warn
@@ -350,19 +350,14 @@ def _with_gaps(codes: Array) -> Array:
     return np.where(codes < 0, np.nan, codes)[:, None]
 
 
-def _as_text(label: Label) -> str:
-    """A gap turns a column of whole numbers into floats."""
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
-
-
 def _known_codes(column: pd.Series, label: Label, states: tuple[Label, ...]) -> Array:
     """A category that training never saw says nothing about the class, so it counts as missing."""
     name = show(label)
     codes, labels = factorize(_without_unused(column), f"column {name}")
     positions = Axis("", states).positions(labels)
     if (absent := np.flatnonzero(positions < 0)).size:  # a file's labels are text: "1" for 1
-        by_text = {_as_text(state): at for at, state in enumerate(states)}
-        positions[absent] = [by_text.get(_as_text(labels[at]), -1) for at in absent]
+        by_text = {as_written(state): at for at, state in enumerate(states)}
+        positions[absent] = [by_text.get(as_written(labels[at]), -1) for at in absent]
     if unseen := [label for label, position in zip(labels, positions, strict=True) if position < 0]:
         warn(
             f"Column {name} holds {listing(unseen)}, never seen in training. It is treated as "
