@@ -1,6 +1,8 @@
 """A user's graph made again around new data, with room for the effects of new groups."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +50,7 @@ class Resizing:
         old |= {each: shapes[each.name] for each in model.observed_RVs}
         self.old_rows = old[outcome][:1]
         by_row = [each for each, shape in old.items() if shape and shape[:1] == self.old_rows]
+        self.by_row = set(by_row)
         lengths = {v.name: len(given[v]) for v in by_row if v in given and given[v].ndim}
         if len(set(lengths.values())) > 1:
             counts = ", ".join(f"{name} has {count}" for name, count in lengths.items())
@@ -72,7 +75,7 @@ class Resizing:
         shapes |= {name: self._resized(shapes[name]) for name in by_row}
         found = self._rebuilt(shapes, by_row)
         now = {each: found.get(each, each) for each in (*self.model.basic_RVs, *tables)}
-        values = {now[each]: own for each, own in self._somewhere(shapes).items()}
+        values = {now[k]: own for k, own in self._somewhere(shapes).items() if k not in self.given}
         shapes[self.outcome.name] = shape = self._resized(shapes[self.outcome.name])
         for each in (v for v in (self.outcome, *self.latent) if v in found):
             _require_shape(now[each], shapes[each.name], values)
@@ -109,8 +112,18 @@ class Resizing:
                 found[each] = np.asarray(0.5 + np.sin(places.T) ** 2 / 4, each.dtype)
         return found
 
+    @cached_property
+    def _fitted_values(self) -> dict[Tensor, Array]:
+        """The containers and the other outcomes as they were; the parameters are arbitrary."""
+        model, found = self.model, self._somewhere(self.shapes)
+        for each in (v for v in model.observed_RVs if v is not self.outcome):
+            found[each] = np.asarray(
+                model.rvs_to_values[each].eval(mode="FAST_COMPILE"), each.dtype
+            )
+        return found | {each: each.get_value() for each in model.data_vars}
+
     def _as_fitted(self, tensor: Tensor) -> Array:
-        return _evaluated([tensor], self._somewhere(self.shapes))[0]
+        return _evaluated([tensor], self._fitted_values)[0]
 
     def _require_same_groups(self) -> None:
         """A fitted effect stays as it is, so other data in its distribution would do nothing."""
@@ -210,7 +223,7 @@ class Resizing:
         return [*own, *self._counts(nodes)]
 
     def _totals(self, nodes: list[Any]) -> list[Tensor]:
-        """The steps that take the rows' data, and keep only the axes that one row has."""
+        """The steps that take the rows' data, and whose result does not grow with the rows."""
 
         def is_of_data(tensor: Tensor) -> bool:
             sources = reached(self.model, [tensor])
@@ -227,14 +240,21 @@ class Resizing:
             and is_of_data(before)
             if isinstance(before, lazy.pt.TensorVariable)
         ]
-        found = _evaluated([v.shape for step in steps for v in step], self._somewhere(self.shapes))
+        shapes, fitted = [v.shape for step in steps for v in step], self._fitted_values
+        found = doubled = [tuple(each) for each in _evaluated(shapes, fitted)]
+        twice = {k: np.concatenate([v, v]) for k, v in fitted.items() if k in self.by_row}
+        with suppress(ValueError, AssertionError, IndexError):  # the graph has its length in it
+            doubled = [tuple(each) for each in _evaluated(shapes, fitted | twice)]
         totals = []
-        for (_, step), before, after in zip(steps, found[::2], found[1::2], strict=True):
+        for at, (_, step) in enumerate(steps):
+            (before, after), (longer, then) = (own[2 * at : 2 * at + 2] for own in (found, doubled))
+            has_rows, is_short = before[:1] == self.old_rows, after[:1] != self.old_rows
             if isinstance(step.owner.op, lazy.pytensor.tensor.elemwise.CAReduce):
                 loses_rows = 0 in (step.owner.op.axis or (0,))
             else:
-                loses_rows = {*after} <= {1, *before[1:]} and tuple(after[:1]) != self.old_rows
-            totals += [step] if loses_rows and tuple(before[:1]) == self.old_rows else []
+                loses_rows = {*after} <= {1, *before[1:]} and is_short
+            stays = longer != before and then == after and (is_short or len(after) < len(before))
+            totals += [step] if stays or (has_rows and loses_rows) else []
         return totals
 
     def _counts(self, nodes: list[Any]) -> list[Tensor]:

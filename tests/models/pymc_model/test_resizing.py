@@ -59,6 +59,9 @@ def test_a_censored_outcome():
         (lambda x: x[0], 1),
         (lambda x: x[-1:], 6),
         (pt.median, 2.5),
+        (lambda x: x[:2].mean(), 1.5),
+        (lambda x: x[x < 5].mean(), 2),
+        (lambda x: pt.sort(x)[[1, 3]].sum(), 8),
         (pt.linalg.norm, 50**0.5),
         (lambda x: x @ x, 50),
         (lambda x: x.argmax(), 3),
@@ -69,6 +72,16 @@ def test_a_censored_outcome():
 def test_a_summary_of_the_rows_keeps_its_fitted_value(summary, fitted):
     model, new = model_of(lambda x, b: b * x / summary(x)), np.array([30, 10, 11])
     np.testing.assert_allclose(means(model, {"x": new}, b=2)[0], 2 * new / fitted)
+
+
+def test_group_totals_a_square_tables_row_and_another_outcomes_mean_are_kept():
+    with pm.Model() as model:
+        x, g, table = pm.Data("x", X), pm.Data("g", G), pm.Data("table", np.diag(X))
+        first = pm.Normal("first", pm.Normal("a"), observed=10 * X)
+        parts = pt.zeros(2)[g].inc(x)[g] + (table - table[1]).sum(axis=1) + first - first.mean()
+        pm.Normal("y", pm.Normal("b") * parts, observed=X)
+    new = {"x": [50, 60], "g": [1, 0], "table": np.ones((2, 4)), "first": [30, 130]}
+    np.testing.assert_allclose(means(model, new, "y", a=0, b=1)[0], [9 + 2 + 0, 3 + 2 + 100])
 
 
 @pytest.mark.parametrize("rows", [3, 4])
