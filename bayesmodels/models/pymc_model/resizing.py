@@ -1,8 +1,6 @@
 """A user's graph made again around new data, with room for the effects of new groups."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +9,16 @@ import pandas as pd
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
 from bayesmodels.errors import DataError, listing
-from bayesmodels.models.pymc_model import graph_edits
-from bayesmodels.models.pymc_model.batching import Function
+from bayesmodels.models.pymc_model.fitted_rows import (
+    ROW_BY_ROW,
+    FittedRows,
+    evaluated,
+    log_densities,
+)
 from bayesmodels.models.pymc_model.hierarchy import reached
 from bayesmodels.models.pymc_model.new_data import NewRows, Shape
 
-INDEXING = ("Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1")
-ROW_BY_ROW = ("Elemwise", "DimShuffle", "ViewOp", "SpecifyShape")
+INDEXING = ("Subtensor", "AdvancedSubtensor")
 
 
 class Lookup(NamedTuple):
@@ -50,7 +51,6 @@ class Resizing:
         old |= {each: shapes[each.name] for each in model.observed_RVs}
         self.old_rows = old[outcome][:1]
         by_row = [each for each, shape in old.items() if shape and shape[:1] == self.old_rows]
-        self.by_row = set(by_row)
         lengths = {v.name: len(given[v]) for v in by_row if v in given and given[v].ndim}
         if len(set(lengths.values())) > 1:
             counts = ", ".join(f"{name} has {count}" for name, count in lengths.items())
@@ -67,6 +67,7 @@ class Resizing:
             raise DataError(
                 f"The new rows need values of {listing(lacking)} too. One number serves all."
             )
+        self.fitted = FittedRows(model, outcome, self._somewhere(shapes), by_row, self.given)
 
     def rows(self, index: pd.Index | None) -> NewRows:
         self._require_same_groups()
@@ -79,9 +80,10 @@ class Resizing:
         shapes[self.outcome.name] = shape = self._resized(shapes[self.outcome.name])
         for each in (v for v in (self.outcome, *self.latent) if v in found):
             _require_shape(now[each], shapes[each.name], values)
+        self.fitted.require_untied()
         for table in tables:
-            (before,) = _evaluated([table], self._somewhere(self.shapes))
-            (after,) = _evaluated([now[table]], values)
+            (before,) = evaluated([table], self._somewhere(self.shapes))
+            (after,) = evaluated([now[table]], values)
             kept = after[tuple(map(slice, before.shape))]
             if before.shape == after.shape or not np.allclose(before, kept, equal_nan=True):
                 raise DataError(
@@ -111,19 +113,6 @@ class Resizing:
                 places = np.indices(shapes[each.name]).T @ np.sqrt(2 + np.arange(each.ndim))
                 found[each] = np.asarray(0.5 + np.sin(places.T) ** 2 / 4, each.dtype)
         return found
-
-    @cached_property
-    def _fitted_values(self) -> dict[Tensor, Array]:
-        """The containers and the other outcomes as they were; the parameters are arbitrary."""
-        model, found = self.model, self._somewhere(self.shapes)
-        for each in (v for v in model.observed_RVs if v is not self.outcome):
-            found[each] = np.asarray(
-                model.rvs_to_values[each].eval(mode="FAST_COMPILE"), each.dtype
-            )
-        return found | {each: each.get_value() for each in model.data_vars}
-
-    def _as_fitted(self, tensor: Tensor) -> Array:
-        return _evaluated([tensor], self._fitted_values)[0]
 
     def _require_same_groups(self) -> None:
         """A fitted effect stays as it is, so other data in its distribution would do nothing."""
@@ -158,7 +147,7 @@ class Resizing:
         shapes, is_new, tables = dict(self.shapes), np.zeros(self.new_rows, bool), []
         for _, table, axis, index in self._lookups():
             names = [each.name for each in reached(self.model, [index]) if each in self.given]
-            (positions,), old = _evaluated([index], self.given), self._as_fitted(index)
+            (positions,), old = evaluated([index], self.given), self.fitted.value(index)
             if positions.min() < 0 <= old.min():
                 raise DataError(
                     f"{listing(names)} gives the position {positions.min()}, as pandas codes an "
@@ -166,7 +155,10 @@ class Resizing:
                 )
             if table in self.given:
                 continue
-            length, sources = int(self._as_fitted(table.shape)[axis]), reached(self.model, [table])
+            length, sources = (
+                int(self.fitted.value(table.shape)[axis]),
+                reached(self.model, [table]),
+            )
             effects = [
                 v for v in self.latent if v in sources and length in _batch(v, self.shapes[v.name])
             ]
@@ -212,76 +204,12 @@ class Resizing:
             )
         return tuple(each.name for each in found)
 
-    def _summaries(self) -> list[Tensor]:
-        """What the graph makes of all the rows' data together, such as a predictor's mean."""
-        model, moving = self.model, {*self.given, *self.model.basic_RVs}
-        nodes = list(lazy.pytensor.graph.traversal.toposort([self.outcome]))
-        totals = self._totals(nodes)
-        results = (each for node in nodes for each in node.outputs) if totals else ()
-        pairs = ((each, reached(model, [each], totals)) for each in results)
-        own = [v for v, own in pairs if not own.isdisjoint(totals) and own.isdisjoint(moving)]
-        return [*own, *self._counts(nodes)]
-
-    def _totals(self, nodes: list[Any]) -> list[Tensor]:
-        """The steps that take the rows' data, and whose result does not grow with the rows."""
-
-        def is_of_data(tensor: Tensor) -> bool:
-            sources = reached(self.model, [tensor])
-            return not sources.isdisjoint(self.given) and sources.isdisjoint(self.model.free_RVs)
-
-        steps = [
-            (before, after)
-            for node in nodes
-            if type(node.op).__name__ not in ROW_BY_ROW
-            for after in node.outputs
-            for before in node.inputs
-            if isinstance(after, lazy.pt.TensorVariable)
-            and is_of_data(after)
-            and is_of_data(before)
-            if isinstance(before, lazy.pt.TensorVariable)
-        ]
-        shapes, fitted = [v.shape for step in steps for v in step], self._fitted_values
-        found = doubled = [tuple(each) for each in _evaluated(shapes, fitted)]
-        twice = {k: np.concatenate([v, v]) for k, v in fitted.items() if k in self.by_row}
-        with suppress(ValueError, AssertionError, IndexError):  # the graph has its length in it
-            doubled = [tuple(each) for each in _evaluated(shapes, fitted | twice)]
-        totals = []
-        for at, (_, step) in enumerate(steps):
-            (before, after), (longer, then) = (own[2 * at : 2 * at + 2] for own in (found, doubled))
-            has_rows, is_short = before[:1] == self.old_rows, after[:1] != self.old_rows
-            if isinstance(step.owner.op, lazy.pytensor.tensor.elemwise.CAReduce):
-                loses_rows = 0 in (step.owner.op.axis or (0,))
-            else:
-                loses_rows = {*after} <= {1, *before[1:]} and is_short
-            stays = longer != before and then == after and (is_short or len(after) < len(before))
-            totals += [step] if stays or (has_rows and loses_rows) else []
-        return totals
-
-    def _counts(self, nodes: list[Any]) -> list[Tensor]:
-        """The number of rows where it enters arithmetic with values, as in ``t / t.shape[0]``."""
-        ancestors, model = lazy.pytensor.graph.traversal.ancestors, self.model
-
-        def has_values(tensors: list[Tensor]) -> bool:
-            return not reached(model, tensors).isdisjoint([*model.data_vars, *model.basic_RVs])
-
-        return [
-            each
-            for node in nodes
-            if type(node.op).__name__ == "Elemwise" and has_values(node.inputs)
-            for each in node.inputs
-            if all(each.broadcastable) and not has_values([each])
-            if not self.given.keys().isdisjoint(ancestors([each], model.basic_RVs))
-        ]
-
     def _rebuilt(
         self, shapes: Mapping[str, Shape], by_row: Collection[str]
     ) -> dict[Tensor, Tensor]:
-        """Each tensor's counterpart. Distributions have their sizes in them, so each is resized.
-
-        A summary of the rows keeps its fitted value, or the coefficients would lose their meaning.
-        """
+        """Each tensor's counterpart. Distributions have their sizes in them, so each is resized."""
         pytensor, free = lazy.pytensor, self.model.free_RVs
-        values = self.given | {each: self._as_fitted(each) for each in self._summaries()}
+        values = self.given | self.fitted.summaries
         found = {each: lazy.pt.constant(own) for each, own in values.items()}
         own = set(pytensor.graph.traversal.ancestors([self.outcome], blockers=free))
         effects = (
@@ -298,7 +226,7 @@ class Resizing:
             if variable in free:
                 shape = shapes[variable.name]
             else:
-                shape = tuple(self._as_fitted(variable.shape).tolist())
+                shape = tuple(self.fitted.value(variable.shape).tolist())
                 shape = self._resized(shape) if variable in own else shape
             like = pytensor.graph.Apply(node.op, inputs, [each.type() for each in node.outputs])
             resize = lazy.pm.distributions.shape_utils.change_dist_size
@@ -307,16 +235,9 @@ class Resizing:
         return found
 
 
-def _evaluated(tensors: list[Tensor], values: Mapping[Tensor, Array]) -> list[Array]:
-    constants = {key: lazy.pt.constant(own) for key, own in values.items()}
-    return Function([], graph_edits.with_values(tensors, constants))()
-
-
 def _require_shape(variable: Tensor, shape: Shape, values: Mapping[Tensor, Array]) -> None:
     """Its parameters must not have more rows than it has, as a fitted array would give them."""
-    others = {key: lazy.pt.constant(own) for key, own in values.items() if key is not variable}
-    (variable,) = graph_edits.with_values([variable], others)
-    (logs,) = Function([], [lazy.pm.logp(variable, np.zeros(shape, variable.dtype))])()
+    logs = log_densities(variable, np.zeros(shape, variable.dtype), values)
     if logs.shape != shape[: logs.ndim]:
         raise ValueError(f"{variable.name} has the shape {shape}, and its parameters {logs.shape}")
 

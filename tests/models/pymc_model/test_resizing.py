@@ -90,6 +90,29 @@ def test_a_lag_is_no_summary(rows):
     np.testing.assert_allclose(means(model, {"x": [5] * rows}, b=2)[0], [1, *[11] * (rows - 1)])
 
 
+@pytest.mark.parametrize("rows", [3, 4])
+@pytest.mark.parametrize(
+    "mean",
+    [
+        lambda x, b: b * x.argsort()[::-1].argsort(),
+        lambda x, b: b * x - (b * x).mean(),
+        lambda x, b: pm.math.softmax(b * x, axis=0),
+        lambda x, b: b * pt.concatenate([x[1:], [0]]),
+    ],
+)
+def test_rows_that_depend_on_later_rows_are_refused(mean, rows):
+    with pytest.raises(DataError, match="ties its rows together through 'x'"):
+        means(model_of(mean), {"x": np.arange(rows)}, b=2)
+
+
+def test_a_marginal_gaussian_process_is_refused_and_not_predicted_by_its_prior():
+    with pm.Model() as model:
+        process = pm.gp.Marginal(cov_func=pm.gp.cov.ExpQuad(1, pm.HalfNormal("length")))
+        process.marginal_likelihood("y", pm.Data("x", X)[:, None], X, sigma=0.1)
+    with pytest.raises(DataError, match="ties its rows"):
+        means(model, {"x": X + 0.1}, length=2)
+
+
 @pytest.mark.parametrize("rows", [1, 2])
 def test_an_array_that_is_no_container_is_refused(rows):
     with pytest.raises(DataError, match=r"must be a pm\.Data"):

@@ -1,0 +1,143 @@
+"""What a user's graph makes of all its fitted rows together, such as a predictor's mean."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesmodels import lazy
+from bayesmodels.arrays import Array, Tensor
+from bayesmodels.errors import DataError, listing
+from bayesmodels.models.pymc_model import graph_edits
+from bayesmodels.models.pymc_model.batching import Function
+from bayesmodels.models.pymc_model.hierarchy import reached
+
+ROW_BY_ROW = ("Elemwise", "DimShuffle", "ViewOp", "SpecifyShape")
+
+
+class FittedRows:
+    """The graph of an ``outcome``, at its fitted data and at arbitrary ``parameters``.
+
+    ``by_row`` are the data that have a value for each row, and ``changed`` those that get new ones.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        outcome: Tensor,
+        parameters: Mapping[Tensor, Array],
+        by_row: Collection[Tensor],
+        changed: Collection[Tensor],
+    ) -> None:
+        self.model, self.outcome, self.by_row, self.changed = model, outcome, by_row, set(changed)
+        observed = {
+            each: np.asarray(model.rvs_to_values[each].eval(mode="FAST_COMPILE"), each.dtype)
+            for each in model.observed_RVs
+        }
+        self.observed = observed.pop(outcome)
+        self.values = {**parameters, **observed, **{v: v.get_value() for v in model.data_vars}}
+        self.nodes = list(lazy.pytensor.graph.traversal.toposort([outcome]))
+
+    def value(self, tensor: Tensor) -> Array:
+        return evaluated([tensor], self.values)[0]
+
+    @cached_property
+    def summaries(self) -> dict[Tensor, Array]:
+        """Their fitted values. With any others, the coefficients would lose their meaning."""
+        model, moving, totals = self.model, {*self.changed, *self.model.basic_RVs}, self._totals()
+        results = (each for node in self.nodes for each in node.outputs) if totals else ()
+        pairs = ((each, reached(model, [each], totals)) for each in results)
+        own = [v for v, own in pairs if not own.isdisjoint(totals) and own.isdisjoint(moving)]
+        return {each: self.value(each) for each in (*own, *self._counts())}
+
+    def require_untied(self) -> None:
+        """With the summaries kept, a row's distribution must not depend on the rows after it.
+
+        A lag passes. A rank does not, nor a covariance among the rows, nor any summary that was
+        not recognised: new rows would have other predictions in other company.
+        """
+        used = reached(self.model, list(self.outcome.owner.inputs))
+        if not (varied := [v for v in self.by_row if v in self.changed and v in used]):
+            return
+        fitted, count = self._log_densities({}), len(self.observed)
+        for kept in {1, count // 2} - {0}:
+            rows = np.where(np.arange(count) < kept, np.arange(count), 0)
+            logs = self._log_densities({each: self.values[each][rows] for each in varied})
+            first = slice(kept) if fitted.ndim else ()
+            if not np.allclose(logs[first], fitted[first], rtol=1e-9, atol=1e-12, equal_nan=True):
+                raise DataError(
+                    f"The model ties its rows together through {listing(v.name for v in varied)}, "
+                    "as a rank, a Gaussian process or a mean of fitted values does, so a new row "
+                    "has no prediction of its own. Compute such a predictor outside the graph, or "
+                    "predict with PyMC, from fit.idata."
+                )
+
+    @np.errstate(all="ignore")
+    def _log_densities(self, data: Mapping[Tensor, Array]) -> Array:
+        return log_densities(self.outcome, self.observed, {**self.values, **self.summaries, **data})
+
+    def _totals(self) -> list[Tensor]:
+        """The steps that take the rows' data, and whose result does not grow with the rows."""
+
+        def is_of_data(tensor: Tensor) -> bool:
+            sources = reached(self.model, [tensor])
+            return not sources.isdisjoint(self.changed) and sources.isdisjoint(self.model.free_RVs)
+
+        steps = [
+            (before, after)
+            for node in self.nodes
+            if type(node.op).__name__ not in ROW_BY_ROW
+            for after in node.outputs
+            for before in node.inputs
+            if isinstance(after, lazy.pt.TensorVariable)
+            and is_of_data(after)
+            and is_of_data(before)
+            if isinstance(before, lazy.pt.TensorVariable)
+        ]
+        shapes, fitted = [v.shape for step in steps for v in step], self.values
+        found = doubled = [tuple(each) for each in evaluated(shapes, fitted)]
+        twice = {k: np.concatenate([v, v]) for k, v in fitted.items() if k in self.by_row}
+        with suppress(ValueError, AssertionError, IndexError):  # the graph has its length in it
+            doubled = [tuple(each) for each in evaluated(shapes, fitted | twice)]
+        totals, rows = [], self.observed.shape[:1]
+        for at, (_, step) in enumerate(steps):
+            (before, after), (longer, then) = (own[2 * at : 2 * at + 2] for own in (found, doubled))
+            has_rows, is_short = before[:1] == rows, after[:1] != rows
+            if isinstance(step.owner.op, lazy.pytensor.tensor.elemwise.CAReduce):
+                loses_rows = 0 in (step.owner.op.axis or (0,))
+            else:
+                loses_rows = {*after} <= {1, *before[1:]} and is_short
+            stays = longer != before and then == after and (is_short or len(after) < len(before))
+            totals += [step] if stays or (has_rows and loses_rows) else []
+        return totals
+
+    def _counts(self) -> list[Tensor]:
+        """The number of rows where it enters arithmetic with values, as in ``t / t.shape[0]``."""
+        ancestors, model = lazy.pytensor.graph.traversal.ancestors, self.model
+
+        def has_values(tensors: list[Tensor]) -> bool:
+            return not reached(model, tensors).isdisjoint([*model.data_vars, *model.basic_RVs])
+
+        return [
+            each
+            for node in self.nodes
+            if type(node.op).__name__ == "Elemwise" and has_values(node.inputs)
+            for each in node.inputs
+            if all(each.broadcastable) and not has_values([each])
+            if not self.changed.isdisjoint(ancestors([each], model.basic_RVs))
+        ]
+
+
+def evaluated(tensors: list[Tensor], values: Mapping[Tensor, Array]) -> list[Array]:
+    return Function([], _at(tensors, values))()
+
+
+def log_densities(variable: Tensor, observed: Array, values: Mapping[Tensor, Array]) -> Array:
+    (variable,) = _at([variable], {key: own for key, own in values.items() if key is not variable})
+    return Function([], [lazy.pm.logp(variable, observed)])()[0]
+
+
+def _at(tensors: list[Tensor], values: Mapping[Tensor, Array]) -> list[Tensor]:
+    return graph_edits.with_values(tensors, {k: lazy.pt.constant(v) for k, v in values.items()})
