@@ -6,6 +6,7 @@ from bayesmodels.console import quiet
 
 with quiet():
     import pymc as pm
+    import pymc.printing  # noqa: F401  # PyMC imports it only as a model is made
     import pytensor
     import pytensor.tensor as pt
 

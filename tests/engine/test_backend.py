@@ -1,6 +1,7 @@
 """The contract with nutpie's and PyMC's private names. A new release of either may break it."""
 
 import re
+from operator import attrgetter
 
 import numpy as np
 import pymc as pm
@@ -10,7 +11,11 @@ import pytest
 from pytensor.raise_op import Assert
 from scipy import stats
 
+from bayesmodels import lazy
 from bayesmodels.engine import backend
+from bayesmodels.models.pymc_model.fitted_rows import ROW_BY_ROW
+from bayesmodels.models.pymc_model.hierarchy import SHAPES
+from bayesmodels.models.pymc_model.resizing import INDEXING
 from tests.support import ROOT
 
 
@@ -70,3 +75,16 @@ def test_no_other_module_reaches_for_a_private_name():
     private = re.compile(r"\b(pm|nutpie|pytensor|pt)(\.\w+)*\._[a-z]|compiled_logp_func|user_data")
     users = {p.name for p in ROOT.glob("bayesmodels/**/*.py") if private.search(p.read_text())}
     assert users == {"backend.py"}
+
+
+def test_every_name_that_the_source_takes_from_a_slow_library_is_there():
+    """mypy sees few of them. A class that is told by its name could be renamed unnoticed."""
+    source = "".join(each.read_text() for each in ROOT.glob("bayesmodels/**/*.py"))
+    names = set(re.findall(r"\b(?:lazy\.)?((?:pm|pt|pytensor|nutpie|az)(?:\.\w+)+)\(", source))
+    assert len(names) > 50
+    attrgetter(*names)(lazy)
+    kinds = [pytensor.graph.op.Op]
+    for each in kinds:
+        kinds += type.__subclasses__(each)
+    told = {*re.findall(r'"(\w+RV)"', source), *INDEXING, *ROW_BY_ROW, *SHAPES, "Dot", "Einsum"}
+    assert told - {each.__name__ for each in kinds} == set()

@@ -175,7 +175,7 @@ def with_offsets(model: Any, shapes: Mapping[str, tuple[int, ...]]) -> Any:
         standard = graph_edits.Replacement(new, scratch.rvs_to_transforms[new])
         offsets = graph_edits.free_variable(offsets_of(name), standard)
         if kind == "MvNormalRV":
-            spread = (_root(scale) @ offsets[..., None])[..., 0]
+            spread = (_root(scale, shape[-1]) @ offsets[..., None])[..., 0]
         else:
             spread = scale * offsets
         whole = lazy.pt.specify_shape(location + spread, shape)
@@ -184,14 +184,14 @@ def with_offsets(model: Any, shapes: Mapping[str, tuple[int, ...]]) -> Any:
     return tools.model_from_fgraph(fgraph, mutate_fgraph=True)
 
 
-def _root(covariance: Tensor) -> Tensor:
-    """The Cholesky factor that PyMC made it from, if it did: that may be singular."""
+def _root(covariance: Tensor, size: int) -> Tensor:
+    """The square factor that it was made from, if it was: that may be singular."""
     inner = covariance
     while inner.owner and getattr(inner.owner.op, "is_left_expand_dims", False):
         inner = inner.owner.inputs[0]
     if inner.owner and type(getattr(inner.owner.op, "core_op", inner.owner.op)).__name__ == "Dot":
         root, other = inner.owner.inputs
         is_turned = other.owner and getattr(other.owner.op, "is_matrix_transpose", False)
-        if is_turned and other.owner.inputs[0] is root and hasattr(root.tag, "lower_triangular"):
+        if is_turned and other.owner.inputs[0] is root and root.type.shape[-2:] == (size, size):
             return root
-    return lazy.pm.distributions.multivariate.nan_lower_cholesky(covariance)
+    return lazy.pt.linalg.cholesky(covariance)

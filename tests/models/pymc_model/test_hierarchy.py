@@ -2,10 +2,13 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 
 import bayesmodels as bm
 from bayesmodels.errors import OptionError
+from bayesmodels.models.pymc_model.fitted_rows import evaluated
+from bayesmodels.models.pymc_model.hierarchy import offsets_of, with_offsets
 
 G, X = np.arange(12) % 4, np.linspace(0.1, 2, 12)
 
@@ -93,3 +96,20 @@ def test_offsets_whose_scale_is_a_share_of_the_noise():
         sd, share = pm.HalfNormal("sd"), pm.Beta("share", 1, 1)
         pm.Normal("y", sd * share**0.5 * z()[G], sd * (1 - share) ** 0.5, observed=X)
     assert bm.from_pymc(model).hierarchy == ((), ("z",))
+
+
+@pytest.mark.parametrize(
+    ("spread", "covariance"),
+    [
+        (lambda s: {"cov": s * np.array([[4, 1], [1, 2]])}, [[4, 1], [1, 2]]),
+        (lambda s: {"tau": s * np.array([[2, 1], [1, 1]])}, [[1, -1], [-1, 2]]),
+        (lambda s: {"chol": s * np.array([[2, 0], [1, 0]])}, [[4, 2], [2, 1]]),  # singular
+        (lambda s: {"cov": (wide := s * pt.eye(2, 3) + 1) @ wide.T}, [[6, 5], [5, 6]]),
+    ],
+)
+def test_offsets_of_correlated_effects_have_their_covariance(spread, covariance):
+    with pm.Model() as model:
+        pm.MvNormal("u", np.zeros(2), **spread(tau()), shape=(2, 2))
+    new = with_offsets(model, {"u": (2, 2)})
+    (columns,) = evaluated([new["u"]], {new["tau"]: np.float64(1), new[offsets_of("u")]: np.eye(2)})
+    np.testing.assert_allclose(columns.T @ columns, covariance)
