@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy import optimize, spatial, stats
+from scipy import stats
 
 from bayesmodels.arrays import Array, Parameters
 from bayesmodels.core.closed_form import ClosedForm
@@ -28,10 +28,10 @@ from bayesmodels.errors import OptionError, PriorError, UndefinedError, show, su
 from bayesmodels.models.gaussian.covariance import Matrices, inverse_factor
 from bayesmodels.models.gaussian.estimates import degeneracies
 from bayesmodels.models.gaussian.moments import weighted_scatter
+from bayesmodels.models.kernel.bandwidth import leave_one_out_factor
 from bayesmodels.priors import Flat, Prior
 
 RULES = ("scott", "silverman", "loo")
-LOO_PAIRS = 4_000_000  # past this, an even spread of the rows is left out in turn
 
 
 def check_bandwidth(bandwidth: Any) -> None:
@@ -91,7 +91,7 @@ class Kernels:
             )
         factor = (count * ((size + 2) / 4 if bandwidth == "silverman" else 1)) ** (-1 / (size + 4))
         if bandwidth == "loo":
-            factor = _leave_one_out(standard @ inverse_factor(covariance).T, rows.weights, factor)
+            factor = leave_one_out_factor(standard @ inverse_factor(covariance).T, rows.weights)
         factor = factor if isinstance(bandwidth, str) else bandwidth / unit[0]
         # SciPy's covariance takes weights for reliabilities; this turns its divisor into n - 1.
         ratio = (count - rows.weights @ rows.weights / count) / (count - 1)
@@ -118,39 +118,6 @@ class Kernels:
                 logs = estimate.logpdf(np.clip(standard[members][:, seen], -1e100, 1e100).T)
                 result[members] = logs - np.log(self.unit[seen]).sum()
         return result
-
-
-def _leave_one_out(white: Array, weights: Array, guess: float) -> float:
-    """The factor of the highest leave-one-out likelihood.
-
-    A row's exact copies leave with it, or ties would drive it to 0.
-    """
-    points, index = np.unique(white, axis=0, return_inverse=True)
-    weights, chosen = (
-        np.bincount(index.ravel(), weights),
-        slice(None, None, -(-(len(points) ** 2) // LOO_PAIRS)),
-    )
-    if len(points) > 200:  # keep at least this many, however many rows there are
-        chosen = slice(None, None, min(chosen.step, len(points) // 200))
-    distances = spatial.distance.cdist(points[chosen], points, "sqeuclidean")
-    distances[distances == 0] = np.inf
-    nearest = distances.min(axis=1)
-    distances -= nearest[:, None]
-
-    def loss(log_factor: float) -> float:
-        precision = np.exp(-2 * log_factor) / 2
-        logs = np.log(np.exp(-precision * distances) @ weights) - precision * nearest
-        return float(white.shape[1] * log_factor - np.average(logs, weights=weights[chosen]))
-
-    grid = np.log(guess) + np.arange(-9, 3.1, 0.5)
-    best = grid[np.argmin([loss(each) for each in grid])]
-    return float(
-        np.exp(
-            optimize.minimize_scalar(
-                loss, bounds=(best - 0.5, best + 0.5), options={"xatol": 1e-7}
-            ).x
-        )
-    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from bayesmodels.errors import (
     PriorError,
     UndefinedError,
 )
+from bayesmodels.models.kernel import bandwidth
 from tests.support import r_data, texts
 
 FAITHFUL = r_data("datasets", "faithful")
@@ -234,6 +235,33 @@ def test_the_leave_one_out_bandwidth(rng):
     assert (
         bm.KernelDensity("loo").fit(FAITHFUL["waiting"]).bandwidth > 1
     )  # whole minutes, with many ties
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: np.repeat(2.6e6 * np.arange(15), 20) + rng.normal(0, 60, 300),
+        lambda rng: rng.lognormal(0, 1.5, 900),
+        lambda rng: -rng.lognormal(0, 1.5, 900),
+    ],
+)
+def test_the_leave_one_out_bandwidth_of_bursts_and_of_many_skewed_rows(draw, rng, monkeypatch):
+    monkeypatch.setattr(bandwidth, "MOST_PAIRS", 300**2)
+    values = draw(rng)
+    gaps = np.where(np.eye(len(values)), np.inf, values[:, None] - values)
+
+    def score(width):
+        return special.logsumexp(stats.norm.logpdf(gaps, 0, width), axis=1).sum()
+
+    best = bm.KernelDensity("loo").fit(values).bandwidth
+    assert score(best) > max(score(0.97 * best), score(1.03 * best))
+
+
+def test_values_that_differ_by_rounding_are_ties(rng):
+    tenths, offsets = rng.integers(0, 20, 400), rng.integers(0, 99, 400)
+    noisy = (tenths + offsets) / 10 - offsets / 10
+    first, second = (bm.KernelDensity("loo").fit(each).bandwidth for each in (noisy, tenths / 10))
+    assert first == pytest.approx(second)
 
 
 def test_a_kernels_weights_are_repeated_rows():
