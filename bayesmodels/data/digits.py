@@ -6,9 +6,18 @@ ABSENT = "\N{EN DASH}"
 ERRORS_IN_A_DIGIT = 2  # the last digit's unit is at least so many Monte Carlo errors
 
 
+def _first_place(value: float) -> int:
+    return math.floor(math.log10(value) + 1e-9)
+
+
+def _coarsest_place(spread: float) -> int:
+    """Any coarser, an interval could miss its median, or 56 be written as a false 60."""
+    return min(_first_place(2 * spread), max(_first_place(spread), 0))
+
+
 def _last_place(spread: float, error: float) -> int:
     """The power of ten of the last digit: the second of ``spread``, unless ``error`` forbids it."""
-    place = math.floor(math.log10(spread) + 1e-9) - 1
+    place = _first_place(spread) - 1
     if 0 < error < math.inf:
         place = max(place, math.ceil(math.log10(ERRORS_IN_A_DIGIT * error)))
     return place
@@ -22,7 +31,8 @@ def to_digits(value: float, spread: float, error: float = 0.0) -> str:
         if value == round(value) and abs(value) < 1e9 and not error > 0:
             return f"{value + 0:.0f}"
         spread = abs(value) / 10 or 1
-    place = _last_place(max(spread, abs(value) * 1e-14), error)
+    spread = max(spread, abs(value) * 1e-14)
+    place = min(_last_place(spread, error), _coarsest_place(spread))
     value = round(float(value), -place) + 0  # which has no minus sign at 0
     size = math.floor(math.log10(abs(value))) if value else place
     if size < -5 or place > 4:

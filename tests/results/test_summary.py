@@ -112,6 +112,9 @@ def test_latex_and_markdown_keep_names_and_digits():
         (interval_text((3.21e-12, 2.1e-12, 4.4e-12)), "3.21e-12 [2.10e-12, 4.40e-12]"),
         (interval_text((-0.001, -1, 1)), "0.00 [-1.00, 1.00]"),
         (interval_text((2.71, 0.123, 14.4), (0.04, 0.02, 0.4)), "2.7 [0.1, 14]"),
+        (interval_text((73.2, 56.3, 90.9), (0.1, 0.6, 0.3)), "73 [56, 91]"),
+        (interval_text((10.9, 1.02, 34.97), (0.6, 9, 60)), "11 [1, 35]"),
+        (interval_text((0.4, 0.006, 0.887), (0.1, 0.01, 0.2)), "0.4 [0.0, 0.9]"),
         (chance_text(0.99999), "> 0.999"),
         (chance_text(0.0), "< 0.001"),
         (chance_text(0.998, 0.002), "> 0.99"),
@@ -132,3 +135,12 @@ def test_a_number_is_right_to_its_last_digit(value, spread, share):
     assert abs(float(to_digits(value, spread, error)) - value) <= max(
         spread / 20, 10 * error, abs(value) * 1e-14
     ) * (1 + 1e-6)
+
+
+@given(st.floats(-99, 99), st.floats(0.1, 10), st.floats(0.1, 10), st.integers(-8, 8), st.data())
+def test_no_error_rounds_an_interval_out_of_shape(centre, below, above, power, data):
+    values = np.array([centre, centre - below, centre + above]) * 10.0**power
+    errors = np.array([data.draw(st.floats(0, 100)) for _ in values]) * 10.0**power
+    shown = np.array(re.split(r" \[|, ", interval_text(tuple(values), tuple(errors))[:-1]), float)
+    assert shown[1] <= shown[0] <= shown[2] > shown[1]
+    assert (abs(shown - values) <= 0.501 * min(below, above) * 10.0**power).all()
