@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import cloudpickle
@@ -13,9 +14,9 @@ import pandas as pd
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array
-from bayesmodels.data.containers import as_frame
 from bayesmodels.data.labels import Label, plain
 from bayesmodels.errors import BayesModelsError, DataError, OptionError, listing, show
+from bayesmodels.models.bambi_model.tables import Tables, new_table
 from bayesmodels.models.pymc_model.graph_edits import free_shapes
 from bayesmodels.models.pymc_model.new_data import NewData, NewRows
 
@@ -33,6 +34,12 @@ def build(model: Any) -> Any:
             "Bambi would build its variables into the enclosing pm.Model. Do this outside the "
             "with block."
         )
+    for each in model.conditional_parameters.values():
+        for name in (name for name in map(name_of, each.terms.values()) if "/" in name):
+            raise OptionError(
+                f"PyMC takes no slash in a name, as in {show(name)}. Make that term a column of "
+                "the data, or multiply in place of dividing."
+            )
     with lazy.graph_settings():
         model.build()
     return model
@@ -93,13 +100,14 @@ class Formula(NewData):
             raise OptionError(
                 f"The model's outcome is {show(name_of(response))}, not {show(name)}."
             )
-        given = _table(model, new, is_observed)
+        given = new_table(model, new, is_observed)
         # Bambi squeezes its arrays, so a single row is built twice.
-        table, classes = given.iloc[[0, 0]] if len(given) == 1 else given, _classes(model)
+        tables = Tables.of(model, given.iloc[[0, 0]] if len(given) == 1 else given)
+        classes = _classes(model)
         try:
             with _setting(lazy.formulae.config, UNSEEN, "error"), np.errstate(all="ignore"):
-                is_new = _fill_predictors(model, table)
-                _fill_response(model, table, is_observed, classes)
+                is_new = _fill_predictors(model, tables)
+                _fill_response(model, tables, is_observed, classes)
         except BayesModelsError:
             raise
         except (ValueError, TypeError, KeyError) as error:
@@ -131,47 +139,19 @@ class Formula(NewData):
         )
 
 
-def _table(model: Any, new: Any, is_observed: bool) -> pd.DataFrame:
-    """With every column that the formula needs, and no gaps in those."""
-    table, response = as_frame(new, "The new rows"), model.response_term.term
-    names = {
-        name
-        for each in model.conditional_parameters.values()
-        for term in each.terms.values()
-        for name in term.term.var_names
-    }
-    if is_observed or getattr(model.family, "KIND", "") == "Multivariate":
-        names |= response.var_names
-    elif response.kind == "proportion":
-        names |= {getattr(response.components[0].call.args[1], "name", None)}
-    needed = [name for name in model.data.columns if name in names]
-    if lacking := [name for name in needed if name not in table.columns]:
-        raise DataError(
-            f"The new rows lack the column {listing(lacking)}. They need {listing(needed)}."
-        )
-    if not len(table) or not table.columns.is_unique:
-        raise DataError("The new data have no rows, or two columns of one name. Check the table.")
-    for name in needed:
-        if (gaps := table[name].isna().to_numpy()).any():
-            raise DataError(
-                f"Row {show(table.index[gaps.argmax()])} has no {name}. Leave such rows out."
-            )
-    return table
-
-
-def _fill_predictors(model: Any, table: pd.DataFrame) -> Array:
+def _fill_predictors(model: Any, tables: Tables) -> Array:
     """Put the rows into each term. The result says which of them are in a new group."""
-    is_new, changes = np.zeros(len(table), bool), list[tuple[Any, str, Any]]()
+    is_new, changes = np.zeros(len(tables.new), bool), list[tuple[Any, str, Any]]()
     for each in model.conditional_parameters.values():
         for term in (*each.common_terms.values(), *each.offset_terms.values()):
-            changes.append((term, "data", np.squeeze(_columns(term.term, table))))
+            changes.append((term, "data", np.squeeze(_columns(term.term, tables))))
         for term in each.group_specific_terms.values():
-            positions = _groups(term.term.factor, count := len(term.groups), table)
+            positions = _groups(term.term.factor, count := len(term.groups), tables)
             added = [f"new group {at}" for at in range(positions.max() + 1 - count)]
             changes += [
                 (term, "group_index", positions),
                 (term.term, "groups", [*term.groups, *added]),
-                (term.term.expr, "data", _columns(term.term.expr, table)),
+                (term.term.expr, "data", _columns(term.term.expr, tables)),
             ]
             is_new |= ~np.isin(positions, term.group_index)
     for change in changes:  # only now, as terms share their parts
@@ -179,22 +159,26 @@ def _fill_predictors(model: Any, table: pd.DataFrame) -> Array:
     return is_new
 
 
-def _columns(term: Any, table: pd.DataFrame) -> Array:
-    values = np.asarray(term.eval_new_data(table), float)
-    if (bad := ~np.isfinite(values).reshape(len(table), -1).all(axis=1)).any():
-        raise DataError(
-            f"{term.name} is not finite in row {show(table.index[bad.argmax()])}. Leave it out."
-        )
+def _columns(term: Any, tables: Tables, checked: int | None = None) -> Array:
+    """The first ``checked`` columns must be finite; by default, all."""
+    values = np.asarray(tables.among_the_fitted(term, term.eval_new_data), float)
+    if (bad := ~np.isfinite(values).reshape(len(values), -1)[:, :checked].all(axis=1)).any():
+        row = tables.new.index[bad.argmax()]
+        raise DataError(f"{term.name} is not finite in row {show(row)}. Leave it out.")
     return values
 
 
-def _groups(factor: Any, count: int, table: pd.DataFrame) -> Array:
+def _labels(part: Any, table: pd.DataFrame) -> Array:
+    own = part.call.eval(table, part.env) if hasattr(part, "call") else table[part.name]
+    is_boxed = isinstance(own, lazy.formulae.categorical.CategoricalBox)
+    return np.asarray(own.data if is_boxed else own, object)
+
+
+def _groups(factor: Any, count: int, tables: Tables) -> Array:
     """Each row's position among the ``count`` fitted groups. New ones follow, each apart."""
-    labels, is_new = {}, np.zeros(len(table), bool)
+    labels, is_new = {}, np.zeros(len(tables.new), bool)
     for part in factor.components:
-        own = part.call.eval(table, part.env) if hasattr(part, "call") else table[part.name]
-        is_boxed = isinstance(own, lazy.formulae.categorical.CategoricalBox)
-        labels[part.name] = own = np.asarray(own.data if is_boxed else own, object)
+        labels[part.name] = own = tables.among_the_fitted(part, partial(_labels, part))
         unknown, known = {*own} - {*part.levels}, {str(level): level for level in part.levels}
         for label in (each for each in unknown if str(each) in known):
             raise DataError(
@@ -206,7 +190,9 @@ def _groups(factor: Any, count: int, table: pd.DataFrame) -> Array:
     first = np.unique(codes, return_index=True)[1]
     positions = count + is_new[first].cumsum() - 1
     if len(fitted := first[~is_new[first]]):
-        dummies = np.reshape(factor.eval_new_data(table.iloc[fitted]), (len(fitted), -1))
+        dummies = _columns(factor, tables._replace(new=tables.new.iloc[fitted])).reshape(
+            len(fitted), -1
+        )
         positions[~is_new[first]] = dummies.argmax(axis=1)
     return np.asarray(positions[codes])
 
@@ -225,9 +211,9 @@ def _classes(model: Any) -> tuple[Label, ...] | None:
     return (next(iter(seen.values())) if len(seen) == 1 else f"not {success}"), success
 
 
-def _fill_response(model: Any, table: pd.DataFrame, is_observed: bool, classes: Any) -> None:
+def _fill_response(model: Any, tables: Tables, is_observed: bool, classes: Any) -> None:
     """Unless ``is_observed``, with stand-ins, and without censoring, truncation and weights."""
-    response = model.response_term
+    response, table = model.response_term, tables.new
     term, (part,) = response.term, response.term.components
     values = np.repeat(np.asarray(term.data)[:1], len(table), axis=0)
     if term.kind == "proportion":
@@ -244,7 +230,8 @@ def _fill_response(model: Any, table: pd.DataFrame, is_observed: bool, classes: 
         levels = np.array(part.reference if term.levels is None else term.levels, str)
         values = np.equal.outer(texts, levels).astype(int)
     elif is_observed or getattr(model.family, "KIND", "") == "Multivariate":
-        values = _columns(term, table)
+        has_bounds = response.is_truncated or response.is_constrained  # which may be infinite
+        values = _columns(term, tables, 1 if has_bounds else None)
     elif response.is_censored or response.is_truncated or response.is_weighted:
         response.is_censored = response.is_truncated = response.is_weighted = False
         values = values[:, 0]

@@ -74,7 +74,6 @@ class FittedRows:
                     "predict with PyMC, from fit.idata."
                 )
 
-    @np.errstate(all="ignore")
     def _log_densities(self, data: Mapping[Tensor, Array]) -> Array:
         return log_densities(self.outcome, self.observed, {**self.values, **self.summaries, **data})
 
@@ -134,6 +133,7 @@ def evaluated(tensors: list[Tensor], values: Mapping[Tensor, Array]) -> list[Arr
     return Function([], _at(tensors, values))()
 
 
+@np.errstate(all="ignore")
 def log_densities(variable: Tensor, observed: Array, values: Mapping[Tensor, Array]) -> Array:
     (variable,) = _at([variable], {key: own for key, own in values.items() if key is not variable})
     return Function([], [lazy.pm.logp(variable, observed)])()[0]
