@@ -145,10 +145,10 @@ def test_one_levels_prior_is_swapped_or_tested(illness):
     assert bm.bayes_factor(illness, {"race[white]": 0}) == pytest.approx(savage_dickey, rel=0.1)
 
 
-@pytest.mark.parametrize("family", ["poisson", "negativebinomial"])
-def test_counts_with_an_offset(family):
+@pytest.mark.parametrize(("family", "method"), [("poisson", "auto"), ("negativebinomial", "pymc")])
+def test_counts_with_an_offset(family, method):
     model = bambi.Model("visits ~ x + offset(log(years))", DATA, family)
-    fit, exposure = bm.from_bambi(model).fit(draws=0), DATA["years"]
+    fit, exposure = bm.from_bambi(model).fit(method=method, draws=0), DATA["years"]
     peer = getattr(smf, family)("visits ~ x", DATA, exposure=exposure).fit(disp=0)
     peer = peer.model.fit(peer.params.to_numpy(), method="newton", disp=0)
     assert_like(fit, ["Intercept", "x"], peer, [0, 1])
@@ -158,7 +158,7 @@ def test_counts_with_an_offset(family):
 
 
 def test_an_ordinal_model():
-    fit = bm.from_bambi(bambi.Model("grade ~ x", DATA, "cumulative")).fit(draws=0)
+    fit = bm.from_bambi(bambi.Model("grade ~ x", DATA, "cumulative")).fit(method="pymc", draws=0)
     peer = OrderedModel(DATA["grade"], DATA[["x"]], distr="logit").fit(method="newton", disp=0)
     assert_like(fit, ["x", "threshold[0]"], peer, [0, 1])
     chances = fit.predict(DATA, "mle")

@@ -1,6 +1,5 @@
 import arviz as az
 import numpy as np
-import nutpie
 import pandas as pd
 import pymc as pm
 import pytest
@@ -8,6 +7,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import bayesmodels as bm
+from bayesmodels.engine import density
 from bayesmodels.errors import BayesModelsWarning, OptionError, UndefinedError
 from bayesmodels.models.pymc_model.batching import Function
 from bayesmodels.models.pymc_model.swaps import Swaps
@@ -214,7 +214,7 @@ def test_a_kind_of_prior_is_compiled_once(house_fit, monkeypatch):
 
     table, *others = under(5)
     built = []
-    for owner, name in [(nutpie, "compile_pymc_model"), (Function, "__init__"), (Swaps, "model")]:
+    for owner, name in [(density, "compile_log_density"), (Function, "__init__"), (Swaps, "model")]:
         real = getattr(owner, name)
         monkeypatch.setattr(
             owner, name, lambda *a, real=real, **k: built.append(real) or real(*a, **k)
