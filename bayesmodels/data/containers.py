@@ -133,7 +133,9 @@ def has_names(frame: pd.DataFrame) -> bool:
 
 
 def is_numbering(index: pd.Index) -> bool:
-    return index.equals(pd.RangeIndex(len(index)))
+    """Whether it is just 0, 1, 2, ... With a name, as ``groupby`` gives it, those are labels."""
+    is_plain = index.name is None and index.inferred_type != "boolean"
+    return is_plain and index.equals(pd.RangeIndex(len(index)))
 
 
 def names_its_columns(data: Any) -> bool:

@@ -103,6 +103,7 @@ class Model(ABC):
 
     fit_type: ClassVar[type[Fit]] = Fit
     holds_its_data: ClassVar[bool] = False
+    observation: ClassVar[str] = "observation"  # what ``n_observations`` counts
     settings: ClassVar[tuple[str, ...]] = ()  # the data keywords that hold no value for each row
 
     def __post_init__(self) -> None:

@@ -88,7 +88,7 @@ def _tipping(
     with suppress(UndefinedError):  # not every model has a standard sceptic
         point = tipping_point(inquiry.fit, label, **claim)
         if point == 0:
-            return "It rests on the prior: no sceptic's prior, however weak, lets it hold."
+            return f"It rests on the prior: {point.message}"
         if np.isfinite(point) or holds.all():
             return f"Against a sceptic: {point.message}"
     return ""

@@ -30,7 +30,7 @@ def written_priors(fit: Fit, most: int) -> dict[str, str]:
 def paragraph(inquiry: Inquiry) -> str:
     fit, versions = inquiry.fit, package_versions()
     missing = f", with {counted(fit.n_missing, 'missing cell')}" if fit.n_missing else ""
-    size = counted(fit.n_observations, "observation")
+    size = counted(fit.n_observations, fit.model.observation)
     sentences = [
         f"We fitted {fit.model.description} to {size}{missing}.",
         *_priors(inquiry),

@@ -21,7 +21,7 @@ WIDTH, MOST_ROWS = 100, 30
 
 def describe_data(inquiry: Inquiry) -> str:
     fit = inquiry.fit
-    own = f"{counted(fit.n_observations, 'observation')}; {fit.n_missing:,} missing."
+    own = f"{counted(fit.n_observations, fit.model.observation)}; {fit.n_missing:,} missing."
     return inquiry.source.description or own
 
 

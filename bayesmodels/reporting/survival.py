@@ -123,11 +123,19 @@ def _movement(inquiry: Inquiry, count: int) -> tuple[list[str], Status | None]:
     )
     (prior, moved), largest = distances.idxmax(), _distance(inquiry, distances.max())
     moves = f"stays at {low}" if low == high else f"runs from {low} to {high}"
-    return [
+    sentences = [
         f"Across {counted(len(numbers), 'prior')}, the median of {title} {moves}.",
         f"A probability about any one quantity changes by {largest} at most "
         f"({moved}, under {prior}).",
-    ], Status.CAUTION if distances.max() >= NOTABLE_DISTANCE else None
+    ]
+    by_prior = rows.loc[rows["diagnostics"] != FAILED, "distance"].unstack("prior")
+    if len(left_out := by_prior.index[by_prior.isna().any(axis=1)]):
+        sentences.append(
+            f"That leaves out {abbreviate_labels(left_out)}, where a prior fixes it or it has no "
+            "posterior."
+        )
+    is_notable = distances.max() >= NOTABLE_DISTANCE or len(left_out)
+    return sentences, Status.CAUTION if is_notable else None
 
 
 def _distance(inquiry: Inquiry, distance: float) -> str:

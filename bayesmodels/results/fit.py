@@ -85,6 +85,9 @@ class Specification(Protocol):
     def holds_its_data(self) -> bool: ...
 
     @property
+    def observation(self) -> str: ...
+
+    @property
     def description(self) -> str:
         """In words, to follow "We fitted"."""
 
@@ -228,7 +231,10 @@ class Fit(Saveable):
 
     @property
     def n_observations(self) -> float:
-        """The number of observations, in which a row counts as its weight."""
+        """The number of observations, in which a row counts as its weight.
+
+        A hierarchical model's observations are its groups.
+        """
         return max(each.n_observations for each in self.problems)
 
     @property
@@ -866,7 +872,7 @@ class Fit(Saveable):
 
     def _headline(self) -> str:
         missing = f", {self.n_missing:,} missing" if self.n_missing else ""
-        size = counted(self.n_observations, "observation") + missing
+        size = counted(self.n_observations, self.model.observation) + missing
         return printable(f"{self.model!r:.200} on {size}; method {self.method}")
 
     def __repr__(self) -> str:

@@ -65,6 +65,23 @@ def test_without_a_question_there_is_no_conclusion(report):
     assert "conclusion" not in found.path.read_text()
 
 
+def test_a_parameter_that_a_prior_fixes_is_not_said_to_stay(report):
+    fit = bm.Gaussian().fit(np.linspace(-1, 1, 30), random_seed=1)
+    assert "leaves out sigma," in report(fit, priors={"known": {"sigma": 0.6}}).answers[MOVES]
+    assert "leaves out" not in report(fit, priors=["Flat"]).answers[MOVES]
+
+
+def test_a_sceptic_who_expects_the_claim_is_not_said_to_overturn_it_always(report):
+    fit = bm.Coin("Beta(30, 10)").fit(heads=30, trials=74)
+    found = report(fit, above={"theta": 0.35}, sceptic={"prior_mean": 0.5}).answers[SURVIVES]
+    assert found.endswith("fails even under the weakest prior of mean 0.5.")
+
+
+def test_a_hierarchical_models_groups_are_not_called_observations(report):
+    fit = bm.HierarchicalGaussian().fit([1, 2, 3, 5.0], se=1, groups=list("aabc"))
+    assert "standard errors to 3 groups." in report(fit).methods
+
+
 def test_a_claim_that_no_prior_supports_has_no_tipping_point(report):
     fit = bm.Gaussian().fit([0.4, 1.5, 2.9], random_seed=1)
     assert 0 < bm.tipping_point(fit, "mu", above=0) < np.inf
@@ -105,7 +122,7 @@ def test_a_meta_analysis_leads_with_its_pooled_effect_and_three_questions_stay_a
     assert [each.split(".")[0] for each in answers[-3:]] == ["No", "Yes", "Yes"]
     for part in (
         "random-effects",
-        "8 observations",
+        "8 groups",
         "tau ~ HalfCauchy(5)",
         "quadrature",
         "PyMC 6.",

@@ -189,6 +189,11 @@ def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, t
         counts = pd.Series(counts).to_frame().T if labelled else [list(counts)]
     frame = as_frame(counts, "counts")
     labels = unique_labels(frame.columns, "The categories")
+    if pd.Series(labels, dtype=object).isna().any():
+        raise DataError(
+            f"counts has a missing label among {listing(labels)}. Drop it, as value_counts() does, "
+            "or name it if it is a category."
+        )
     values = tables.counts(frame)
     tables.require(
         frame,

@@ -161,7 +161,7 @@ class TwoProportions(Model):
         index = row_index(heads)
         is_unnamed = groups is None and (index is None or is_numbering(index))
         if is_unnamed and len(axis) == 2:
-            axis = UNNAMED if like is None else like[0].family.groups
+            axis = UNNAMED
         is_listed = is_unnamed or (index is None and row_index(groups) is None and len(rows) == 4)
         rows, axis = in_two_arms(rows, axis, reference, like, is_listed)
         if like is None and not np.all(rows.sizes(2) > 0):

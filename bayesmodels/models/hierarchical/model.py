@@ -178,6 +178,7 @@ class HierarchicalCoin(Model):
     prior: PriorLike | None = SizePower(-2.5)
 
     fit_type = HierarchicalFit
+    observation = "group"
 
     @property
     def description(self) -> str:
@@ -299,6 +300,7 @@ class HierarchicalGaussian(Model):
     prior: PriorLike | None = None
 
     fit_type = HierarchicalFit
+    observation = "group"
 
     @property
     def description(self) -> str:

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import bayesmodels as bm
+from bayesmodels.errors import DataError
 
 
 def test_labels_equal_counts():
@@ -23,3 +24,10 @@ def test_labels_equal_counts():
     assert bm.bayes_factor(labels, {"p": 1 / 3}) == pytest.approx(expected)
     table = pd.DataFrame({"yes": [3, 1], "no": [1, 3]}, ["treated", "control"])
     assert bm.Categorical().fit(counts=table).mle["p"].sel(group="control", category="no") == 0.75
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_count_of_missing_labels_is_no_category(dtype):
+    counts = pd.Series(["a", "a", "b", None], dtype=dtype).value_counts(dropna=False)
+    with pytest.raises(DataError, match="has a missing label"):
+        bm.Categorical().fit(counts=counts)

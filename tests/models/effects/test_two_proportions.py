@@ -51,6 +51,19 @@ def test_one_row_for_each_patient():
     pd.testing.assert_frame_equal(again, found)
 
 
+@pytest.mark.parametrize("arms", [[0, 1], [False, True], [1, 2], ["no", "yes"]])
+def test_counts_from_groupby_keep_their_arms(arms):
+    index = pd.Index(arms, name="smoker")
+    counts = {"heads": pd.Series([10, 30], index), "trials": pd.Series([50, 60], index)}
+    with pytest.raises(DataError, match="Say which"):
+        bm.TwoProportions().fit(**counts)
+    fit = bm.TwoProportions().fit(**counts, reference=arms[0])
+    for each in (fit, fit.update(**counts)):
+        assert float(each.mle["log_odds_ratio"]) == pytest.approx(np.log(4))
+    with pytest.raises(DataError, match="Give those as groups="):
+        fit.update(heads=[10, 30], trials=[50, 60])
+
+
 def test_an_arm_with_no_events():
     table = bm.TwoProportions().fit(heads=[0, 5], trials=20).compare()
     assert table["mle"].tolist() == pytest.approx([np.nan, 0.25, -0.25, 0], nan_ok=True)
