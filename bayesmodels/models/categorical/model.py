@@ -189,7 +189,7 @@ def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, t
         counts = pd.Series(counts).to_frame().T if labelled else [list(counts)]
     frame = as_frame(counts, "counts")
     labels = unique_labels(frame.columns, "The categories")
-    if pd.Series(labels, dtype=object).isna().any():
+    if frame.columns.to_flat_index().hasnans:
         raise DataError(
             f"counts has a missing label among {listing(labels)}. Drop it, as value_counts() does, "
             "or name it if it is a category."
