@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from bayesmodels import lazy
 from bayesmodels.errors import OptionError, show
 from bayesmodels.models.bambi_model.new_rows import Formula, build, name_of
+from bayesmodels.models.bambi_model.tables import require_same_rows
 from bayesmodels.models.pymc_model import graph_edits
 from bayesmodels.models.pymc_model.layout import Layout
 from bayesmodels.models.pymc_model.model import PyMCModel, from_pymc
@@ -57,6 +58,7 @@ def from_bambi(model: "bambi.Model", prior: PriorLike | None = None) -> PyMCMode
             "from_bambi takes no hsgp() term. Use a spline, such as bs(x, df=6); or write the "
             "model with pm.gp.HSGP, and use from_pymc."
         )
+    require_same_rows(model)
     formula = Formula.of(model if model.built else build(model))
     own = formula.built()
     with lazy.graph_settings():

@@ -16,7 +16,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.data.labels import Label, plain
 from bayesmodels.errors import BayesModelsError, DataError, OptionError, listing, show
-from bayesmodels.models.bambi_model.tables import Tables, new_table
+from bayesmodels.models.bambi_model.tables import Tables, fitted_table, new_table
 from bayesmodels.models.pymc_model.graph_edits import free_shapes
 from bayesmodels.models.pymc_model.new_data import NewData, NewRows
 
@@ -102,7 +102,7 @@ class Formula(NewData):
             )
         given = new_table(model, new, is_observed)
         # Bambi squeezes its arrays, so a single row is built twice.
-        tables = Tables.of(model, given.iloc[[0, 0]] if len(given) == 1 else given)
+        tables = Tables(fitted_table(model), given.iloc[[0, 0]] if len(given) == 1 else given)
         classes = _classes(model)
         try:
             with _setting(lazy.formulae.config, UNSEEN, "error"), np.errstate(all="ignore"):

@@ -1,7 +1,7 @@
 """A table of new rows for a formula, beside the fitted one."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,6 @@ class Tables(NamedTuple):
     fitted: pd.DataFrame
     new: pd.DataFrame
 
-    @classmethod
-    def of(cls, model: Any, new: pd.DataFrame) -> Self:
-        names = _predictors(model) | model.response_term.term.var_names
-        return cls(model.data[[name for name in model.data if name in names]].dropna(), new)
-
     def among_the_fitted(self, term: Any, evaluate: Callable[[pd.DataFrame], Any]) -> Array:
         """A term's values at the new rows, which must be the same in any company.
 
@@ -29,10 +24,14 @@ class Tables(NamedTuple):
         names, count = [name for name in self.fitted if name in term.var_names], len(self.new)
         if not (names and any(hasattr(v, "call") for v in getattr(term, "components", [term]))):
             return np.asarray(evaluate(self.new))
-        parts = [each[names] for each in (self.new, self.fitted, self.new)]
-        together = np.asarray(evaluate(pd.concat(parts, ignore_index=True).infer_objects()))
-        before, fitted, after = np.split(together, [count, -count])
-        if not (_agree(before, after) and _agree(fitted, np.asarray(evaluate(parts[1])))):
+        own = self.fitted[names].dtypes.items()
+        levels = {k: v for k, v in own if v == "category" and self.new[k].isin(v.categories).all()}
+        new = self.new[names].astype(levels)
+        stack = pd.concat([new, self.fitted[names], new], ignore_index=True).infer_objects()
+        before, fitted, after = np.split(np.asarray(evaluate(stack)), [count, -count])
+        if not (
+            _agree(before, after) and _agree(fitted, np.asarray(evaluate(stack[count:-count])))
+        ):
             raise DataError(
                 f"{term.name} is made from several rows together, so new rows would change what "
                 "it means. Use center() or scale(), or make it a column of the data."
@@ -44,12 +43,30 @@ def _agree(first: Array, second: Array) -> bool:
     if first.dtype.kind != "f":
         return np.array_equal(first, second)
     size = abs(second[np.isfinite(second)]).max(initial=0)
-    return bool(np.allclose(first, second, rtol=0, atol=1e-10 * size, equal_nan=True))
+    tolerance = np.finfo(first.dtype).eps ** 0.75
+    return bool(np.allclose(first, second, rtol=0, atol=tolerance * size, equal_nan=True))
 
 
 def _predictors(model: Any) -> set[str]:
     parts = model.conditional_parameters.values()
     return {name for each in parts for term in each.terms.values() for name in term.term.var_names}
+
+
+def fitted_table(model: Any) -> pd.DataFrame:
+    """The columns that the formulas name, in the rows that have them all."""
+    names = _predictors(model) | model.response_term.term.var_names
+    return pd.DataFrame(model.data[[name for name in model.data if name in names]].dropna())
+
+
+def require_same_rows(model: Any) -> None:
+    """Under ``dropna=True``, Bambi drops rows for each formula apart."""
+    table = fitted_table(model)
+    terms = (term for each in model.conditional_parameters.values() for term in each.terms.values())
+    if any(np.shape(each.term.data)[0] != len(table) for each in (model.response_term, *terms)):
+        raise DataError(
+            "Bambi has dropped other rows for one formula than for another, so their rows no "
+            f"longer match. Make the model from data.dropna(subset={list(table.columns)})."
+        )
 
 
 def new_table(model: Any, new: Any, is_observed: bool) -> pd.DataFrame:

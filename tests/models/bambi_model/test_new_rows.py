@@ -13,6 +13,8 @@ from bayesmodels.models.pymc_model.fitted_rows import evaluated, log_densities
 DATA = pd.DataFrame(
     {"x": [1, 2, 3, 6, 50], "ill": [0, 1, 1, 0, 1], "y": [2.0, 1, 4, 3, np.nan], "g": list("aabbb")}
 )
+DATA["single"], DATA["small"] = DATA["x"].astype("float32") / 7, DATA["x"].astype("int16")
+DATA["grade"] = pd.Categorical(["lo", "mid", "hi", "lo", "hi"], ["lo", "mid", "hi"], ordered=True)
 
 
 def at(formula, new, is_observed=False):
@@ -31,6 +33,9 @@ def at(formula, new, is_observed=False):
         ("center(x)", {"x": [10, 20.5]}, [7, 17.5]),
         ("I(x - np.max(x))", {"x": [1, 2]}, [-5, -4]),
         ("C(ill):np.log(x)", {"ill": [1.0, 0], "x": [1, 4]}, [0, np.log(4)]),
+        ("np.log(single)", {"single": [1, 4.0]}, [0, np.log(4)]),
+        ("np.log(small)", {"small": [1, 4]}, [0, np.log(4)]),
+        ("I(grade > 'lo')", {"grade": ["hi", "lo"]}, [1, 0]),
         ("C(g)", {"g": pd.Categorical(["b", "b"])}, [1, 1]),
     ],
 )
@@ -63,6 +68,14 @@ def test_an_outcome_that_is_truncated_on_one_side_is_scored():
     values = {v: np.ones(shape) for v, shape in rows.free.values()}
     expected = stats.truncnorm.logpdf([2, 1], [-1.5, -2.5], np.inf, [2, 3])
     np.testing.assert_allclose(log_densities(rows.variable, rows.observed, values), expected)
+
+
+@pytest.mark.parametrize("gaps", [[], [0]])
+def test_formulas_that_lose_different_rows_are_refused(gaps):
+    table = DATA.assign(z=DATA["x"].mask(DATA.index.isin(gaps)))
+    model = bambi.Model(bambi.Formula("y ~ x", "sigma ~ z"), table, dropna=True)
+    with pytest.raises(DataError, match=r"dropna\(subset=\['x', 'y', 'z'\]\)"):
+        bm.from_bambi(model)
 
 
 def test_a_slash_in_a_term_is_named():
