@@ -28,10 +28,12 @@ class FittedRows:
         model: Any,
         outcome: Tensor,
         parameters: Mapping[Tensor, Array],
+        latent: Collection[Tensor],
         by_row: Collection[Tensor],
         changed: Collection[Tensor],
     ) -> None:
-        self.model, self.outcome, self.by_row, self.changed = model, outcome, by_row, set(changed)
+        self.model, self.outcome, self.latent = model, outcome, latent
+        self.by_row, self.changed = by_row, set(changed)
         observed = {
             each: np.asarray(model.rvs_to_values[each].eval(mode="FAST_COMPILE"), each.dtype)
             for each in model.observed_RVs
@@ -53,7 +55,7 @@ class FittedRows:
         return {each: self.value(each) for each in (*own, *self._counts())}
 
     def require_untied(self) -> None:
-        """With the summaries kept, a row's distribution must not depend on the rows after it.
+        """With the summaries kept, nothing of a row may depend on the rows after it.
 
         A lag passes. A rank does not, nor a covariance among the rows, nor any summary that was
         not recognised: new rows would have other predictions in other company.
@@ -61,12 +63,14 @@ class FittedRows:
         used = reached(self.model, list(self.outcome.owner.inputs))
         if not (varied := [v for v in self.by_row if v in self.changed and v in used]):
             return
-        fitted, count = self._log_densities({}), len(self.observed)
+        fitted, count = self._steps({}), len(self.observed)
         for kept in {1, count // 2} - {0}:
             rows = np.where(np.arange(count) < kept, np.arange(count), 0)
-            logs = self._log_densities({each: self.values[each][rows] for each in varied})
-            first = slice(kept) if fitted.ndim else ()
-            if not np.allclose(logs[first], fitted[first], rtol=1e-9, atol=1e-12, equal_nan=True):
+            probed = self._steps({each: self.values[each][rows] for each in varied})
+            pairs = [
+                (a[:kept], b[:kept]) for a, b in zip(fitted, probed, strict=True) if len(a) == count
+            ]
+            if not all(np.allclose(*each, rtol=1e-9, atol=1e-12, equal_nan=True) for each in pairs):
                 raise DataError(
                     f"The model ties its rows together through {listing(v.name for v in varied)}, "
                     "as a rank, a Gaussian process or a mean of fitted values does, so a new row "
@@ -74,11 +78,42 @@ class FittedRows:
                     "predict with PyMC, from fit.idata."
                 )
 
-    def _log_densities(self, data: Mapping[Tensor, Array]) -> Array:
-        return log_densities(self.outcome, self.observed, {**self.values, **self.summaries, **data})
+    @np.errstate(all="ignore")
+    def _steps(self, data: Mapping[Tensor, Array]) -> list[Array]:
+        """Each row's log density, and the arrays on the way to it: a link may round a change off.
+
+        Where all the rows have one joint density, it is each row's.
+        """
+        values = {**self.values, **self.summaries, **data}
+        drawing, steps, random = lazy.pytensor.tensor.random.op.RNGConsumerOp, [], set[Tensor]()
+        for node in lazy.pytensor.graph.traversal.toposort([self.outcome], blockers=list(values)):
+            if isinstance(node.op, drawing) or random.intersection(node.inputs):
+                random.update(node.outputs)
+            else:
+                steps += [each for each in node.outputs if getattr(each, "ndim", 0)]
+        logs = log_densities(self.outcome, self.observed, values)
+        return [*evaluated(steps, values), logs if logs.ndim else np.full(len(self.observed), logs)]
+
+    @cached_property
+    def _group_counts(self) -> set[int]:
+        """The lengths of the latent effects, and of the arrays in which the rows are looked up."""
+        lookups = [
+            [node.inputs[0].shape, node.outputs[0].shape]
+            for node in self.nodes
+            if type(node.op).__name__ == "AdvancedSubtensor"
+        ]
+        shapes = iter(evaluated([each for pair in lookups for each in pair], self.values))
+        rows, latent = self.observed.shape[:1], (self.values[each].shape for each in self.latent)
+        tables = (old for old, new in zip(shapes, shapes, strict=True) if tuple(new[:1]) == rows)
+        return {int(each[0]) for each in (*tables, *latent) if len(each)} - {*rows}
+
+    @cached_property
+    def _by_group(self) -> set[Tensor]:
+        data = (each for each in self.model.data_vars if each.ndim)
+        return {each for each in data if len(self.values[each]) in self._group_counts}
 
     def _totals(self) -> list[Tensor]:
-        """The steps that take the rows' data, and whose result does not grow with the rows."""
+        """The steps that take the rows' or the groups' data, and do not grow with those."""
 
         def is_of_data(tensor: Tensor) -> bool:
             sources = reached(self.model, [tensor])
@@ -95,15 +130,28 @@ class FittedRows:
             and is_of_data(before)
             if isinstance(before, lazy.pt.TensorVariable)
         ]
+        rows = self.observed.shape[:1]
+        of_rows = self._losing(steps, self.by_row, {*rows})
+        if self.changed.isdisjoint(self._by_group):
+            return of_rows
+        of_groups = self._losing(steps, self._by_group, self._group_counts)
+        shapes, lengths = evaluated([v.shape for v in of_groups], self.values), self._group_counts
+        looked_up = (not {*rows, *lengths}.isdisjoint(each[:1]) for each in shapes)
+        return [*of_rows, *(v for v, is_so in zip(of_groups, looked_up, strict=True) if not is_so)]
+
+    def _losing(
+        self, steps: list[tuple[Tensor, Tensor]], data: Collection[Tensor], lengths: set[int]
+    ) -> list[Tensor]:
+        """The results that have lost the first axis of ``data``, which has one of ``lengths``."""
         shapes, fitted = [v.shape for step in steps for v in step], self.values
         found = doubled = [tuple(each) for each in evaluated(shapes, fitted)]
-        twice = {k: np.concatenate([v, v]) for k, v in fitted.items() if k in self.by_row}
+        twice = {k: np.concatenate([v, v]) for k, v in fitted.items() if k in data}
         with suppress(ValueError, AssertionError, IndexError):  # the graph has its length in it
             doubled = [tuple(each) for each in evaluated(shapes, fitted | twice)]
-        totals, rows = [], self.observed.shape[:1]
+        totals = []
         for at, (_, step) in enumerate(steps):
             (before, after), (longer, then) = (own[2 * at : 2 * at + 2] for own in (found, doubled))
-            has_rows, is_short = before[:1] == rows, after[:1] != rows
+            has_rows, is_short = not lengths.isdisjoint(before[:1]), lengths.isdisjoint(after[:1])
             if isinstance(step.owner.op, lazy.pytensor.tensor.elemwise.CAReduce):
                 loses_rows = 0 in (step.owner.op.axis or (0,))
             else:
@@ -113,8 +161,10 @@ class FittedRows:
         return totals
 
     def _counts(self) -> list[Tensor]:
-        """The number of rows where it enters arithmetic with values, as in ``t / t.shape[0]``."""
+        """The number of rows or groups where it enters arithmetic, as in ``t / t.shape[0]``."""
         ancestors, model = lazy.pytensor.graph.traversal.ancestors, self.model
+
+        listed = self.changed & {*self.by_row, *self._by_group}
 
         def has_values(tensors: list[Tensor]) -> bool:
             return not reached(model, tensors).isdisjoint([*model.data_vars, *model.basic_RVs])
@@ -125,7 +175,7 @@ class FittedRows:
             if type(node.op).__name__ == "Elemwise" and has_values(node.inputs)
             for each in node.inputs
             if all(each.broadcastable) and not has_values([each])
-            if not self.changed.isdisjoint(ancestors([each], model.basic_RVs))
+            if not listed.isdisjoint(ancestors([each], model.basic_RVs))
         ]
 
 

@@ -67,7 +67,8 @@ class Resizing:
             raise DataError(
                 f"The new rows need values of {listing(lacking)} too. One number serves all."
             )
-        self.fitted = FittedRows(model, outcome, self._somewhere(shapes), by_row, self.given)
+        point = self._somewhere(shapes)
+        self.fitted = FittedRows(model, outcome, point, self.latent, by_row, self.given)
 
     def rows(self, index: pd.Index | None) -> NewRows:
         self._require_same_groups()
@@ -82,14 +83,11 @@ class Resizing:
             _require_shape(now[each], shapes[each.name], values)
         self.fitted.require_untied()
         for table in tables:
-            (before,) = evaluated([table], self._somewhere(self.shapes))
             (after,) = evaluated([now[table]], values)
-            kept = after[tuple(map(slice, before.shape))]
-            if before.shape == after.shape or not np.allclose(before, kept, equal_nan=True):
-                raise DataError(
-                    "In this model a new group would change the fitted groups' effects, or get "
-                    "none. Predict the fitted groups, or draw each effect on its own."
-                )
+            _require_kept(self.fitted.value(table), after)
+        for each in (v for v in self.latent if v in found and v.name not in by_row):
+            before = log_densities(each, self.fitted.values[each], self.fitted.values)
+            _require_kept(before, log_densities(now[each], values[now[each]], values))
         if self.observed is not None and self.observed.shape != shape:
             raise DataError(
                 f"{self.outcome.name} needs the shape {shape}, not {self.observed.shape}."
@@ -233,6 +231,16 @@ class Resizing:
             found[variable] = resize(like.default_output(), _batch(variable, shape))
             found[variable].name = variable.name
         return found
+
+
+def _require_kept(before: Array, after: Array) -> None:
+    """``after`` is with the new groups, so it must be longer, and begin as ``before`` does."""
+    kept = after[tuple(map(slice, before.shape))]
+    if before.shape == after.shape or not np.allclose(before, kept, equal_nan=True):
+        raise DataError(
+            "In this model a new group would change the fitted groups' effects, or get none. "
+            "Predict the fitted groups, or draw each effect on its own."
+        )
 
 
 def _require_shape(variable: Tensor, shape: Shape, values: Mapping[Tensor, Array]) -> None:

@@ -8,6 +8,7 @@ from scipy import stats
 
 import bayesmodels as bm
 from bayesmodels.errors import DataError
+from bayesmodels.models.pymc_model.fitted_rows import evaluated
 
 X, G = np.array([1.0, 2, 3, 6]), np.array([0, 0, 1, 1])
 
@@ -98,6 +99,7 @@ def test_a_lag_is_no_summary(rows):
         lambda x, b: b * x - (b * x).mean(),
         lambda x, b: pm.math.softmax(b * x, axis=0),
         lambda x, b: b * pt.concatenate([x[1:], [0]]),
+        lambda x, b: pm.math.sigmoid(b * x.argsort()[::-1].argsort() + 100 * b),
     ],
 )
 def test_rows_that_depend_on_later_rows_are_refused(mean, rows):
@@ -129,6 +131,41 @@ def test_an_outcome_that_is_anothers_predictor_goes_by_either_name():
         pm.Normal("w", pm.Normal("b") * first, observed=X)
     for name in ("y", "first"):
         assert means(model, {name: [5, 5, 5, 5]}, "w", a=0, b=2)[0].tolist() == [10] * 4
+
+
+def litters(predictor, is_centred):
+    """Its groups' sizes have the mean 12."""
+    with pm.Model() as model:
+        mean, tau = pm.Normal("b") * predictor(pm.Data("size", [10.0, 14])), pm.HalfNormal("tau")
+        u = pm.Normal("u", mean, tau) if is_centred else mean + tau * pm.Normal("u", shape=2)
+        pm.Normal("y", u[pm.Data("g", G)], 1, observed=X)
+    return bm.from_pymc(model, latent=["u"]).new_data
+
+
+def mean_at(new_data, new):
+    """The mean of u and of the rows, where u is 0 and the other parameters are 1."""
+    rows = new_data.rows(new, None, False)
+    point = {v: np.full(shape, float(name != "u")) for name, (v, shape) in rows.free.items()}
+    return evaluated([rows.free["u"][0].owner.inputs[2], rows.variable.owner.inputs[2]], point)
+
+
+@pytest.mark.parametrize("is_centred", [True, False])
+def test_a_summary_of_the_groups_keeps_its_fitted_value(is_centred):
+    new = {"size": [10, 14, 30, 40], "g": [0, 1, 2, 3]}
+    found = mean_at(litters(lambda size: (size - size.mean()) / size.std(), is_centred), new)
+    np.testing.assert_allclose(found[not is_centred], [-1, 1, 9, 14])
+    with pytest.raises(DataError, match="would change the fitted groups"):
+        mean_at(litters(lambda size: (-size).argsort(), is_centred), new)
+
+
+def test_other_values_for_the_fitted_groups_move_their_prediction():
+    found = mean_at(litters(lambda size: size - size.mean(), False), {"size": [11, 15]})
+    assert found[1].tolist() == [-1, -1, 3, 3]
+
+
+def test_a_container_of_settings_is_followed():
+    model = model_of(lambda x, b: b * x * (own := pm.Data("w", [1.0, 3])).mean() + own[0])
+    np.testing.assert_allclose(means(model, {"w": [4, 5, 6]}, b=1)[0], 5 * X + 4)
 
 
 @pytest.mark.usefixtures("interpreted")
