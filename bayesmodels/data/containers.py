@@ -45,8 +45,18 @@ def _holds_masks(values: Any) -> bool:
     return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds)
 
 
+def _refuse_dask(data: Any) -> None:
+    """As an array it would lose its labels, and it may not fit in memory."""
+    if type(data).__module__.startswith("dask.dataframe"):
+        raise DataError(
+            f"A Dask {type(data).__name__} can only be the data of a model's fit or update. Call "
+            ".compute() on it here."
+        )
+
+
 def _in_pandas(data: Any) -> Any:
     """Another library's vector or table as pandas has it; anything else as it is."""
+    _refuse_dask(data)
     if not hasattr(data, "to_pandas") or getattr(data, "ndim", 1) not in (1, 2):
         return data
     from_arrow = type(data).__module__.startswith("pyarrow")  # a gap would make integers floats
@@ -138,6 +148,11 @@ def is_numbering(index: pd.Index) -> bool:
     return is_plain and index.equals(pd.RangeIndex(len(index)))
 
 
+def has_row_numbers(index: pd.Index) -> bool:
+    """Whether it is a numbering, even if its rows have been sorted since."""
+    return index.dtype.kind in "iu" and is_numbering(index.sort_values())
+
+
 def names_its_columns(data: Any) -> bool:
     """Whether the container is one whose columns have names, even if those are 0, 1, 2, ..."""
     if isinstance(data, list | tuple):
@@ -149,6 +164,7 @@ def names_its_columns(data: Any) -> bool:
 
 def row_index(data: Any) -> pd.Index | None:
     """The labels of the rows, if the container has any: an array's rows have only positions."""
+    _refuse_dask(data)
     if isinstance(data, pd.Series | pd.DataFrame):
         return data.index
     if isinstance(data, Mapping) and any(isinstance(each, pd.Series) for each in data.values()):

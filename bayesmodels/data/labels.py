@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmodels.arrays import Array
-from bayesmodels.data.containers import as_series, row_index
+from bayesmodels.data.containers import as_series, has_row_numbers, row_index
 from bayesmodels.errors import DataError, DataTypeError, listing, show
 from bayesmodels.storage.object_labels import ObjectLabel, object_label
 
@@ -208,14 +208,26 @@ def listed_groups(
     if groups is None and count == 1 and (earlier is None or earlier.hidden):
         return None, NO_GROUPS
     if groups is None:
-        groups = range(count) if (index := row_index(values)) is None else index
-        if earlier and not earlier.hidden and tuple(map(plain, groups)) != earlier.labels:
+        groups = pd.RangeIndex(count) if (index := row_index(values)) is None else index
+        if groups.name is None and groups.dtype.kind in "iu" and groups.has_duplicates:
+            raise DataError(
+                f"The row number {groups[groups.duplicated()][0]} repeats, as after pd.concat. Use "
+                "reset_index() if each row is a group of its own, or else give groups=."
+            )
+        if earlier and not earlier.hidden and not _are_the_groups(index, count, earlier):
             raise DataError(f"The fit has the groups {listing(earlier.labels)}. Give groups= too.")
     codes, axis = group_axis(groups, count)
     assert codes is not None
     if len(axis) != count or len(np.unique(codes)) != count:
         return codes, axis
     return np.arange(count), Axis(axis.name, tuple(axis.labels[code] for code in codes))
+
+
+def _are_the_groups(index: pd.Index | None, count: int, earlier: Axis) -> bool:
+    """A table's row numbers are none, as sorting it would change them."""
+    if index is None:
+        return earlier.labels == tuple(range(count))
+    return not has_row_numbers(index) and set(map(plain, index)) == set(earlier.labels)
 
 
 def by_label(given: Any, axes: Sequence[Axis], what: str) -> Any:

@@ -61,6 +61,11 @@ def check_rows_match(**arguments: Any) -> None:
         name: index for name, value in arguments.items() if (index := row_index(value)) is not None
     }
     for (first, own), (second, other) in itertools.combinations(indexes.items(), 2):
+        if own.names != other.names and set(own.names) == set(other.names) - {None}:
+            raise DataError(
+                f"{first} is indexed by {listing(own.names)}, and {second} by "
+                f"{listing(other.names)}. Group both in one order."
+            )
         if len(own) != len(other) or own.equals(other):
             continue
         codes, _ = own.to_flat_index().append(other.to_flat_index()).factorize()

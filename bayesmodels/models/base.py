@@ -5,6 +5,7 @@ import inspect
 import re
 import textwrap
 from abc import ABC, abstractmethod
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce, wraps
@@ -27,10 +28,10 @@ from bayesmodels.errors import (
     DataError,
     LimitError,
     OptionError,
-    PriorError,
     listing,
     suggestion,
 )
+from bayesmodels.models.prior_labels import check_labels
 from bayesmodels.models.shared.user_graph import known_effects, with_known_effects
 from bayesmodels.priors import Prior, PriorLike, as_prior
 from bayesmodels.results.datatree import MAX_ROW_VALUES
@@ -152,30 +153,12 @@ class Model(ABC):
         }
 
     def adapt_to_prior(self, data: Data) -> Data:
-        """The data as this model's prior needs them.
-
-        A prior holds its numbers by position, so one that was made from a Series or DataFrame is
-        refused unless its labels are in the parameters' order.
-        """
-        for given in getattr(self.prior, "label_orders", ()):
-            axes = (
-                axis
-                for each in data
-                for own in each.family.parameters.values()
-                for axis in own.axes
-            )
-            orders = [tuple(map(str, axis.labels)) for axis in axes if not axis.hidden]
-            numbering = given == tuple(map(str, range(len(given))))
-            alike = [
-                order
-                for order in orders
-                if set(order) == set(given) or (not numbering and not set(order).isdisjoint(given))
-            ]
-            if alike and given not in alike:
-                raise PriorError(
-                    f"The prior lists {listing(given)}, but the fit's order is "
-                    f"{listing(alike[0])}. Put it in that order, as with .reindex or .sort_index."
-                )
+        """The data as this model's prior needs them. A prior with other labels is refused."""
+        if getattr(self.prior, "label_orders", ()):
+            parts = [each.family.parameters for each in data]
+            check_labels(self.prior, dict(ChainMap(*parts)))
+            for prior, parameters in zip(self.priors(data), parts, strict=True):
+                check_labels(prior, parameters)
         return data
 
     @abstractmethod
@@ -213,7 +196,15 @@ class Model(ABC):
         parts = lazy.dask.compute(*map(summarise, data.to_delayed()))
         if not any(parts):
             raise DataError("The data has no rows.")
-        return reduce(merge, filter(None, parts))
+        merged = reduce(merge, filter(None, parts))
+        has_groups = not any(each.family.groups.hidden for each in merged)
+        is_by_index = has_groups and named.get("groups") is None and len(parts) > 1
+        if is_by_index and not data.known_divisions and data.index.name is None:
+            raise DataError(
+                "These groups would be the rows' numbers, which start again in each Dask "
+                "partition. Name a column as groups=, or call .compute().reset_index()."
+            )
+        return merged
 
     @takes_data
     def fit(

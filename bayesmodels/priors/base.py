@@ -173,6 +173,8 @@ def labels_of(values: Iterable[Any]) -> LabelOrders:
             found += labels_of(value)
         elif isinstance(value, pd.Series | pd.DataFrame):
             found += [tuple(map(str, axis)) for axis in value.axes]
+        elif hasattr(value, "to_delayed"):
+            raise PriorError("A prior takes no Dask collection. Call .compute() on it.")
     return tuple(found)
 
 

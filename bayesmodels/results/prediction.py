@@ -14,6 +14,7 @@ from bayesmodels.core.new_values import NewValue
 from bayesmodels.core.notes import TEXTS, Code
 from bayesmodels.core.protocols import NewRows
 from bayesmodels.data.labels import element_labels
+from bayesmodels.data.matching import check_rows_match
 from bayesmodels.data.tables import vector
 from bayesmodels.diagnostics.tails import tail_order
 from bayesmodels.engine import averages
@@ -73,6 +74,7 @@ def _new_values(
 ) -> list[tuple[str, NewValue]]:
     """Listed groups pair up with the known numbers. Otherwise each group takes each of them."""
     family, keyword = problem.family, problem.family.known_name
+    check_rows_match(groups=groups, **known)
     numbers = np.ones(1)
     if keyword in known:
         numbers = vector(known[keyword], keyword, rule=RULES[keyword])

@@ -179,7 +179,7 @@ class Categorical(Model):
 
 def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, tuple[Any, ...]]:
     """Counts as weighted rows, one for each group and category; the groups; and the categories."""
-    counts = unmasked(counts)
+    counts, is_dict = unmasked(counts), isinstance(counts, Mapping)
     flat = (
         not isinstance(counts, pd.DataFrame)
         and np.ndim(list(counts.values()) if isinstance(counts, Mapping) else counts) == 1
@@ -202,7 +202,7 @@ def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, t
         "Write 0 for a category that was not seen.",
     )
     fitted = Axis("category", like[0].family.states()[0]) if like else None
-    if fitted and not has_names(frame) and not goes_by_name(counts, frame, fitted):
+    if fitted and not (is_dict or has_names(frame) or goes_by_name(counts, frame, fitted)):
         labels = fitted.labels  # a plain list follows the fit's categories
         if len(labels) != frame.shape[1]:
             raise DataError(
@@ -212,7 +212,7 @@ def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, t
         codes, axis = None, NO_GROUPS
     else:
         earlier = like[0].family.groups if like else None
-        codes, axis = listed_groups(frame.iloc[:, 0], groups, len(frame), earlier)
+        codes, axis = listed_groups(counts, groups, len(frame), earlier)
     categories = np.tile(np.arange(len(labels), dtype=float), len(frame))[:, None]
     return (
         Rows(categories, None if codes is None else np.repeat(codes, len(labels)), values.ravel()),

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesmodels.arrays import Array
 from bayesmodels.core.observed import Data, Observed
 from bayesmodels.core.options import Options
-from bayesmodels.data.containers import as_frame, is_numbering, row_index
+from bayesmodels.data.containers import as_frame, has_row_numbers, row_index
 from bayesmodels.data.labels import NO_GROUPS, ONE_COLUMN
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import measurements, numbers_of, outcomes
@@ -159,7 +159,7 @@ class TwoProportions(Model):
             return (Observed.of(ProportionsFamily(axis), rows),)
         rows, axis = counted_flips(heads, trials, groups, None)
         index = row_index(heads)
-        is_unnamed = groups is None and (index is None or is_numbering(index))
+        is_unnamed = groups is None and (index is None or has_row_numbers(index))
         if is_unnamed and len(axis) == 2:
             axis = UNNAMED
         is_listed = is_unnamed or (index is None and row_index(groups) is None and len(rows) == 4)
@@ -310,9 +310,9 @@ class MeanDifference(Model):
                 raise DataError("Two separate samples take no weights. Give them by groups=.")
             other = measurements(_one_column(second, "second"))
             rows = Rows(np.vstack([values, other]), np.repeat([0, 1], [len(values), len(other)]))
-            axis = (
-                UNNAMED if like is None or like[0].family.groups.hidden else like[0].family.groups
-            )
+            axis = UNNAMED
+            if like and not like[0].family.groups.hidden:
+                rows, axis = in_two_arms(rows, axis, None, like, True)
         else:
             rows, axis = grouped_rows(values, groups, weights)
             if groups is not None and not (like and like[0].family.groups.hidden):

@@ -11,7 +11,7 @@ from bayesmodels.arrays import Array
 from bayesmodels.core.observed import Data, Observed
 from bayesmodels.core.options import Options
 from bayesmodels.data import tables
-from bayesmodels.data.containers import is_numbering, row_index
+from bayesmodels.data.containers import has_row_numbers, row_index
 from bayesmodels.data.display import in_given_order
 from bayesmodels.data.labels import Axis, label_index, listed_groups
 from bayesmodels.data.rows import Rows
@@ -135,7 +135,7 @@ def _grouped(
 ) -> tuple[Rows, Axis]:
     """Rows with their groups, whose labels come from ``groups`` or the index of ``given``."""
     index = row_index(given)
-    if like and groups is None and (index is None or is_numbering(index)):
+    if like and groups is None and (index is None or has_row_numbers(index)):
         raise DataError(
             f"The new values may be new groups, or add to {listing(like[0].family.groups.labels)}. "
             "Say which with groups=."

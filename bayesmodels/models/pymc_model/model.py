@@ -11,6 +11,7 @@ from bayesmodels.core.observed import Data
 from bayesmodels.core.problem import Problem
 from bayesmodels.errors import OptionError, PriorError, show
 from bayesmodels.models.base import Model
+from bayesmodels.models.prior_labels import check_labels
 from bayesmodels.models.pymc_model import graph_edits
 from bayesmodels.models.pymc_model.containers import DataContainers
 from bayesmodels.models.pymc_model.hierarchy import Hierarchy, read_hierarchy
@@ -83,6 +84,11 @@ class PyMCModel(Portable, Model):
 
     def problems(self, data: Data) -> list[Problem]:
         return [PyMCProblem(self)]
+
+    def adapt_to_prior(self, data: Data) -> Data:
+        if getattr(self.prior, "label_orders", ()):
+            check_labels(self.prior, PyMCProblem(self).parameters)
+        return data
 
     def named_priors(self, problems: Sequence[Problem]) -> dict[str, Prior | str]:
         """Each free variable's, and any that single elements were given."""
