@@ -9,7 +9,6 @@ import numpy as np
 
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
-from bayesmodels.errors import DataError, listing
 from bayesmodels.models.pymc_model import graph_edits
 from bayesmodels.models.pymc_model.batching import Function
 from bayesmodels.models.pymc_model.hierarchy import reached
@@ -54,46 +53,6 @@ class FittedRows:
         own = [v for v, own in pairs if not own.isdisjoint(totals) and own.isdisjoint(moving)]
         return {each: self.value(each) for each in (*own, *self._counts())}
 
-    def require_untied(self) -> None:
-        """With the summaries kept, nothing of a row may depend on the rows after it.
-
-        A lag passes. A rank does not, nor a covariance among the rows, nor any summary that was
-        not recognised: new rows would have other predictions in other company.
-        """
-        used = reached(self.model, list(self.outcome.owner.inputs))
-        if not (varied := [v for v in self.by_row if v in self.changed and v in used]):
-            return
-        fitted, count = self._steps({}), len(self.observed)
-        for kept in {1, count // 2} - {0}:
-            rows = np.where(np.arange(count) < kept, np.arange(count), 0)
-            probed = self._steps({each: self.values[each][rows] for each in varied})
-            pairs = [
-                (a[:kept], b[:kept]) for a, b in zip(fitted, probed, strict=True) if len(a) == count
-            ]
-            if not all(np.allclose(*each, rtol=1e-9, atol=1e-12, equal_nan=True) for each in pairs):
-                raise DataError(
-                    f"The model ties its rows together through {listing(v.name for v in varied)}, "
-                    "as a rank, a Gaussian process or a mean of fitted values does, so a new row "
-                    "has no prediction of its own. Compute such a predictor outside the graph, or "
-                    "predict with PyMC, from fit.idata."
-                )
-
-    @np.errstate(all="ignore")
-    def _steps(self, data: Mapping[Tensor, Array]) -> list[Array]:
-        """Each row's log density, and the arrays on the way to it: a link may round a change off.
-
-        Where all the rows have one joint density, it is each row's.
-        """
-        values = {**self.values, **self.summaries, **data}
-        drawing, steps, random = lazy.pytensor.tensor.random.op.RNGConsumerOp, [], set[Tensor]()
-        for node in lazy.pytensor.graph.traversal.toposort([self.outcome], blockers=list(values)):
-            if isinstance(node.op, drawing) or random.intersection(node.inputs):
-                random.update(node.outputs)
-            else:
-                steps += [each for each in node.outputs if getattr(each, "ndim", 0)]
-        logs = log_densities(self.outcome, self.observed, values)
-        return [*evaluated(steps, values), logs if logs.ndim else np.full(len(self.observed), logs)]
-
     @cached_property
     def _group_counts(self) -> set[int]:
         """The lengths of the latent effects, and of the arrays in which the rows are looked up."""
@@ -108,7 +67,7 @@ class FittedRows:
         return {int(each[0]) for each in (*tables, *latent) if len(each)} - {*rows}
 
     @cached_property
-    def _by_group(self) -> set[Tensor]:
+    def by_group(self) -> set[Tensor]:
         data = (each for each in self.model.data_vars if each.ndim)
         return {each for each in data if len(self.values[each]) in self._group_counts}
 
@@ -132,9 +91,9 @@ class FittedRows:
         ]
         rows = self.observed.shape[:1]
         of_rows = self._losing(steps, self.by_row, {*rows})
-        if self.changed.isdisjoint(self._by_group):
+        if self.changed.isdisjoint(self.by_group):
             return of_rows
-        of_groups = self._losing(steps, self._by_group, self._group_counts)
+        of_groups = self._losing(steps, self.by_group, self._group_counts)
         shapes, lengths = evaluated([v.shape for v in of_groups], self.values), self._group_counts
         looked_up = (not {*rows, *lengths}.isdisjoint(each[:1]) for each in shapes)
         return [*of_rows, *(v for v, is_so in zip(of_groups, looked_up, strict=True) if not is_so)]
@@ -143,11 +102,9 @@ class FittedRows:
         self, steps: list[tuple[Tensor, Tensor]], data: Collection[Tensor], lengths: set[int]
     ) -> list[Tensor]:
         """The results that have lost the first axis of ``data``, which has one of ``lengths``."""
-        shapes, fitted = [v.shape for step in steps for v in step], self.values
-        found = doubled = [tuple(each) for each in evaluated(shapes, fitted)]
-        twice = {k: np.concatenate([v, v]) for k, v in fitted.items() if k in data}
-        with suppress(ValueError, AssertionError, IndexError):  # the graph has its length in it
-            doubled = [tuple(each) for each in evaluated(shapes, fitted | twice)]
+        shapes = [each.shape for step in steps for each in step]
+        found = [tuple(each) for each in evaluated(shapes, self.values)]
+        doubled = [tuple(each) for each in self._doubled(shapes, data)] or found
         totals = []
         for at, (_, step) in enumerate(steps):
             (before, after), (longer, then) = (own[2 * at : 2 * at + 2] for own in (found, doubled))
@@ -162,21 +119,31 @@ class FittedRows:
 
     def _counts(self) -> list[Tensor]:
         """The number of rows or groups where it enters arithmetic, as in ``t / t.shape[0]``."""
-        ancestors, model = lazy.pytensor.graph.traversal.ancestors, self.model
-
-        listed = self.changed & {*self.by_row, *self._by_group}
+        model, listed = self.model, {*self.by_row, *self.by_group}
 
         def has_values(tensors: list[Tensor]) -> bool:
             return not reached(model, tensors).isdisjoint([*model.data_vars, *model.basic_RVs])
 
-        return [
+        ancestors = lazy.pytensor.graph.traversal.ancestors
+        sizes = [
             each
             for node in self.nodes
             if type(node.op).__name__ == "Elemwise" and has_values(node.inputs)
             for each in node.inputs
             if all(each.broadcastable) and not has_values([each])
-            if not listed.isdisjoint(ancestors([each], model.basic_RVs))
+            if not (listed & self.changed).isdisjoint(ancestors([each], model.basic_RVs))
         ]
+        if not (doubled := self._doubled(sizes, listed)):
+            return sizes
+        triples = zip(sizes, evaluated(sizes, self.values), doubled, strict=True)
+        return [each for each, old, new in triples if old != new]  # and not a number of columns
+
+    def _doubled(self, tensors: list[Tensor], data: Collection[Tensor]) -> list[Array]:
+        """Their values with ``data`` twice as long; none if the graph has its length in it."""
+        twice = {k: np.concatenate([v, v]) for k, v in self.values.items() if k in data}
+        with suppress(ValueError, AssertionError, IndexError):
+            return evaluated(tensors, self.values | twice)
+        return []
 
 
 def evaluated(tensors: list[Tensor], values: Mapping[Tensor, Array]) -> list[Array]:

@@ -9,7 +9,7 @@ from bayesmodels import lazy
 from bayesmodels.arrays import Array
 from bayesmodels.core.observed import Data
 from bayesmodels.core.problem import Problem
-from bayesmodels.errors import OptionError, PriorError, show
+from bayesmodels.errors import OptionError, PriorError, listing, show
 from bayesmodels.models.base import Model
 from bayesmodels.models.prior_labels import check_labels
 from bayesmodels.models.pymc_model import graph_edits
@@ -110,7 +110,7 @@ class PyMCModel(Portable, Model):
         if not isinstance(self.prior, PerParameter | None):
             raise PriorError(
                 f"{show(self.prior)} does not say which variable it describes. Write "
-                f"{{{next(iter(self.own_priors))!r}: ...}}."
+                f"{{name: ...}}, with one of {listing(self.own_priors)}."
             )
         priors = self.layout.in_the_graph(self.prior or {})
         lifted = [name for name in self.names if lifts and name not in self.hierarchy.latent]

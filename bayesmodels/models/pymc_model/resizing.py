@@ -9,6 +9,7 @@ import pandas as pd
 from bayesmodels import lazy
 from bayesmodels.arrays import Array, Tensor
 from bayesmodels.errors import DataError, listing
+from bayesmodels.models.pymc_model import ties
 from bayesmodels.models.pymc_model.fitted_rows import (
     ROW_BY_ROW,
     FittedRows,
@@ -77,17 +78,20 @@ class Resizing:
         shapes |= {name: self._resized(shapes[name]) for name in by_row}
         found = self._rebuilt(shapes, by_row)
         now = {each: found.get(each, each) for each in (*self.model.basic_RVs, *tables)}
-        values = {now[k]: own for k, own in self._somewhere(shapes).items() if k not in self.given}
+        point = self._somewhere(shapes)
+        values = {now[k]: own for k, own in point.items() if k not in self.given}
         shapes[self.outcome.name] = shape = self._resized(shapes[self.outcome.name])
         for each in (v for v in (self.outcome, *self.latent) if v in found):
             _require_shape(now[each], shapes[each.name], values)
-        self.fitted.require_untied()
+        ties.require_untied_rows(self.fitted)
         for table in tables:
             (after,) = evaluated([now[table]], values)
             _require_kept(self.fitted.value(table), after)
-        for each in (v for v in self.latent if v in found and v.name not in by_row):
+        grown = [v for v in self.latent if v in found and v.name not in by_row]
+        for each in grown:
             before = log_densities(each, self.fitted.values[each], self.fitted.values)
             _require_kept(before, log_densities(now[each], values[now[each]], values))
+        ties.require_untied_groups(self.fitted, self.given | {k: point[k] for k in grown})
         if self.observed is not None and self.observed.shape != shape:
             raise DataError(
                 f"{self.outcome.name} needs the shape {shape}, not {self.observed.shape}."
@@ -132,12 +136,11 @@ class Resizing:
             if type(node.op).__name__ in INDEXING:
                 table, *indexes = node.inputs
                 for axis, entry in enumerate(getattr(node.op, "idx_list", (0,))):
-                    sources = (
-                        set() if isinstance(entry, slice) else reached(self.model, [indexes[entry]])
-                    )
-                    if sources.intersection(self.model.data_vars) and sources.isdisjoint(
-                        self.model.free_RVs
-                    ):
+                    if isinstance(entry, slice) or indexes[entry].dtype == "bool":
+                        continue
+                    sources = reached(self.model, [indexes[entry]])
+                    is_fixed = sources.isdisjoint(self.model.free_RVs)
+                    if is_fixed and sources.intersection(self.model.data_vars):
                         yield Lookup(node.outputs[0], table, axis, indexes[entry])
 
     def _with_new_groups(self) -> tuple[dict[str, Shape], Array, list[Tensor]]:
@@ -151,17 +154,15 @@ class Resizing:
                     f"{listing(names)} gives the position {positions.min()}, as pandas codes an "
                     "unknown label. Number new groups on from the last fitted one."
                 )
-            if table in self.given:
-                continue
-            length, sources = (
-                int(self.fitted.value(table.shape)[axis]),
-                reached(self.model, [table]),
-            )
+            length = int(self.fitted.value(table.shape)[axis])
+            sources = reached(self.model, [table])
             effects = [
                 v for v in self.latent if v in sources and length in _batch(v, self.shapes[v.name])
             ]
             if effects and positions.shape[:1] == self.new_rows:
                 is_new |= ~np.isin(positions, old).reshape(*self.new_rows, -1).all(axis=-1)
+            if not effects and not sources.isdisjoint(self.given):
+                length = int(evaluated([table.shape], self.fitted.values | self.given)[0][axis])
             if not len(new := np.unique(positions[positions >= length])):
                 continue
             if not effects or new[-1] != length + len(new) - 1:

@@ -62,6 +62,7 @@ def test_a_censored_outcome():
         (pt.median, 2.5),
         (lambda x: x[:2].mean(), 1.5),
         (lambda x: x[x < 5].mean(), 2),
+        (lambda x: x[x > 5].mean(), 6),
         (lambda x: pt.sort(x)[[1, 3]].sum(), 8),
         (pt.linalg.norm, 50**0.5),
         (lambda x: x @ x, 50),
@@ -156,6 +157,44 @@ def test_a_summary_of_the_groups_keeps_its_fitted_value(is_centred):
     np.testing.assert_allclose(found[not is_centred], [-1, 1, 9, 14])
     with pytest.raises(DataError, match="would change the fitted groups"):
         mean_at(litters(lambda size: (-size).argsort(), is_centred), new)
+
+
+def by_group(mean):
+    with pm.Model() as model:
+        size, g = pm.Data("size", [10.0, 14]), pm.Data("g", G)
+        pm.Normal("y", mean(size, pm.Normal("u", 0, pm.HalfNormal("tau"), shape=2), g), observed=X)
+    return bm.from_pymc(model).new_data
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        lambda size, u, g: u[g] - u.mean(),
+        lambda size, u, g: (size + u)[g] - (size + u).mean(),
+        lambda size, u, g: u[g] + abs(size - size[g][:, None]).mean(axis=1),
+        lambda size, u, g: u[g] + (size < size[g][:, None]).sum(axis=1),
+    ],
+)
+def test_a_new_group_that_would_move_the_fitted_rows_is_refused(mean):
+    with pytest.raises(DataError, match="would change the fitted rows"):
+        mean_at(by_group(mean), {"size": [10, 14, 3], "g": [0, 2]})
+
+
+def test_a_groups_predictor_may_be_looked_up_on_its_own():
+    new_data = by_group(lambda size, u, g: (size - size.mean())[g] + u[g])
+    assert mean_at(new_data, {"size": [10, 14, 3], "g": [0, 2]})[1].tolist() == [-2, -9]
+    with pytest.raises(DataError, match="gives the position 2"):
+        mean_at(new_data, {"size": [10, 14], "g": [0, 2]})
+
+
+def test_a_mask_holds_no_positions():
+    model = model_of(lambda x, b: b * pt.zeros_like(x)[x > 2].set(x[x > 2]))
+    assert means(model, {"x": [7]}, b=2)[0].tolist() == [14]
+
+
+def test_a_mean_within_a_row_follows_its_columns():
+    model = model_of(lambda _, b: b * pm.Data("items", np.ones((4, 2))).mean(axis=1))
+    assert means(model, {"items": [[4, 5, 6]]}, b=2)[0].tolist() == [10]
 
 
 def test_other_values_for_the_fitted_groups_move_their_prediction():
