@@ -63,6 +63,8 @@ random_seed : int, Generator or RandomState, optional
 progressbar : bool, optional
     By default, shown for long work in a terminal or notebook."""
 
+ROW_SUMMARIES = ("heads", "se")  # the keywords beside which a row sums up a group
+
 
 def takes_data[F: Callable[..., Any]](method: F) -> F:
     """Decorate a model's ``fit`` or ``to_pymc``, whose signature lists its data keywords.
@@ -178,7 +180,9 @@ class Model(ABC):
         accepted = [*inspect.signature(self.observe).parameters][2:]
         _check_keywords(self, named, accepted)
         if hasattr(data, "to_delayed"):
-            return self._read_partitions(data, like, named)
+            if named.get("groups") is not None or all(named.get(k) is None for k in ROW_SUMMARIES):
+                return self._read_partitions(data, like, named)
+            data = data.compute()  # each row is a group, which no partition can label alone
         apart = {key: named[key] for key in self.apart_from_rows(like, named) if key in named}
         data, by_row = with_companions(data, {k: v for k, v in named.items() if k not in apart})
         return self.observe(data, like, **by_row, **apart)
@@ -196,15 +200,7 @@ class Model(ABC):
         parts = lazy.dask.compute(*map(summarise, data.to_delayed()))
         if not any(parts):
             raise DataError("The data has no rows.")
-        merged = reduce(merge, filter(None, parts))
-        has_groups = not any(each.family.groups.hidden for each in merged)
-        is_by_index = has_groups and named.get("groups") is None and len(parts) > 1
-        if is_by_index and not data.known_divisions and data.index.name is None:
-            raise DataError(
-                "These groups would be the rows' numbers, which start again in each Dask "
-                "partition. Name a column as groups=, or call .compute().reset_index()."
-            )
-        return merged
+        return reduce(merge, filter(None, parts))
 
     @takes_data
     def fit(

@@ -18,12 +18,12 @@ def check_labels(prior: Any, parameters: Mapping[str, Parameter]) -> None:
             check_labels(entry, {name: parameters[name]})
     orders = getattr(prior, "label_orders", ())
     for given, following in zip_longest(orders, orders[1:], fillvalue=()):
-        if len(given) > 1:
+        if given:
             _check_order(given, _keys(following), parameters.values())
 
 
 def _check_order(given: tuple[str, ...], following: Keys, parameters: Iterable[Parameter]) -> None:
-    """``following`` are the next labels in the prior: a DataFrame's columns follow its index."""
+    """``following`` are a DataFrame's columns, if ``given`` is its index."""
     own, faults = _keys(given), []
     shown = [[axis for axis in each.axes if not axis.hidden] for each in parameters]
     for axes in shown:
@@ -31,9 +31,8 @@ def _check_order(given: tuple[str, ...], following: Keys, parameters: Iterable[P
             continue
         last = _keys(axes[-1].labels)
         if others := [axis.labels for axis in alike if _keys(axis.labels) != own]:
-            faults.append(
-                f"the fit's order is {listing(map(str, others[0]))}. Put it in that order"
-            )
+            order = listing(map(str, others[0]))
+            faults.append(f"the fit's order is {order}. Put it in that order, as with .reindex")
         elif last != own and len(last) == len(own) and following not in (last, _numbering(last)):
             faults.append(
                 f"its values would go to {listing(axes[-1].labels)}. Give a DataFrame with those "
@@ -41,13 +40,16 @@ def _check_order(given: tuple[str, ...], following: Keys, parameters: Iterable[P
             )
         else:
             return
-    if not faults and own == _numbering(own):
-        return
-    known = dict.fromkeys(listing(map(str, axis.labels)) for axes in shown for axis in axes)
-    faults.append(f"the fit's order is {'; '.join(known) or 'unlabelled'}. Use those labels")
-    raise PriorError(
-        f"The prior lists {listing(given)}, but {faults[0]}; or drop the labels with .to_numpy()."
-    )
+    known = dict.fromkeys(_keys(axis.labels) for axes in shown for axis in axes)
+    if own == _numbering(own):  # which beside other numbers may be labels
+        is_foreign = any(len(keys) == len(own) and "".join(keys).isdigit() for keys in known)
+    else:  # one label may be that of a hidden axis
+        is_foreign = len(own) > 1 or any(own[0] in keys for keys in known)
+    if is_foreign:
+        orders = "; ".join(map(listing, known)) or "unlabelled"
+        faults.append(f"the fit's order is {orders}. Use those labels, or a list in that order")
+    if faults:
+        raise PriorError(f"The prior lists {listing(given)}, but {faults[0]}.")
 
 
 def _numbering(keys: Keys) -> Keys:

@@ -33,6 +33,7 @@ class Prior:
     positional: ClassVar[tuple[str, ...]] = ()  # the arguments that need no keyword, in order
     signature: ClassVar[Mapping[str, Any]] = {}  # the stored parameters, with their defaults
     positive: ClassVar[tuple[str, ...]] = ()
+    of_its_own: ClassVar[tuple[str, ...]] = ()  # the arguments whose labels are not the fit's
     parameters: Mapping[str, Any]
     label_orders: LabelOrders = ()  # of the pandas objects that it was made from
     read: ClassVar[Any]  # turns any form of a prior into one; set where the forms are known
@@ -58,7 +59,8 @@ class Prior:
         given = dict(zip(self.positional, values, strict=False))
         if repeated := given.keys() & named.keys():
             raise PriorError(f"{name} got {listing(repeated)} twice. Give each parameter once.")
-        object.__setattr__(self, "label_orders", labels_of((given | named).values()))
+        elementwise = (own for key, own in (given | named).items() if key not in self.of_its_own)
+        object.__setattr__(self, "label_orders", labels_of(elementwise))
         given = {  # as in PyMC, None leaves a parameter out
             key: self.convert(key, value)
             for key, value in (given | named).items()
@@ -164,7 +166,10 @@ def declares_parameters[F: Callable[..., None]](declaration: F) -> F:
 
 
 def labels_of(values: Iterable[Any]) -> LabelOrders:
-    """The labels along each axis of any Series and DataFrames, within priors and lists too."""
+    """The labels along each axis of any Series and DataFrames, within priors and lists too.
+
+    An empty tuple follows the axes of each.
+    """
     found: list[tuple[str, ...]] = []
     for value in values:
         if isinstance(value, Prior):
@@ -172,7 +177,7 @@ def labels_of(values: Iterable[Any]) -> LabelOrders:
         elif isinstance(value, list | tuple):
             found += labels_of(value)
         elif isinstance(value, pd.Series | pd.DataFrame):
-            found += [tuple(map(str, axis)) for axis in value.axes]
+            found += [*(tuple(map(str, axis)) for axis in value.axes), ()]
         elif hasattr(value, "to_delayed"):
             raise PriorError("A prior takes no Dask collection. Call .compute() on it.")
     return tuple(found)

@@ -38,6 +38,8 @@ class Mixture(Prior):
     Mixture([0.8, 0.2], [Beta(20, 20), Beta(1, 1)])
     """
 
+    of_its_own = ("w",)
+
     @declares_parameters
     def __init__(self, w: NumbersLike, comp_dists: Sequence["PriorLike"]) -> None: ...
 

@@ -13,14 +13,22 @@ from bayesmodels.core.marginals import SampledMarginal
 from bayesmodels.core.new_values import NewValue
 from bayesmodels.core.notes import TEXTS, Code
 from bayesmodels.core.protocols import NewRows
-from bayesmodels.data.labels import element_labels
+from bayesmodels.data.containers import has_row_numbers, row_index
+from bayesmodels.data.labels import element_labels, plain
 from bayesmodels.data.matching import check_rows_match
 from bayesmodels.data.tables import vector
 from bayesmodels.diagnostics.tails import tail_order
 from bayesmodels.engine import averages
 from bayesmodels.engine.averages import Forecast, Question
 from bayesmodels.engine.solution import ESTIMATES, Solution
-from bayesmodels.errors import LimitError, OptionError, UndefinedError, check_choice, listing
+from bayesmodels.errors import (
+    DataError,
+    LimitError,
+    OptionError,
+    UndefinedError,
+    check_choice,
+    listing,
+)
 from bayesmodels.results.datatree import MAX_ROW_VALUES, observations_of, stream
 from bayesmodels.results.selection import group_positions
 from bayesmodels.results.table import Interval
@@ -89,6 +97,12 @@ def _new_values(
         groups = [groups] if isinstance(groups, str) or family.groups.has(groups) else groups
         size = len(numbers) if len(numbers) != 1 else np.size(groups)
         positions = group_positions(family.groups, groups, size).tolist()
+        if (index := row_index(known.get(keyword))) is not None and not has_row_numbers(index):
+            own = family.groups.positions(map(plain, index)).tolist()
+            if row_index(groups) is None and own != positions and sorted(own) == sorted(positions):
+                raise DataError(
+                    f"{keyword}= has the groups in another order. Pass groups={keyword}.index."
+                )
         pairs = list(zip(positions, np.resize(numbers, size), strict=True))
     outcomes = family.outcomes()
     if not 0 < len(pairs) * len(outcomes) <= MAX_ROWS:

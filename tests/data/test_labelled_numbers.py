@@ -8,7 +8,7 @@ import pytest
 
 import bayesmodels as bm
 from bayesmodels.errors import DataError, PriorError
-from bayesmodels.priors import Beta, Dirichlet, Normal
+from bayesmodels.priors import Beta, Dirichlet, Mixture, Normal, NormalInverseWishart
 
 ROWS = pd.DataFrame({"a": [0, 0, 0, 1, 1, 1, 1, 1], "b": [0, 0, 1, 0, 1, 1, 1, 0], "c": 1})
 ROWS["g"] = ROWS["a"].map({0: "no", 1: "yes"})
@@ -58,6 +58,26 @@ def test_row_numbers_are_not_the_fitted_groups(model, named):
     np.testing.assert_allclose(again.compare()["mle"], fit.compare()["mle"], rtol=1e-6)
 
 
+def test_partitions_of_one_row_keep_their_groups():
+    table = dd.from_pandas(COUNTS.set_index("arm"), npartitions=2)
+    assert bm.Coin().fit(table, heads="h", trials="n").mle["theta"].sel(group=1) == 0.6
+
+
+def test_unnamed_arms_take_no_sorted_table():
+    fit = bm.TwoProportions().fit(COUNTS, heads="h", trials="n")
+    with pytest.raises(DataError, match="groups="):
+        fit.update(COUNTS[::-1], heads="h", trials="n")
+
+
+def test_the_labels_of_the_trials_are_heeded_beside_a_list():
+    fit = bm.Coin().fit(heads=COUNTS.set_index("arm")["h"], trials=[20, 10])
+    trials = COUNTS.set_index("arm")["n"][::-1]
+    assert fit.update(heads=[6, 1], trials=trials).mle["theta"].sel(group=1) == 0.6
+    with pytest.raises(DataError, match="groups in another order"):
+        fit.predict(groups=[0, 1], trials=trials)
+    assert fit.predict(groups=trials.index, trials=trials).index[0] == "y[1, trials=10]"
+
+
 def test_other_pairings_that_the_labels_contradict():
     heads, trials = ROWS.groupby(["a", "b"])["c"].sum(), 2 * ROWS.groupby(["b", "a"]).size()
     with pytest.raises(DataError, match="Group both in one order"):
@@ -79,6 +99,13 @@ def test_other_pairings_that_the_labels_contradict():
         (bm.Categorical(Dirichlet(CROSSED)), None, {"counts": CROSSED[::-1]}),
         (bm.Categorical(Dirichlet(pd.Series({2.0: 1, 1.0: 9}))), [1, 2], {}),
         (bm.Categorical(Dirichlet(pd.Series({True: 1, False: 9}))), [0, 1], {}),
+        (bm.Categorical(Dirichlet(ROWS.groupby("a").size())), [1, 2], {}),
+        (bm.Coin(Beta(BY_GROUP[1:], 1)), ROWS[["b", "g"]], {"groups": "g"}),
+        (
+            bm.Gaussian(NormalInverseWishart(BY_GROUP, 1, 5, ROWS[["a", "b"]].cov())),
+            ROWS[["a", "b", "g"]],
+            {"groups": "g"},
+        ),
         (bm.Categorical(Dirichlet(BY_GROUP)), ["No", "Yes"], {}),
         (bm.Coin(Beta(BY_GROUP, 1)), ROWS[["b", "c", "g"]], {"groups": "g"}),
         (
@@ -95,6 +122,8 @@ def test_a_prior_whose_numbers_would_go_to_other_labels(model, data, named):
 
 
 def test_a_prior_with_the_fits_labels():
+    named = Mixture(pd.Series({"informed": 1, "vague": 0}), [Beta(1, 3), Beta(1, 1)])
+    assert means(bm.Coin(named).fit([1])) == pytest.approx([0.4])
     by_both = ROWS.groupby("g")[["b", "c"]].sum()
     fit = bm.Coin(Beta(by_both, 1)).fit(ROWS[["b", "c", "g"]], groups="g")
     assert means(fit) == pytest.approx([2 / 5, 6 / 7, 6 / 9, 10 / 11])

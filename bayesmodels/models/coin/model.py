@@ -9,6 +9,7 @@ import pandas as pd
 from bayesmodels.arrays import Array
 from bayesmodels.core.observed import Data, Observed
 from bayesmodels.core.options import Options
+from bayesmodels.data.containers import row_index
 from bayesmodels.data.labels import Axis, listed_groups
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import outcomes, vector
@@ -173,10 +174,16 @@ def heads_and_trials(heads: Any, trials: Any) -> tuple[Array, Array]:
     return up, total
 
 
+def labelled_counts(heads: Any, trials: Any, like: Data | None) -> Any:
+    """Those whose index names the groups. An update must heed either's."""
+    return trials if like and row_index(heads) is None else heads
+
+
 def counted_flips(heads: Any, trials: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis]:
     """Counts as weighted rows: one of heads and one of tails for each count."""
     up, total = heads_and_trials(heads, trials)
-    codes, axis = listed_groups(heads, groups, len(up), like[0].family.groups if like else None)
+    earlier = like[0].family.groups if like else None
+    codes, axis = listed_groups(labelled_counts(heads, trials, like), groups, len(up), earlier)
     group: Array | None = None if codes is None else np.repeat(codes, 2)
     weight = np.column_stack([up, total - up]).ravel()
     return Rows(np.tile([[1.0], [0.0]], (len(up), 1)), group, weight), axis

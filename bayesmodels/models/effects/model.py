@@ -10,13 +10,13 @@ import pandas as pd
 from bayesmodels.arrays import Array
 from bayesmodels.core.observed import Data, Observed
 from bayesmodels.core.options import Options
-from bayesmodels.data.containers import as_frame, has_row_numbers, row_index
+from bayesmodels.data.containers import as_frame, is_numbering, row_index
 from bayesmodels.data.labels import NO_GROUPS, ONE_COLUMN
 from bayesmodels.data.rows import Rows
 from bayesmodels.data.tables import measurements, numbers_of, outcomes
 from bayesmodels.errors import DataError, OptionError, listing, show
 from bayesmodels.models.base import Model, grouped_rows, new_table, takes_data
-from bayesmodels.models.coin.model import counted_flips, is_counted
+from bayesmodels.models.coin.model import counted_flips, is_counted, labelled_counts
 from bayesmodels.models.effects.arms import UNNAMED, in_two_arms
 from bayesmodels.models.effects.differences import DifferenceFamily
 from bayesmodels.models.effects.proportions import ProportionsFamily
@@ -157,9 +157,9 @@ class TwoProportions(Model):
             rows, axis = grouped_rows(outcomes(_one_column(data, "The data")), groups, weights)
             rows, axis = in_two_arms(rows, axis, reference, like, False)
             return (Observed.of(ProportionsFamily(axis), rows),)
-        rows, axis = counted_flips(heads, trials, groups, None)
-        index = row_index(heads)
-        is_unnamed = groups is None and (index is None or has_row_numbers(index))
+        index = row_index(labelled_counts(heads, trials, like))
+        is_unnamed = groups is None and (index is None or is_numbering(index))
+        rows, axis = counted_flips(heads, trials, groups, None if is_unnamed else like)
         if is_unnamed and len(axis) == 2:
             axis = UNNAMED
         is_listed = is_unnamed or (index is None and row_index(groups) is None and len(rows) == 4)

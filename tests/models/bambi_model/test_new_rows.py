@@ -49,6 +49,7 @@ def test_a_term_keeps_the_meaning_that_it_was_fitted_with(term, new, expected):
     [
         "y ~ I(x - np.mean(x))",
         "y ~ np.cumsum(x)",
+        "y ~ np.cumsum(x < 9)",
         "y ~ (0 + I(x * np.std(x))|g)",
         "y ~ (1|I(x > np.median(x)))",
         "I(y - np.mean(y)) ~ x",
