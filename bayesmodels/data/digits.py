@@ -23,6 +23,12 @@ def _last_place(spread: float, error: float) -> int:
     return place
 
 
+def _is_false_null(value: float, place: int, spread: float, error: float) -> bool:
+    """Whether it would round to 0 or 1, which readers take for no effect, from far away."""
+    shown = round(float(value), -place)
+    return shown in (0, 1) and abs(value - shown) > max(ERRORS_IN_A_DIGIT * error, spread / 4)
+
+
 def to_digits(value: float, spread: float, error: float = 0.0) -> str:
     """A value that is uncertain by ``spread``. Without a spread, it has three digits."""
     if not math.isfinite(value):
@@ -33,6 +39,8 @@ def to_digits(value: float, spread: float, error: float = 0.0) -> str:
         spread = abs(value) / 10 or 1
     spread = max(spread, abs(value) * 1e-14)
     place = min(_last_place(spread, error), _coarsest_place(spread))
+    while place > _last_place(spread, 0) and _is_false_null(value, place, spread, error):
+        place -= 1
     value = round(float(value), -place) + 0  # which has no minus sign at 0
     size = math.floor(math.log10(abs(value))) if value else place
     if size < -5 or place > 4:
