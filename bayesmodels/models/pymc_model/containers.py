@@ -41,6 +41,8 @@ class DataContainers(NewData):
             given, index = self._read(new)
             outcome = self._chosen(name)
             inputs = self._inputs(outcome, given, is_observed)
+            if not isinstance(new, Mapping):
+                self._require_one_length(outcome, inputs)
             try:
                 return Resizing(self.model, self.shapes, self.latent, outcome, inputs).rows(index)
             except BayesModelsError:
@@ -50,6 +52,18 @@ class DataContainers(NewData):
                     f"The new data do not fit the model ({str(error).splitlines()[0]}). Whatever "
                     "has a value for each row or group must be a pm.Data, and be given anew."
                 ) from error
+
+    def _require_one_length(self, outcome: Tensor, columns: Mapping[Tensor, Array]) -> None:
+        """A table's columns go by its rows, so none can be a container that goes by group."""
+        used = hierarchy.reached(self.model, list(outcome.owner.inputs))
+        own = (each for each in self.model.data_vars if each in columns and each in used)
+        lengths = {each.name: len(each.get_value()) for each in own}
+        if len(set(lengths.values())) > 1:
+            counts = ", ".join(f"{name} has {count}" for name, count in lengths.items())
+            raise DataError(
+                f"These cannot be columns of one table, as in the model {counts} values. Give a "
+                "dict, in which a predictor of the groups has a value for each group, in order."
+            )
 
     def _names_of(self, observed: Tensor) -> list[str]:
         """Its own, and that of any container of its values."""

@@ -60,7 +60,7 @@ class GraphOutcome(Outcome):
     ) -> None:
         self._rows, self._fixed, self._node = rows, fixed, rows.variable.owner
         self.name, self.shape, self.index = rows.name, rows.shape, rows.index
-        self.in_new_group, self._kind = rows.in_new_group, type(self._node.op).__name__
+        self._kind = type(self._node.op).__name__
         self._fitted = {name: fitted[rows.fitted_as.get(name, name)].shape for name in rows.free}
         self._shapes = {name: shape for name, (_, shape) in rows.free.items()}
         self._is_drawn = {name: np.ones(shape, bool) for name, shape in self._shapes.items()}
@@ -69,6 +69,7 @@ class GraphOutcome(Outcome):
             self._is_drawn[name][_first(self._fitted[name])] = own
         self._grown = [name for name, own in self._is_drawn.items() if own.any()]
         self.has_new_groups = bool(self._grown)
+        self.in_new_group = rows.in_new_group & self.has_new_groups
         if changed := [name for name in self._grown if name in swapped]:
             raise UndefinedError(
                 f"A new group cannot be drawn under a swapped prior of {listing(changed)}. Write "

@@ -130,9 +130,9 @@ class Resizing:
                         "values would not move. Keep its fitted ones, and add those of new groups."
                     )
 
-    def _lookups(self) -> Iterator[Lookup]:
+    def _lookups(self, *outcomes: Tensor) -> Iterator[Lookup]:
         """Those whose positions come from containers."""
-        for node in lazy.pytensor.graph.traversal.toposort([self.outcome]):
+        for node in lazy.pytensor.graph.traversal.toposort(outcomes):
             if type(node.op).__name__ in INDEXING:
                 table, *indexes = node.inputs
                 for axis, entry in enumerate(getattr(node.op, "idx_list", (0,))):
@@ -143,10 +143,20 @@ class Resizing:
                     if is_fixed and sources.intersection(self.model.data_vars):
                         yield Lookup(node.outputs[0], table, axis, indexes[entry])
 
+    def _seen(self, effects: list[Tensor], length: int) -> Array:
+        """The positions among these effects that a fitted row of any outcome has."""
+        seen = [
+            self.fitted.value(index).ravel()
+            for _, table, axis, index in self._lookups(*self.model.observed_RVs)
+            if reached(self.model, [table]).issuperset(effects)
+            and self.fitted.value(table.shape)[axis] == length
+        ]
+        return np.concatenate(seen)
+
     def _with_new_groups(self) -> tuple[dict[str, Shape], Array, list[Tensor]]:
         """The variables' shapes, the rows in new groups, and the tables that have grown."""
         shapes, is_new, tables = dict(self.shapes), np.zeros(self.new_rows, bool), []
-        for _, table, axis, index in self._lookups():
+        for _, table, axis, index in self._lookups(self.outcome):
             names = [each.name for each in reached(self.model, [index]) if each in self.given]
             (positions,), old = evaluated([index], self.given), self.fitted.value(index)
             if positions.min() < 0 <= old.min():
@@ -160,7 +170,9 @@ class Resizing:
                 v for v in self.latent if v in sources and length in _batch(v, self.shapes[v.name])
             ]
             if effects and positions.shape[:1] == self.new_rows:
-                is_new |= ~np.isin(positions, old).reshape(*self.new_rows, -1).all(axis=-1)
+                is_new |= ~np.isin(positions, self._seen(effects, length)).reshape(
+                    *self.new_rows, -1
+                ).all(axis=-1)
             if not effects and not sources.isdisjoint(self.given):
                 length = int(evaluated([table.shape], self.fitted.values | self.given)[0][axis])
             if not len(new := np.unique(positions[positions >= length])):
@@ -185,7 +197,10 @@ class Resizing:
 
     def _effects_by_row(self) -> tuple[str, ...]:
         """The latent variables that give each row an effect of its own, with no lookup."""
-        inputs, lookups = list(self.outcome.owner.inputs), [v.result for v in self._lookups()]
+        inputs, lookups = (
+            list(self.outcome.owner.inputs),
+            [v.result for v in self._lookups(self.outcome)],
+        )
         direct = reached(self.model, inputs, lookups) if self.has_new_rows else set()
         found = [v for v in self.latent if v in direct and self.shapes[v.name][:1] == self.old_rows]
         mixing = [

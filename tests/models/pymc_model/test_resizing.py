@@ -1,6 +1,7 @@
 """A user's graph at new rows, at parameters that are given, so that little is compiled."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
@@ -185,6 +186,21 @@ def test_a_groups_predictor_may_be_looked_up_on_its_own():
     assert mean_at(new_data, {"size": [10, 14, 3], "g": [0, 2]})[1].tolist() == [-2, -9]
     with pytest.raises(DataError, match="gives the position 2"):
         mean_at(new_data, {"size": [10, 14], "g": [0, 2]})
+
+
+def test_a_table_has_no_column_for_the_groups():
+    new_data = by_group(lambda size, u, g: (size + u)[g])
+    with pytest.raises(DataError, match="cannot be columns of one table"):
+        mean_at(new_data, pd.DataFrame({"g": [1, 0], "size": [14, 10]}))
+
+
+def test_a_group_that_only_another_outcome_has_is_not_new():
+    with pm.Model() as model:
+        u = pm.Normal("u", 0, pm.HalfNormal("tau"), shape=4)
+        pm.Normal("y", u[pm.Data("g", G)], observed=X)
+        pm.Normal("w", u[pm.Data("h", [2, 2, 1])], observed=X[:3])
+    rows = bm.from_pymc(model).new_data.rows({"g": [1, 2, 3, 4]}, "y", False)
+    assert rows.in_new_group.tolist() == [False, False, True, True]
 
 
 def test_a_mask_holds_no_positions():
