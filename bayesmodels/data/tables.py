@@ -117,6 +117,17 @@ def counts(frame: Any, whole: bool = True, copy: bool = True) -> Any:
     return values
 
 
+def refuse_margins(labels: pd.Index | None, counts: Array) -> None:
+    """The totals that ``pd.crosstab`` can add would count everything twice."""
+    if labels is None or len(labels) < 3 or str(labels[-1]) not in ("All", "Total"):
+        return
+    if np.allclose(counts[-1], counts[:-1].sum(axis=0)):
+        raise DataError(
+            f"The counts of {show(labels[-1])} are the totals of the others. Use margins=False, "
+            "or rename it if it is a label of its own."
+        )
+
+
 def outcomes(frame: Any) -> Any:
     """Zeros and ones, dense with NaN for the missing, or sparse."""
     if sparse.issparse(frame):

@@ -45,7 +45,8 @@ def _check_order(given: tuple[str, ...], following: Keys, parameters: Iterable[P
         is_foreign = any(len(keys) == len(own) and "".join(keys).isdigit() for keys in known)
     else:  # one label may be that of a hidden axis
         is_foreign = len(own) > 1 or any(own[0] in keys for keys in known)
-    if is_foreign:
+    columns = (_keys(axis.labels) for axes in shown for axis in axes if axis.name == "column")
+    if is_foreign and _numbering(own) not in columns:  # an array's columns go by position
         orders = "; ".join(map(listing, known)) or "unlabelled"
         faults.append(f"the fit's order is {orders}. Use those labels, or a list in that order")
     if faults:

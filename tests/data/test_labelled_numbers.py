@@ -78,6 +78,16 @@ def test_the_labels_of_the_trials_are_heeded_beside_a_list():
     assert fit.predict(groups=trials.index, trials=trials).index[0] == "y[1, trials=10]"
 
 
+def test_a_crosstabs_margins_are_no_counts():
+    table = pd.crosstab(ROWS["g"], ROWS["b"], margins=True)
+    for counts in (table[:-1], table[[0, 1]], table.loc["no"]):
+        with pytest.raises(DataError, match="margins=False"):
+            bm.Categorical().fit(counts=counts)
+    with pytest.raises(DataError, match="margins=False"):
+        bm.HierarchicalCoin().fit(heads=table[1], trials=table["All"])
+    assert means(bm.Categorical().fit(counts={"None": 3, "Some": 2, "All": 2})) == [0.4, 0.3, 0.3]
+
+
 def test_other_pairings_that_the_labels_contradict():
     heads, trials = ROWS.groupby(["a", "b"])["c"].sum(), 2 * ROWS.groupby(["b", "a"]).size()
     with pytest.raises(DataError, match="Group both in one order"):
@@ -129,6 +139,12 @@ def test_a_prior_with_the_fits_labels():
     assert means(fit) == pytest.approx([2 / 5, 6 / 7, 6 / 9, 10 / 11])
     assert means(bm.Coin(Beta(BY_GROUP, 1)).fit(ROWS[["b", "g"]], groups="g")) == [0.4, 0.8]
     assert means(bm.Categorical(Dirichlet(pd.Series({1.0: 1, 2.0: 7}))).fit([1, 2])) == [0.2, 0.8]
+
+
+def test_a_labelled_prior_goes_by_position_to_an_arrays_columns():
+    X = ROWS[["a", "b"]]
+    model = bm.Gaussian(NormalInverseWishart(X.mean() + 1, 1, 5, X.cov()))
+    assert means(model.fit(X.to_numpy())) == means(model.fit(X))
 
 
 def test_each_entry_of_a_prior_is_held_to_its_own_parameter():

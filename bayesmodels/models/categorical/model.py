@@ -201,6 +201,8 @@ def _counted(counts: Any, groups: Any, like: Data | None) -> tuple[Rows, Axis, t
         "Every count must be given",
         "Write 0 for a category that was not seen.",
     )
+    tables.refuse_margins(frame.index, values)
+    tables.refuse_margins(frame.columns, values.T)
     fitted = Axis("category", like[0].family.states()[0]) if like else None
     if fitted and not (is_dict or has_names(frame) or goes_by_name(counts, frame, fitted)):
         labels = fitted.labels  # a plain list follows the fit's categories

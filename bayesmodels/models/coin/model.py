@@ -12,7 +12,7 @@ from bayesmodels.core.options import Options
 from bayesmodels.data.containers import row_index
 from bayesmodels.data.labels import Axis, listed_groups
 from bayesmodels.data.rows import Rows
-from bayesmodels.data.tables import outcomes, vector
+from bayesmodels.data.tables import outcomes, refuse_margins, vector
 from bayesmodels.errors import DataError, show
 from bayesmodels.models.base import Model, grouped_rows, new_table, table_of, takes_data
 from bayesmodels.models.coin.family import BernoulliFamily
@@ -166,6 +166,7 @@ def heads_and_trials(heads: Any, trials: Any) -> tuple[Array, Array]:
     total = vector(trials, "trials", len(up), whole)
     if not len(up):
         raise DataError("heads is empty. Give at least one count.")
+    refuse_margins(row_index(heads), up)
     for index in np.flatnonzero(up > total)[:1]:
         raise DataError(
             f"heads cannot exceed trials, but there are {show(up[index])} heads in "
