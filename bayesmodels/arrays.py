@@ -111,3 +111,9 @@ def bisect(increasing: Callable[[Array], Array], level: Any, brackets: Sequence[
         short = increasing(ordinal(middle).view(float)) < level
         low, high = np.where(short, middle, low), np.where(short, high, middle)
     return ordinal(high).view(float)
+
+
+def agree(first: Array, second: Array, tolerance: float) -> bool:
+    """Whether they differ by at most ``tolerance`` times the second's largest finite value."""
+    largest = abs(second[np.isfinite(second)].astype(float)).max(initial=0)
+    return bool(np.allclose(first, second, rtol=0, atol=tolerance * largest, equal_nan=True))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesmodels.arrays import Array
+from bayesmodels.arrays import Array, agree
 from bayesmodels.data.containers import as_frame
 from bayesmodels.errors import DataError, listing, show
 
@@ -42,9 +42,7 @@ class Tables(NamedTuple):
 def _agree(first: Array, second: Array) -> bool:
     if first.dtype.kind != "f":
         return np.array_equal(first, second)
-    size = abs(second[np.isfinite(second)]).max(initial=0)
-    tolerance = np.finfo(first.dtype).eps ** 0.75
-    return bool(np.allclose(first, second, rtol=0, atol=tolerance * size, equal_nan=True))
+    return agree(first, second, float(np.finfo(first.dtype).eps) ** 0.75)
 
 
 def _predictors(model: Any) -> set[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesmodels import lazy
-from bayesmodels.arrays import CACHED_VALUES, Array, Tensor, chunks
+from bayesmodels.arrays import CACHED_VALUES, Array, Tensor, agree, chunks
 
 FEW = 4  # vectors, which take less time one by one
 
@@ -62,7 +62,8 @@ class Batched:
             return self._one_by_one(vectors, *shared)
         if checked:
             return results
-        if not all(_agree(result[[0, -1]], own) for result, own in zip(results, ends, strict=True)):
+        pairs = zip(results, ends, strict=True)
+        if not all(agree(result[[0, -1]], own, 1e-9) for result, own in pairs):
             return self._one_by_one(vectors, *shared)
         if all(np.isfinite(own).all() for own in ends) and any((a != b).any() for a, b in ends):
             self._checked = ends
@@ -93,8 +94,3 @@ class Batched:
                 steps += [each for each in node.outputs if isinstance(each, lazy.pt.TensorVariable)]
         sizes = Function(self.inputs, [each.shape for each in steps])(*arguments)
         return max(int(np.prod(shape)) for shape in sizes)
-
-
-def _agree(first: Array, second: Array) -> bool:
-    largest = abs(second[np.isfinite(second)].astype(float)).max(initial=0)
-    return bool(np.allclose(first, second, rtol=0, atol=1e-9 * largest, equal_nan=True))

@@ -51,7 +51,8 @@ class FittedRows:
         results = (each for node in self.nodes for each in node.outputs) if totals else ()
         pairs = ((each, reached(model, [each], totals)) for each in results)
         own = [v for v, own in pairs if not own.isdisjoint(totals) and own.isdisjoint(moving)]
-        return {each: self.value(each) for each in (*own, *self._counts())}
+        kept = [*own, *self._counts()]
+        return dict(zip(kept, evaluated(kept, self.values), strict=True)) if kept else {}
 
     @cached_property
     def _group_counts(self) -> set[int]:

@@ -170,9 +170,8 @@ class Resizing:
                 v for v in self.latent if v in sources and length in _batch(v, self.shapes[v.name])
             ]
             if effects and positions.shape[:1] == self.new_rows:
-                is_new |= ~np.isin(positions, self._seen(effects, length)).reshape(
-                    *self.new_rows, -1
-                ).all(axis=-1)
+                is_seen = np.isin(positions, self._seen(effects, length))
+                is_new |= ~is_seen.reshape(*self.new_rows, -1).all(axis=-1)
             if not effects and not sources.isdisjoint(self.given):
                 length = int(evaluated([table.shape], self.fitted.values | self.given)[0][axis])
             if not len(new := np.unique(positions[positions >= length])):
@@ -197,10 +196,8 @@ class Resizing:
 
     def _effects_by_row(self) -> tuple[str, ...]:
         """The latent variables that give each row an effect of its own, with no lookup."""
-        inputs, lookups = (
-            list(self.outcome.owner.inputs),
-            [v.result for v in self._lookups(self.outcome)],
-        )
+        inputs = list(self.outcome.owner.inputs)
+        lookups = [each.result for each in self._lookups(self.outcome)]
         direct = reached(self.model, inputs, lookups) if self.has_new_rows else set()
         found = [v for v in self.latent if v in direct and self.shapes[v.name][:1] == self.old_rows]
         mixing = [

@@ -19,10 +19,10 @@ def require_untied_rows(fitted: FittedRows) -> None:
     used = reached(fitted.model, list(fitted.outcome.owner.inputs))
     if not (varied := [v for v in fitted.by_row if v in fitted.changed and v in used]):
         return
-    rows = np.arange(len(fitted.observed))
+    rows, before = np.arange(len(fitted.observed)), _steps(fitted, {})
     for kept in {1, len(rows) // 2} - {0}:
         copies = {each: fitted.values[each][np.where(rows < kept, rows, 0)] for each in varied}
-        if _moves(fitted, copies, kept):
+        if _differ(fitted, before, _steps(fitted, copies), kept):
             raise DataError(
                 f"The model ties its rows together through {listing(v.name for v in varied)}, as "
                 "a rank, a Gaussian process or a mean of fitted values does, so a new row has no "
@@ -39,7 +39,7 @@ def require_untied_groups(fitted: FittedRows, values: Mapping[Tensor, Array]) ->
         if new.size > old.size and np.all(np.greater_equal(new.shape, old.shape)):
             new[tuple(map(slice, old.shape))] = old
             longer[each] = new
-    if longer and _moves(fitted, longer, None):
+    if longer and _differ(fitted, _steps(fitted, {}), _steps(fitted, longer), None):
         raise DataError(
             "In this model a new group would change the fitted rows' predictions, as through a "
             "mean of all the effects. Predict the fitted groups, or use PyMC with fit.idata."
@@ -47,15 +47,16 @@ def require_untied_groups(fitted: FittedRows, values: Mapping[Tensor, Array]) ->
 
 
 @np.errstate(all="ignore")
-def _moves(fitted: FittedRows, changes: Mapping[Tensor, Array], first: int | None) -> bool:
-    """Whether they change anything of the ``first`` rows."""
+def _differ(fitted: FittedRows, before: list[Array], after: list[Array], first: int | None) -> bool:
+    """Whether any step has changed in the ``first`` rows. One that has grown is no row's."""
     return any(
         not np.allclose(old[:first], new[:first], rtol=1e-9, atol=1e-12, equal_nan=True)
-        for old, new in zip(_steps(fitted, {}), _steps(fitted, changes), strict=True)
+        for old, new in zip(before, after, strict=True)
         if old.shape == new.shape and old.shape[:1] == fitted.observed.shape[:1]
     )
 
 
+@np.errstate(all="ignore")
 def _steps(fitted: FittedRows, changes: Mapping[Tensor, Array]) -> list[Array]:
     """Each row's log density, and the arrays on the way to it, as a link may round a change off.
 
